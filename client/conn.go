@@ -1,0 +1,169 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	pb "github.com/leveret-mq/leveret/proto/leveretpb"
+)
+
+// A Conn is a connection to a broker that outlives the sockets under it. It
+// owns the exclusive queues that its channels declare.
+type Conn struct {
+	address string
+	config  Config
+	lastID  atomic.Uint64
+	current atomic.Pointer[epoch] // changes with mu held
+
+	life        context.Context // its cause is why the Conn ended
+	end         context.CancelCauseFunc
+	sockets     context.Context // outlasts life by a clean close
+	dropSockets context.CancelFunc
+	workers     sync.WaitGroup // each link's reader and writer
+	stopped     chan struct{}  // closed once they have all returned
+
+	mu       sync.Mutex
+	channels map[string]*Channel
+	declared map[string]*topology // by virtual host
+}
+
+// An epoch is a link's time in service.
+type epoch struct {
+	link     *link
+	replaced chan struct{}
+}
+
+// An Event is something that happened outside any call.
+type Event struct {
+	Kind EventKind
+	Err  error // the cause; nil for Reconnected and Unblocked
+}
+
+// An EventKind says what an [Event] is.
+type EventKind string
+
+// The kinds of event. More may be added.
+const (
+	Disconnected EventKind = "disconnected" // also after each failed attempt to reconnect
+	Reconnected  EventKind = "reconnected"
+	Blocked      EventKind = "blocked" // publishes fail with ErrBlocked until Unblocked
+	Unblocked    EventKind = "unblocked"
+	// Failed is the refusal of something that nobody waits for: an unconfirmed
+	// publish, a Delivery's ack, a declare after a reconnection, a whole channel.
+	Failed EventKind = "failed"
+)
+
+func (c *Conn) emit(kind EventKind, err error) {
+	select {
+	case c.config.Events <- Event{kind, err}:
+	default:
+	}
+}
+
+// nextID returns a request or channel id that this Conn has never used.
+func (c *Conn) nextID() string { return strconv.FormatUint(c.lastID.Add(1), 36) }
+
+// Close sends what is buffered and waits for the broker to answer it and to
+// release the connection's exclusive queues. If ctx ends first, the socket is
+// dropped. Either way the Conn is closed.
+func (c *Conn) Close(ctx context.Context) (err error) {
+	c.mu.Lock()
+	first := c.life.Err() == nil
+	c.end(ErrClosed)
+	l := c.current.Load().link
+	c.mu.Unlock()
+	if first {
+		r := &pb.CloseConnectionRequest{ReqId: c.nextID()}
+		_, err = c.callOn(ctx, l, call{id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_CloseConnection{CloseConnection: r}}})
+		c.dropSockets()
+	}
+	<-c.stopped
+	if errors.Is(err, errLinkDown) {
+		return nil
+	}
+	return err
+}
+
+// Done is closed when the Conn has ended: by Close, by a sign-in refused on
+// reconnecting, or by a lost connection with NoReconnect set.
+func (c *Conn) Done() <-chan struct{} { return c.life.Done() }
+
+// Err says why Done is closed, and is nil until then. It matches [ErrClosed].
+func (c *Conn) Err() error { return context.Cause(c.life) }
+
+// DeclareVirtualHost makes a virtual host unless it exists. It needs an
+// administrator.
+func (c *Conn) DeclareVirtualHost(ctx context.Context, name string) error {
+	r := &pb.DeclareVirtualHostRequest{ReqId: c.nextID(), VhostName: name}
+	return c.call(ctx, call{id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_DeclareVhost{DeclareVhost: r}}})
+}
+
+// EraseVirtualHost deletes a virtual host and all that is in it. It needs an
+// administrator.
+func (c *Conn) EraseVirtualHost(ctx context.Context, name string) error {
+	r := &pb.EraseVirtualHostRequest{ReqId: c.nextID(), VhostName: name}
+	return c.call(ctx, call{
+		id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_EraseVhost{EraseVhost: r}},
+		accepted: func(*link, *pb.Response) { delete(c.declared, name) },
+	})
+}
+
+// read handles the broker's frames until the link fails.
+func (c *Conn) read(l *link) error {
+	var e pb.BrokerEnvelope
+	for {
+		if err := l.receive(&e); errors.Is(err, os.ErrDeadlineExceeded) {
+			return fmt.Errorf("missed heartbeats: nothing from the broker for %v", 2*l.heartbeat())
+		} else if err != nil {
+			return err
+		}
+		switch kind := e.Kind.(type) {
+		case *pb.BrokerEnvelope_Response:
+			if !l.answer(kind.Response) && !kind.Response.Ok {
+				c.emit(Failed, refusal(kind.Response))
+			}
+		case *pb.BrokerEnvelope_PublishingBlocked:
+			if notice := kind.PublishingBlocked; notice.Blocked {
+				c.emit(Blocked, fmt.Errorf("%w: %s", ErrBlocked, notice.Reason))
+			} else {
+				c.emit(Unblocked, nil)
+			}
+		default:
+			c.tellChannel(l, &e)
+		}
+	}
+}
+
+func (c *Conn) tellChannel(l *link, e *pb.BrokerEnvelope) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch kind := e.Kind.(type) {
+	case *pb.BrokerEnvelope_Delivery:
+		if consumer := c.consumer(kind.Delivery.ChannelId, kind.Delivery.ConsumerTag); consumer != nil {
+			consumer.receive(l, kind.Delivery)
+		}
+	case *pb.BrokerEnvelope_ConsumerCancelled:
+		notice := kind.ConsumerCancelled
+		if consumer := c.consumer(notice.ChannelId, notice.ConsumerTag); consumer != nil {
+			consumer.finish(fmt.Errorf("%w by the broker: %s", ErrCancelled, notice.Reason))
+			// Its queue was deleted, and a reconnection must not bring it back.
+			consumer.channel.declared().forgetQueue(consumer.queue)
+		}
+	case *pb.BrokerEnvelope_ChannelClosed:
+		if ch := c.channels[kind.ChannelClosed.ChannelId]; ch != nil {
+			ch.lose(&Error{Code: int(kind.ChannelClosed.Code), Reason: kind.ChannelClosed.Reason})
+		}
+	}
+}
+
+func (c *Conn) consumer(channel, tag string) *Consumer {
+	if ch := c.channels[channel]; ch != nil {
+		return ch.consumers[tag]
+	}
+	return nil
+}

@@ -1,0 +1,252 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"sync"
+
+	pb "github.com/leveret-mq/leveret/proto/leveretpb"
+)
+
+const defaultBuffer = 512
+
+// ConsumeOptions shape a [Consumer].
+type ConsumeOptions struct {
+	Tag       string // unique on the channel; the broker makes one if it is empty
+	AutoAck   bool   // a message is gone from its queue as soon as it is sent
+	Exclusive bool   // be the queue's only consumer
+	Prefetch  int    // the most unacked deliveries; 0 is no limit
+	Buffer    int    // the most deliveries that wait in this process; the default is 512
+	Args      Args
+}
+
+// A Consumer is pushed a queue's messages. Take them with Next, All or Handle,
+// from any number of goroutines. A slow consumer holds up nothing else: the
+// broker stops sending when its buffer is full.
+type Consumer struct {
+	channel    *Channel
+	queue      string
+	options    ConsumeOptions
+	life       context.Context // its cause is why the consumer ended
+	end        context.CancelCauseFunc
+	arrived    chan struct{} // has a token while waiting may hold something
+	cancelling bool          // guarded by conn.mu
+
+	mu      sync.Mutex
+	waiting []arrival
+	link    *link
+	credit  int // how many more the broker may push over link
+}
+
+type arrival struct {
+	link     *link
+	delivery *pb.Delivery
+}
+
+// Consume starts a consumer. It lasts until it is cancelled; ctx bounds only
+// this call.
+func (ch *Channel) Consume(ctx context.Context, queue string, options ConsumeOptions) (*Consumer, error) {
+	options.Buffer = int(cmp.Or(clamp(options.Buffer), defaultBuffer))
+	options.Args = maps.Clone(options.Args)
+	c := &Consumer{channel: ch, queue: queue, options: options, arrived: make(chan struct{}, 1)}
+	k := c.consumeCall(options.Buffer)
+	k.accepted = func(l *link, r *pb.Response) {
+		c.options.Tag = r.GetConsume().GetConsumerTag()
+		c.life, c.end = context.WithCancelCause(ch.life)
+		c.moveTo(l)
+		if c.life.Err() == nil {
+			ch.consumers[c.options.Tag] = c
+			ch.declared().addConsumer(queue)
+		}
+	}
+	k.abandoned = func() { _ = c.Cancel(ch.life) }
+	if err := ch.do(ctx, k); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Consumer) consumeCall(window int) call {
+	ch, o := c.channel, c.options
+	r := &pb.BasicConsumeRequest{
+		ReqId: ch.conn.nextID(), ChannelId: ch.id, VhostName: ch.vhost, ConsumerTag: o.Tag, QueueName: c.queue,
+		AutoAck: o.AutoAck, Exclusive: o.Exclusive, Args: o.Args, Prefetch: new(clamp(o.Prefetch)), Window: clamp(window),
+	}
+	return call{id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_Consume{Consume: r}}}
+}
+
+// moveTo starts the consumer's accounts on a link, and returns its window
+// there. The broker will send unacked messages again, so those are dropped.
+func (c *Consumer) moveTo(l *link) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.options.AutoAck {
+		c.waiting = nil
+	}
+	c.link, c.credit = l, max(1, c.options.Buffer-len(c.waiting))
+	return c.credit
+}
+
+// Tag returns the consumer's tag.
+func (c *Consumer) Tag() string { return c.options.Tag }
+
+func (c *Consumer) receive(l *link, d *pb.Delivery) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting = append(c.waiting, arrival{l, d})
+	if !d.Pulled {
+		c.credit--
+	}
+	c.signal()
+}
+
+func (c *Consumer) signal() {
+	select {
+	case c.arrived <- struct{}{}:
+	default:
+	}
+}
+
+// take returns the oldest waiting delivery, and grants the room that it leaves.
+func (c *Consumer) take() (a arrival, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.options.AutoAck && (c.life.Err() != nil || c.link.isDown()) {
+		return a, false // these are back in their queue, or on their way
+	}
+	if len(c.waiting) == 0 {
+		return a, false
+	}
+	a, c.waiting[0] = c.waiting[0], arrival{}
+	if c.waiting = c.waiting[1:]; len(c.waiting) > 0 {
+		c.signal()
+	}
+	if room := c.options.Buffer - len(c.waiting) - c.credit; 2*room >= c.options.Buffer && c.life.Err() == nil {
+		c.credit += room
+		r := &pb.GrantRequest{ChannelId: c.channel.id, VhostName: c.channel.vhost, ConsumerTag: c.options.Tag, Count: clamp(room), NoResponse: true}
+		_ = c.link.sendNow(request{envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_Grant{Grant: r}}})
+	}
+	return a, true
+}
+
+// Next waits for a delivery. Once the consumer has ended, the error matches
+// [ErrCancelled] or [ErrClosed]. Auto-acked deliveries that had already arrived
+// come before that error.
+func (c *Consumer) Next(ctx context.Context) (Delivery, error) {
+	for {
+		if err := ctx.Err(); err != nil {
+			c.signal() // in case this call took another's token
+			return Delivery{}, err
+		}
+		ended := c.life.Err() != nil
+		if a, ok := c.take(); ok {
+			return c.channel.delivery(a, c.options.AutoAck), nil
+		}
+		if ended {
+			return Delivery{}, context.Cause(c.life)
+		}
+		select {
+		case <-c.arrived:
+		case <-c.life.Done():
+		case <-ctx.Done():
+		}
+	}
+}
+
+// All yields each delivery. It ends quietly when the application cancels the
+// consumer or closes its channel or connection, and otherwise yields the error
+// that ended it. Leaving the loop does not cancel the consumer.
+func (c *Consumer) All(ctx context.Context) iter.Seq2[Delivery, error] {
+	return func(yield func(Delivery, error) bool) {
+		for {
+			d, err := c.Next(ctx)
+			asked := err == ErrCancelled || err == ErrClosed //nolint:errorlint // any other ending wraps these
+			if asked || !yield(d, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Handle calls handler with each delivery, on the caller's goroutine, until
+// [Consumer.All] would end or handler returns an error. A handler that returns
+// [ErrStale] does not end it, so a handler can end with `return d.Ack()`.
+func (c *Consumer) Handle(ctx context.Context, handler func(Delivery) error) error {
+	for d, err := range c.All(ctx) {
+		if err == nil {
+			err = handler(d)
+		}
+		if err != nil && !errors.Is(err, ErrStale) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Pull asks for one message to be delivered through this consumer, and reports
+// whether the queue had one. That is how a consumer gets messages published
+// with the choice [Pull].
+func (c *Consumer) Pull(ctx context.Context) (bool, error) {
+	if c.life.Err() != nil {
+		return false, context.Cause(c.life)
+	}
+	r, err := c.channel.call(ctx, c.channel.pullCall(c.queue, c.options.Tag, false))
+	return err == nil && !r.GetPull().GetEmpty(), err
+}
+
+// Cancel ends the consumer. Deliveries that were taken can still be acked.
+// Those that were not go back to the queue or, if auto-acked, stay for Next.
+func (c *Consumer) Cancel(ctx context.Context) error {
+	ch := c.channel
+	ch.conn.mu.Lock()
+	if c.cancelling || c.life.Err() != nil {
+		ch.conn.mu.Unlock()
+		return nil
+	}
+	c.cancelling = true
+	r := &pb.BasicCancelRequest{ReqId: ch.conn.nextID(), ChannelId: ch.id, VhostName: ch.vhost, ConsumerTag: c.options.Tag, QueueName: c.queue}
+	// Deliveries may arrive until the response does.
+	err := ch.conn.current.Load().link.sendNow(request{
+		id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_Cancel{Cancel: r}},
+		reply: func(*pb.Response, error) {
+			ch.conn.mu.Lock()
+			defer ch.conn.mu.Unlock()
+			c.finish(ErrCancelled)
+		},
+	})
+	if err != nil {
+		c.finish(ErrCancelled)
+	}
+	ch.conn.mu.Unlock()
+	select {
+	case <-c.life.Done():
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// finish ends the consumer on this side. conn.mu is held.
+func (c *Consumer) finish(cause error) {
+	ch := c.channel
+	if ch.consumers[c.options.Tag] != c {
+		return
+	}
+	delete(ch.consumers, c.options.Tag)
+	ch.declared().forgetConsumer(c.queue)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.end(cause)
+	if c.options.AutoAck {
+		return
+	}
+	if ch.life.Err() == nil {
+		for _, a := range c.waiting {
+			_ = a.link.sendNow(request{envelope: ch.rejectCall(a.delivery.DeliveryTag, true, single|unawaited).envelope})
+		}
+	}
+	c.waiting = nil
+}

@@ -1,0 +1,139 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"math"
+	"net"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/native/frame"
+	pb "github.com/leveret-mq/leveret/proto/leveretpb"
+)
+
+const (
+	protocolVersion  = 1
+	defaultHeartbeat = 10 * time.Second
+	dialTimeout      = 30 * time.Second
+)
+
+// Config says how to connect. Its zero value signs in as guest, without TLS.
+type Config struct {
+	// With no User, the client signs in by its TLS certificate if TLS has one,
+	// and otherwise as guest with the password guest.
+	User, Password string
+	// TLS, unless nil, encrypts the connection.
+	TLS *tls.Config
+	// Name is shown to operators.
+	Name string
+	// Heartbeat is how often each side shows that it is alive. Silence for twice
+	// as long is a lost connection. The default is 10s; negative turns it off.
+	Heartbeat time.Duration
+	// NoReconnect makes a lost connection end the Conn.
+	NoReconnect bool
+	// Events, unless nil, is told what happens outside any call. The client never
+	// waits for it: an event that does not fit in its buffer is dropped.
+	Events chan<- Event
+}
+
+// Dial connects to the broker at a "host:port" address and signs in. The first
+// attempt is not repeated, and ctx bounds only that attempt.
+func Dial(ctx context.Context, address string, config Config) (*Conn, error) {
+	c := &Conn{address: address, config: config, channels: map[string]*Channel{}, stopped: make(chan struct{})}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	c.sockets, c.dropSockets = context.WithCancel(context.Background())
+	l, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.current.Store(&epoch{l, make(chan struct{})})
+	go c.supervise(l)
+	return c, nil
+}
+
+// connect returns a link that is signed in, with its reader and writer running.
+func (c *Conn) connect(ctx context.Context) (*link, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", c.address)
+	if err != nil {
+		return nil, fmt.Errorf("leveret: %w", err)
+	}
+	l := &link{
+		tcp: tcp, socket: c.secure(tcp), pending: map[string]awaited{},
+		wake: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	l.frames = frame.NewReader(l.socket)
+	drop := func() { _ = tcp.Close() }
+	keep := context.AfterFunc(ctx, drop)
+	err = c.signIn(l)
+	if !keep() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		drop()
+		return nil, fmt.Errorf("signing in at %s: %w", c.address, err)
+	}
+	c.workers.Go(l.write)
+	c.workers.Go(func() {
+		defer context.AfterFunc(c.sockets, drop)()
+		l.fail(c.read(l))
+	})
+	return l, nil
+}
+
+func (c *Conn) secure(tcp net.Conn) net.Conn {
+	if c.config.TLS == nil {
+		return tcp
+	}
+	config := c.config.TLS.Clone()
+	if config.ServerName == "" {
+		config.ServerName, _, _ = net.SplitHostPort(c.address) // it has just been dialled
+	}
+	return tls.Client(tcp, config)
+}
+
+func (c *Conn) signIn(l *link) error {
+	hello, err := appendFrame(nil, &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_OpenConnection{OpenConnection: c.hello()}})
+	if err != nil {
+		return err
+	}
+	if _, err := l.socket.Write(hello); err != nil {
+		return err
+	}
+	var answer pb.BrokerEnvelope
+	if err := l.receive(&answer); err != nil {
+		return fmt.Errorf("%w (is this a native port, and do both sides agree on TLS?)", err)
+	}
+	response := answer.GetResponse()
+	if response != nil && !response.Ok {
+		return refusal(response)
+	}
+	if l.terms = response.GetConnection(); l.terms.GetVersion() != protocolVersion {
+		return fmt.Errorf("the peer does not speak version %d of the native protocol", protocolVersion)
+	}
+	return nil
+}
+
+func (c *Conn) hello() *pb.OpenConnectionRequest {
+	config := c.config
+	heartbeat := max(0, cmp.Or(config.Heartbeat, defaultHeartbeat)+time.Millisecond-1).Milliseconds()
+	r := &pb.OpenConnectionRequest{
+		ReqId: c.nextID(), Version: protocolVersion, User: config.User, Password: []byte(config.Password),
+		HeartbeatMs:      new(uint32(min(heartbeat, math.MaxUint32))),
+		ClientProperties: map[string]string{"product": "Leveret Go client"},
+	}
+	if config.Name != "" {
+		r.ClientProperties["connection_name"] = config.Name
+	}
+	switch {
+	case config.User != "":
+	case config.TLS != nil && (len(config.TLS.Certificates) > 0 || config.TLS.GetClientCertificate != nil):
+		r.Mechanism = pb.Mechanism_MECHANISM_EXTERNAL
+	default:
+		r.User, r.Password = "guest", []byte(cmp.Or(config.Password, "guest"))
+	}
+	return r
+}
