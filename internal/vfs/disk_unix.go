@@ -27,3 +27,6 @@ func freeSpace(path string) (int64, error) {
 	}
 	return int64(stat.Bavail * uint64(stat.Bsize)), nil
 }
+
+// IsOutOfFiles reports whether err means that no more files can be open for now.
+func IsOutOfFiles(err error) bool { return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) }

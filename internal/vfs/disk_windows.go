@@ -29,3 +29,6 @@ func freeSpace(path string) (int64, error) {
 	}
 	return int64(free), nil
 }
+
+// IsOutOfFiles reports whether err means that no more files can be open for now.
+func IsOutOfFiles(err error) bool { return errors.Is(err, windows.ERROR_TOO_MANY_OPEN_FILES) }

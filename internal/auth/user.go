@@ -1,0 +1,74 @@
+// Package auth is users, their passwords and their permissions, in memory. It
+// calls fault. Its locks are taken after any other.
+package auth
+
+import (
+	"maps"
+	"slices"
+	"sync/atomic"
+)
+
+// AdministratorTag is the tag of a user who may manage the broker.
+const AdministratorTag = "administrator"
+
+// A User stays the same value while its password, tags and permissions change,
+// so a change holds at once for its open connections.
+type User struct {
+	Name string
+
+	account atomic.Pointer[account]
+}
+
+// An account is never changed, only replaced, so that reading it takes no lock.
+type account struct {
+	hash   Hash
+	tags   []string
+	vhosts map[string]*Permission
+	topics map[topic]*Permission
+	// proof is a quick keyed hash of the password that last passed the slow one.
+	proof *atomic.Pointer[[]byte]
+}
+
+type topic struct{ vhost, exchange string }
+
+// IsAdministrator reports whether the user has that tag.
+func (u *User) IsAdministrator() bool { return slices.Contains(u.account.Load().tags, AdministratorTag) }
+
+// In returns the user's permission in a virtual host, or nil.
+func (u *User) In(vhost string) *Permission { return u.account.Load().vhosts[vhost] }
+
+// AllowsTopic reports whether the user may write or read a routing key of a
+// topic exchange. With no topic permission for the exchange, it may.
+func (u *User) AllowsTopic(right Right, vhost, exchange string, key []byte) bool {
+	p := u.account.Load().topics[topic{vhost, exchange}]
+	return p == nil || p.Allows(right, string(key))
+}
+
+// The caller of a change lets no other change to the same user run beside it.
+func (u *User) change(edit func(*account)) {
+	a := *u.account.Load()
+	a.vhosts, a.topics = maps.Clone(a.vhosts), maps.Clone(a.topics)
+	edit(&a)
+	u.account.Store(&a)
+}
+
+// Grant sets the user's permission in a virtual host; nil removes it.
+func (u *User) Grant(vhost string, p *Permission) {
+	u.change(func(a *account) {
+		if a.vhosts[vhost] = p; p == nil {
+			delete(a.vhosts, vhost)
+		}
+	})
+}
+
+// GrantTopic sets the user's topic permission for an exchange.
+func (u *User) GrantTopic(vhost, exchange string, p *Permission) {
+	u.change(func(a *account) { a.topics[topic{vhost, exchange}] = p })
+}
+
+func (u *User) forget(vhost string) {
+	u.change(func(a *account) {
+		delete(a.vhosts, vhost)
+		maps.DeleteFunc(a.topics, func(t topic, _ *Permission) bool { return t.vhost == vhost })
+	})
+}

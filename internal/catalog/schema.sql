@@ -1,0 +1,71 @@
+-- Arguments are AMQP field tables, without their length prefix.
+
+CREATE TABLE vhosts (
+    id   INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE
+) STRICT;
+
+CREATE TABLE exchanges (
+    id          INTEGER PRIMARY KEY,
+    vhost       INTEGER NOT NULL REFERENCES vhosts ON DELETE CASCADE,
+    name        TEXT NOT NULL,
+    type        TEXT NOT NULL,
+    auto_delete INTEGER NOT NULL,
+    internal    INTEGER NOT NULL,
+    arguments   BLOB,
+    UNIQUE (vhost, name)
+) STRICT;
+
+CREATE TABLE queues (
+    -- Messages are stored under this id, so it is never used again.
+    id               INTEGER PRIMARY KEY AUTOINCREMENT,
+    vhost            INTEGER NOT NULL REFERENCES vhosts ON DELETE CASCADE,
+    name             TEXT NOT NULL,
+    -- Only an exclusive queue that parks is stored.
+    exclusive        INTEGER NOT NULL,
+    -- 'unused', 'drained', or '' without auto-delete.
+    auto_delete_when TEXT NOT NULL,
+    arguments        BLOB,
+    -- For x-expires, in Unix milliseconds. Set only while the broker is stopped.
+    unused_since     INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (vhost, name)
+) STRICT;
+
+CREATE TABLE bindings (
+    id          INTEGER PRIMARY KEY,
+    source      INTEGER NOT NULL REFERENCES exchanges ON DELETE CASCADE,
+    to_queue    INTEGER REFERENCES queues ON DELETE CASCADE,
+    to_exchange INTEGER REFERENCES exchanges ON DELETE CASCADE,
+    key         TEXT NOT NULL,
+    arguments   BLOB,
+    CHECK ((to_queue IS NULL) <> (to_exchange IS NULL))
+) STRICT;
+CREATE INDEX bindings_source ON bindings (source);
+CREATE INDEX bindings_to_queue ON bindings (to_queue) WHERE to_queue IS NOT NULL;
+CREATE INDEX bindings_to_exchange ON bindings (to_exchange) WHERE to_exchange IS NOT NULL;
+
+CREATE TABLE users (
+    name          TEXT PRIMARY KEY,
+    -- Starts with the name of its scheme. Empty for a user with no password.
+    password_hash TEXT NOT NULL,
+    -- Separated by commas.
+    tags          TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE permissions (
+    user      TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    vhost     INTEGER NOT NULL REFERENCES vhosts ON DELETE CASCADE,
+    configure TEXT NOT NULL,
+    write     TEXT NOT NULL,
+    read      TEXT NOT NULL,
+    PRIMARY KEY (user, vhost)
+) STRICT;
+
+CREATE TABLE topic_permissions (
+    user     TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    vhost    INTEGER NOT NULL REFERENCES vhosts ON DELETE CASCADE,
+    exchange TEXT NOT NULL,
+    write    TEXT NOT NULL,
+    read     TEXT NOT NULL,
+    PRIMARY KEY (user, vhost, exchange)
+) STRICT;

@@ -1,0 +1,261 @@
+package link
+
+import (
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// maxDeliveries is how much output may wait before deliveries are refused.
+	maxDeliveries = 256 << 10
+	// maxReplies is how much other output may wait before the reader does.
+	maxReplies = 1 << 20
+	// minShared is the size from which a body is sent from where it is, not copied.
+	minShared = 16 << 10
+)
+
+// A parcel is output in the making: its own bytes, and shared ones at given points.
+type parcel struct {
+	own         []byte
+	shared      []insert
+	sharedBytes int
+	sent        int // of own, by a write that was cut short
+}
+
+type insert struct {
+	at    int
+	bytes []byte
+}
+
+var parcels = sync.Pool{New: func() any { return new(parcel) }}
+
+func (p *parcel) size() int { return len(p.own) + p.sharedBytes }
+
+func (p *parcel) writeTo(conn net.Conn) error {
+	parts := make(net.Buffers, 0, 2*len(p.shared)+1)
+	at := p.sent
+	for _, s := range p.shared {
+		parts, at = append(parts, p.own[at:s.at], s.bytes), s.at
+	}
+	parts = append(parts, p.own[at:])
+	_, err := parts.WriteTo(conn)
+	return err
+}
+
+func (p *parcel) recycle() {
+	if cap(p.own) <= 2*maxDeliveries {
+		clear(p.shared)
+		*p = parcel{own: p.own[:0], shared: p.shared[:0]}
+		parcels.Put(p)
+	}
+}
+
+type output struct {
+	link   *Link
+	direct direct
+	onRoom func()
+	wrote  atomic.Bool
+
+	mu         sync.Mutex
+	changed    sync.Cond // when writing ends
+	next       *parcel   // nil if there is nothing to send
+	delivering bool      // between BeginDelivery and End
+	begun      int       // size of next at Begin
+	replies    int       // bytes of next that are not deliveries
+	writing    bool
+	refused    bool // a delivery was refused, so onRoom is owed
+	failed     bool
+	room       chan struct{} // closed when the reader may go on
+}
+
+func (o *output) init(l *Link) {
+	o.link, o.changed.L = l, &o.mu
+	o.direct.init(l.conn)
+}
+
+// OnRoom sets what is called, under no lock, when there is room again after a
+// delivery was refused.
+func (l *Link) OnRoom(f func()) { l.out.onRoom = f }
+
+// Begin locks the output and returns its bytes, to append to and pass to End.
+func (l *Link) Begin() []byte {
+	l.out.mu.Lock()
+	return l.out.begin(false)
+}
+
+// BeginDelivery is Begin for a message that can wait in its queue. It refuses
+// if the peer is not keeping up, and then End is not called.
+func (l *Link) BeginDelivery() ([]byte, bool) {
+	o := &l.out
+	o.mu.Lock()
+	if o.failed || o.next != nil && o.next.size() >= maxDeliveries {
+		o.refused = true
+		o.mu.Unlock()
+		return nil, false
+	}
+	return o.begin(true), true
+}
+
+func (o *output) begin(delivering bool) []byte {
+	if o.next == nil {
+		o.next = parcels.Get().(*parcel)
+	}
+	o.delivering, o.begun = delivering, o.next.size()
+	return o.next.own
+}
+
+// AppendBody is append, between Begin and End, for bytes that never change.
+func (l *Link) AppendBody(b, body []byte) []byte {
+	if len(body) < minShared {
+		return append(b, body...)
+	}
+	p := l.out.next
+	p.shared = append(p.shared, insert{len(b), body})
+	p.sharedBytes += len(body)
+	return b
+}
+
+// End unlocks the output. Nothing is sent until Flush.
+func (l *Link) End(b []byte) {
+	o := &l.out
+	o.next.own = b
+	if o.failed {
+		o.next = nil
+	} else if !o.delivering {
+		o.replies += o.next.size() - o.begun
+	}
+	o.mu.Unlock()
+}
+
+func (o *output) beat(frame []byte) {
+	o.mu.Lock()
+	if o.writing || o.next != nil { // then one would only wait behind the rest
+		o.mu.Unlock()
+		return
+	}
+	o.link.End(append(o.begin(false), frame...))
+	o.link.Flush()
+	o.wrote.Store(false)
+}
+
+// Flush starts sending, and never waits for the peer. It writes from the
+// caller's goroutine what the socket takes at once, which saves a wake-up; a
+// goroutine does the rest.
+func (l *Link) Flush() {
+	o := &l.out
+	o.mu.Lock()
+	if o.writing || o.next == nil {
+		o.mu.Unlock()
+		return
+	}
+	o.writing = true
+	p := o.take()
+	o.mu.Unlock()
+
+	if len(p.shared) == 0 {
+		if p.sent = o.direct.write(p.own); p.sent == len(p.own) {
+			p.recycle()
+			if p = nil; o.rest() {
+				return
+			}
+		}
+	}
+	go o.drain(p)
+}
+
+func (o *output) take() *parcel {
+	p := o.next
+	o.next, o.replies = nil, 0
+	o.wrote.Store(true)
+	if o.room != nil {
+		close(o.room)
+		o.room = nil
+	}
+	return p
+}
+
+// rest ends the writing, unless there is more to do.
+func (o *output) rest() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.failed && (o.next != nil || o.refused) {
+		return false
+	}
+	o.writing = false
+	o.changed.Broadcast()
+	return true
+}
+
+func (o *output) drain(p *parcel) {
+	for {
+		if p != nil {
+			if err := p.writeTo(o.link.conn); err != nil {
+				o.fail(err)
+			}
+			p.recycle()
+		}
+		if o.rest() {
+			return
+		}
+		o.mu.Lock()
+		refused := o.refused
+		p, o.refused = o.take(), false
+		o.mu.Unlock()
+		if refused {
+			o.onRoom()
+		}
+	}
+}
+
+func (o *output) fail(err error) {
+	o.mu.Lock()
+	o.failed = true
+	o.take()
+	o.mu.Unlock()
+	o.link.Interrupt(err)
+}
+
+// Backlogged reports whether the reader should stop and call Throttle.
+func (l *Link) Backlogged() bool {
+	l.out.mu.Lock()
+	defer l.out.mu.Unlock()
+	return l.out.replies > maxReplies
+}
+
+// Throttle makes the reader wait while the peer asks for replies faster than it takes them.
+func (l *Link) Throttle() error {
+	o := &l.out
+	o.mu.Lock()
+	if o.replies <= maxReplies {
+		o.mu.Unlock()
+		return nil
+	}
+	room := make(chan struct{})
+	o.room = room
+	o.mu.Unlock()
+	l.Flush()
+	select {
+	case <-room:
+		return nil
+	case <-l.Interrupted():
+		return l.Cause()
+	}
+}
+
+// finish sends what is left, and takes no more. The socket's deadline bounds it.
+func (o *output) finish() {
+	for {
+		o.link.Flush()
+		o.mu.Lock()
+		for o.writing {
+			o.changed.Wait()
+		}
+		done := o.next == nil
+		o.failed = o.failed || done
+		o.mu.Unlock()
+		if done {
+			return
+		}
+	}
+}

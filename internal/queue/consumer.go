@@ -1,0 +1,131 @@
+package queue
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+)
+
+// A Sink is where a consumer's messages go.
+type Sink interface {
+	// Offer takes a message or, if there is no credit or room, refuses it. It
+	// then gets no more until [Queue.Resume]. The queue is locked.
+	Offer(d Delivery, now int64) bool
+	// Cancelled says that the queue was deleted. The queue is locked.
+	Cancelled()
+	// Flush sends what the other two gathered, without blocking.
+	Flush()
+}
+
+// A Consumer is one subscription. Its exported fields do not change once it is added.
+type Consumer struct {
+	Sink      Sink
+	Priority  int64
+	AutoAck   bool
+	Exclusive bool
+
+	queue      *Queue
+	standby    bool      // waits for the single active consumer to go
+	next, prev *Consumer // in its ring, unless it is waiting to be resumed
+	touched    bool      // is in the present Effects
+}
+
+// ErrExclusive is the refusal of a consumer that is, or would be beside, an exclusive one.
+var ErrExclusive = errors.New("in exclusive use")
+
+// AddConsumer subscribes c. It calls added, with the queue locked, before c gets anything.
+func (q *Queue) AddConsumer(c *Consumer, added func(), fx *Effects) error {
+	q.lock(fx)
+	defer q.unlock()
+	if q.sealed || q.parked {
+		return ErrGone
+	}
+	others := len(q.consumers) > 0
+	if c.Exclusive && (others || q.rules.SingleActive) || others && q.consumers[0].Exclusive {
+		return ErrExclusive
+	}
+	c.queue, c.standby = q, others && q.rules.SingleActive
+	q.consumers = append(q.consumers, c)
+	added()
+	q.resume(c)
+	return nil
+}
+
+// RemoveConsumer ends a subscription, if it has not ended.
+func (q *Queue) RemoveConsumer(c *Consumer, fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	if c.queue == nil {
+		return
+	}
+	q.turns.leave(c)
+	i := slices.Index(q.consumers, c)
+	q.consumers = slices.Delete(q.consumers, i, i+1)
+	c.queue, q.lostConsumer, q.lastUse = nil, true, fx.Now()
+	if q.rules.SingleActive && !c.standby && len(q.consumers) > 0 {
+		heir := slices.MaxFunc(q.consumers, func(a, b *Consumer) int { return cmp.Compare(a.Priority, b.Priority) })
+		heir.standby = false
+		q.resume(heir)
+	}
+}
+
+// Resume offers messages again to a consumer that refused one.
+func (q *Queue) Resume(c *Consumer, fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	q.resume(c)
+}
+
+func (q *Queue) resume(c *Consumer) {
+	if c.queue != nil && !c.standby && c.next == nil {
+		q.turns.join(c)
+		q.advance()
+	}
+}
+
+func (q *Queue) touch(c *Consumer) {
+	if !c.touched {
+		c.touched = true
+		q.fx.flush = append(q.fx.flush, c)
+	}
+}
+
+// turns are the consumers that may have room: a ring for each priority, highest
+// first, each held by the consumer whose turn it is.
+type turns []*Consumer
+
+func (t turns) first() *Consumer {
+	if len(t) == 0 {
+		return nil
+	}
+	return t[0]
+}
+
+func (t turns) ring(c *Consumer) (int, bool) {
+	return slices.BinarySearchFunc(t, c.Priority, func(held *Consumer, p int64) int { return cmp.Compare(p, held.Priority) })
+}
+
+func (t *turns) join(c *Consumer) {
+	i, ok := t.ring(c)
+	if !ok {
+		c.next, c.prev = c, c
+		*t = slices.Insert(*t, i, c)
+		return
+	}
+	c.next, c.prev = (*t)[i], (*t)[i].prev
+	c.next.prev, c.prev.next = c, c
+}
+
+func (t *turns) leave(c *Consumer) {
+	if c.next == nil {
+		return
+	}
+	switch i, _ := t.ring(c); {
+	case c.next == c:
+		*t = slices.Delete(*t, i, i+1)
+	case (*t)[i] == c:
+		(*t)[i] = c.next
+	}
+	c.next.prev, c.prev.next = c.prev, c.next
+	c.next, c.prev = nil, nil
+}

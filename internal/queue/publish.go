@@ -1,0 +1,91 @@
+package queue
+
+import (
+	"errors"
+
+	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/store"
+)
+
+// ErrFull is the refusal of a queue at its length limit.
+var ErrFull = errors.New("a queue is at its length limit and rejects publishes")
+
+// Publish takes messages in order, and marks each entry with what became of it.
+// A queue that is out of service marks none.
+func (q *Queue) Publish(entries []*store.Entry, fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	if q.sealed || q.parked {
+		return
+	}
+	if q.rules.limited() {
+		for i := range entries {
+			q.publishLimited(entries[i : i+1])
+		}
+		return
+	}
+	for len(entries) > 0 {
+		lane := q.laneOf(entries[0].Message)
+		if lane&store.Durable == 0 && q.handOver(entries[0]) {
+			entries = entries[1:]
+			continue
+		}
+		n := 1
+		for n < len(entries) && q.laneOf(entries[n].Message) == lane {
+			n++
+		}
+		q.append(lane, entries[:n])
+		entries = entries[n:]
+	}
+}
+
+func (q *Queue) append(lane store.LaneID, entries []*store.Entry) {
+	q.log.Append(lane, entries)
+	q.lenBefore++ // so that losing these at once counts as a loss
+	q.advance()
+}
+
+// handOver gives a message straight to a consumer that will not ack it, if no
+// other is waiting. The log would only take it in and let it go.
+func (q *Queue) handOver(e *store.Entry) bool {
+	if q.log.Ready() > 0 || e.Message.Kind() == message.Pull {
+		return false
+	}
+	for c := q.turns.first(); c != nil && c.AutoAck; c = q.turns.first() {
+		if q.offer(c, Delivery{Message: e.Message}) {
+			e.Accepted = true
+			return true
+		}
+	}
+	return false
+}
+
+func (q *Queue) publishLimited(one []*store.Entry) {
+	e := one[0]
+	if q.rules.Overflow == DropHead || !q.exceeds(1, len(e.Message.Body())) {
+		q.append(q.laneOf(e.Message), one)
+		return
+	}
+	e.Refusal = ErrFull
+	if q.rules.Overflow == RejectPublishDLX && q.rules.DeadLetters {
+		q.fx.dead = append(q.fx.dead, Dead{Message: e.Message, Reason: MaxLen, queue: q})
+	}
+}
+
+// exceeds reports whether the ready messages, with some more, are over a limit.
+func (q *Queue) exceeds(count, bytes int) bool {
+	r := &q.rules
+	return r.MaxLength != Unlimited && int64(q.log.Ready()+count) > r.MaxLength ||
+		r.MaxBytes != Unlimited && q.log.ReadyBytes()+int64(bytes) > r.MaxBytes
+}
+
+// trim drops messages from the head until the queue is within its limits.
+func (q *Queue) trim() {
+	for q.rules.Overflow == DropHead && q.exceeds(0, 0) {
+		lane := q.front(everyKind)
+		item, ok := q.peek(lane)
+		if !ok || !q.kill(lane, item, MaxLen) {
+			return
+		}
+	}
+}

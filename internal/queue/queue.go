@@ -1,0 +1,201 @@
+// Package queue is one queue: the order of its messages, its consumers' turns,
+// settlement, expiry and length limits. It calls store and message.
+//
+// A queue has one lock, its log's, and no goroutine. Under that lock it calls
+// only [Sink.Offer] and [Sink.Cancelled]. All else that follows from an
+// operation is gathered in an [Effects], for the caller to run once it holds
+// no lock. So two queues are never locked at once.
+package queue
+
+import (
+	"errors"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/store"
+)
+
+// Unlimited is the value of a limit that is not set.
+const Unlimited = -1
+
+// Overflow is what a full queue does with one more message.
+type Overflow uint8
+
+// The values of x-overflow.
+const (
+	DropHead Overflow = iota
+	RejectPublish
+	RejectPublishDLX
+)
+
+// Rules are how a queue behaves.
+type Rules struct {
+	Durable       bool // persistent messages go through the journal
+	MaxPriority   uint8
+	TTL           int64 // milliseconds
+	MaxLength     int64
+	MaxBytes      int64
+	DeliveryLimit int64 // how often a message may be returned
+	Overflow      Overflow
+	DeadLetters   bool // the host wants the messages that die
+	SingleActive  bool
+	Watched       bool // the host wants to hear when the queue may be unused or drained
+}
+
+// NoRules returns the rules of a plain queue.
+func NoRules() Rules {
+	return Rules{TTL: Unlimited, MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited}
+}
+
+func (r *Rules) limited() bool { return r.MaxLength != Unlimited || r.MaxBytes != Unlimited }
+
+// A Host is the virtual host's side of a queue. It is called under no lock.
+type Host interface {
+	// DeadLetter publishes the messages anew. They are settled when it returns.
+	DeadLetter(dead []Dead, fx *Effects)
+	// Vacated says that the queue has lost its last consumer or, having none, its last message.
+	Vacated(lostConsumer bool, fx *Effects)
+	// Background runs work that no connection asked for, unless the broker is stopping.
+	Background(work func(*Effects))
+	// Unreadable reports that the next message could not be read from disk.
+	Unreadable(err error)
+}
+
+// ErrGone is the error of a queue that is out of service.
+var ErrGone = errors.New("the queue is gone")
+
+// A Queue is safe for concurrent use.
+type Queue struct {
+	log   *store.Log
+	host  Host
+	rules Rules
+
+	sealed    bool // being deleted: takes no messages or consumers
+	parked    bool
+	consumers []*Consumer // oldest first
+	turns     turns
+	lastUse   int64
+
+	timer   *time.Timer
+	timerAt int64 // when it fires, or 0
+	unread  error // why the last read failed
+
+	// Of the present hold of the lock.
+	fx           *Effects
+	firstFlush   int
+	deaths       int
+	lenBefore    int
+	lostConsumer bool
+}
+
+// New returns a queue of the messages in log. It counts as last used at lastUse.
+func New(log *store.Log, rules Rules, host Host, lastUse time.Time) *Queue {
+	return &Queue{log: log, host: host, rules: rules, lastUse: lastUse.UnixMilli()}
+}
+
+func (q *Queue) lock(fx *Effects) {
+	q.log.Lock()
+	q.fx, q.firstFlush, q.deaths, q.lenBefore, q.lostConsumer = fx, len(fx.flush), 0, q.log.Len(), false
+}
+
+func (q *Queue) unlock() {
+	defer q.log.Unlock()
+	fx := q.fx
+	q.fx = nil
+	for _, c := range fx.flush[q.firstFlush:] {
+		c.touched = false
+	}
+	if q.rules.Watched && len(q.consumers) == 0 && (q.lostConsumer || q.log.Len() == 0 && q.lenBefore > 0) {
+		fx.vacated = append(fx.vacated, vacancy{q, q.lostConsumer})
+	}
+}
+
+// Stats are a queue's counts at one moment.
+type Stats struct {
+	Ready     int // messages that wait for a push or a pull
+	Messages  int // those, and the ones that await an ack
+	Consumers int
+	LastUse   time.Time // of a consumer, pull or declare
+}
+
+func (q *Queue) stats() Stats {
+	return Stats{q.log.Ready(), q.log.Len(), len(q.consumers), time.UnixMilli(q.lastUse)}
+}
+
+// Stats returns the counts.
+func (q *Queue) Stats() Stats {
+	q.log.Lock()
+	defer q.log.Unlock()
+	return q.stats()
+}
+
+// Touch counts as a use of the queue, and returns the counts.
+func (q *Queue) Touch(fx *Effects) Stats {
+	q.lock(fx)
+	defer q.unlock()
+	q.lastUse = fx.Now()
+	q.advance()
+	return q.stats()
+}
+
+// Seal takes the queue out of service if its counts pass the test, in one step,
+// so that no publish or consume comes between. [Queue.Delete] or
+// [Queue.Unseal] follows.
+func (q *Queue) Seal(test func(Stats) bool) (Stats, bool) {
+	q.log.Lock()
+	defer q.log.Unlock()
+	stats := q.stats()
+	q.sealed = test(stats)
+	return stats, q.sealed
+}
+
+// Unseal undoes Seal.
+func (q *Queue) Unseal() {
+	q.log.Lock()
+	defer q.log.Unlock()
+	q.sealed = false
+}
+
+// Delete drops the messages of a sealed queue and cancels its consumers.
+func (q *Queue) Delete(fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	for _, c := range q.consumers {
+		c.queue, c.next, c.prev = nil, nil, nil
+		c.Sink.Cancelled()
+		q.touch(c)
+	}
+	q.consumers, q.turns, q.lenBefore = nil, nil, 0
+	q.log.Drop()
+	q.stopTimer()
+}
+
+// Park stops the queue from taking messages, and drops its transient ones. The
+// others leave memory with their journal file.
+func (q *Queue) Park(fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	q.parked = true
+	for _, lane := range q.log.Lanes() {
+		if lane.ID()&store.Durable == 0 {
+			lane.Purge()
+		}
+	}
+}
+
+// Unpark undoes Park.
+func (q *Queue) Unpark() {
+	q.log.Lock()
+	defer q.log.Unlock()
+	q.parked = false
+}
+
+// Purge drops the ready messages and returns how many there were.
+func (q *Queue) Purge(fx *Effects) int {
+	q.lock(fx)
+	defer q.unlock()
+	n := q.log.Ready()
+	for _, lane := range q.log.Lanes() {
+		lane.Purge()
+	}
+	return n
+}

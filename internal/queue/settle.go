@@ -1,0 +1,48 @@
+package queue
+
+// Ack removes delivered messages.
+func (q *Queue) Ack(refs []Ref, fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	for _, ref := range refs {
+		ref.lane.Settle(ref.seq)
+	}
+}
+
+// Requeue puts delivered messages back in their old places.
+func (q *Queue) Requeue(refs []Ref, fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	for _, ref := range refs {
+		if limit := q.rules.DeliveryLimit; limit != Unlimited && int64(ref.lane.Deliveries(ref.seq)) > limit {
+			q.discard(ref, DeliveryLimit)
+		} else {
+			ref.lane.Return(ref.seq)
+		}
+	}
+	q.advance()
+}
+
+// Reject dead-letters or drops delivered messages. It may read each from disk
+// and hold it until the effects run, so the caller passes a few at a time.
+func (q *Queue) Reject(refs []Ref, fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	for _, ref := range refs {
+		q.discard(ref, Rejected)
+	}
+}
+
+func (q *Queue) discard(ref Ref, reason Reason) {
+	if !q.rules.DeadLetters {
+		ref.lane.Settle(ref.seq)
+		return
+	}
+	m, err := ref.lane.Read(ref.seq)
+	if err != nil {
+		ref.lane.Return(ref.seq)
+		q.failedToRead(err)
+	} else if m != nil {
+		q.fx.dead = append(q.fx.dead, Dead{m, reason, q, ref})
+	}
+}
