@@ -135,7 +135,7 @@ func (c *consistentHash[T]) Match(in *Input, out []T) []T {
 	shortest := math.Inf(1)
 	for i := range c.members.items {
 		m := &c.members.items[i]
-		uniform := float64(mix(hash^m.seed)>>11) / (1 << 53)
+		uniform := float64(mix(hash+m.seed)>>11) / (1 << 53)
 		// -log(1-u) is at least u, so most members lose without a logarithm.
 		if uniform*m.meanWait > shortest {
 			continue
