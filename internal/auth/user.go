@@ -8,8 +8,11 @@ import (
 	"sync/atomic"
 )
 
-// AdministratorTag is the tag of a user who may manage the broker.
-const AdministratorTag = "administrator"
+// The tags that the broker acts on.
+const (
+	Administrator = "administrator" // may manage virtual hosts and users
+	Impersonator  = "impersonator"  // may publish under any user-id
+)
 
 // A User stays the same value while its password, tags and permissions change,
 // so a change holds at once for its open connections.
@@ -31,8 +34,8 @@ type account struct {
 
 type topic struct{ vhost, exchange string }
 
-// IsAdministrator reports whether the user has that tag.
-func (u *User) IsAdministrator() bool { return slices.Contains(u.account.Load().tags, AdministratorTag) }
+// Is reports whether the user has a tag.
+func (u *User) Is(tag string) bool { return slices.Contains(u.account.Load().tags, tag) }
 
 // In returns the user's permission in a virtual host, or nil.
 func (u *User) In(vhost string) *Permission { return u.account.Load().vhosts[vhost] }

@@ -89,3 +89,10 @@ func (t *Tx) PutTopicPermission(r TopicPermission) {
 	t.exec("REPLACE INTO topic_permissions (user, vhost, exchange, write, read) VALUES (?, ?, ?, ?, ?)",
 		r.User, r.VHost, r.Exchange, r.Write, r.Read)
 }
+
+// Fail abandons the change if err is not nil.
+func (t *Tx) Fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}

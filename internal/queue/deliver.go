@@ -34,7 +34,7 @@ func (q *Queue) advance() {
 	if q.expiring() {
 		q.sweep()
 	}
-	if q.rules.limited() {
+	if q.rules.Limited() {
 		q.trim()
 	}
 }

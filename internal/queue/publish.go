@@ -18,7 +18,7 @@ func (q *Queue) Publish(entries []*store.Entry, fx *Effects) {
 	if q.sealed || q.parked {
 		return
 	}
-	if q.rules.limited() {
+	if q.rules.Limited() {
 		for i := range entries {
 			q.publishLimited(entries[i : i+1])
 		}

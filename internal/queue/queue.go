@@ -46,7 +46,8 @@ func NoRules() Rules {
 	return Rules{TTL: Unlimited, MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited}
 }
 
-func (r *Rules) limited() bool { return r.MaxLength != Unlimited || r.MaxBytes != Unlimited }
+// Limited reports whether there is a length limit.
+func (r *Rules) Limited() bool { return r.MaxLength != Unlimited || r.MaxBytes != Unlimited }
 
 // A Host is the virtual host's side of a queue. It is called under no lock.
 type Host interface {

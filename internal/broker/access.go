@@ -1,0 +1,104 @@
+package broker
+
+import (
+	"cmp"
+	"net/netip"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/auth"
+	"github.com/leveret-mq/leveret/internal/fault"
+)
+
+const (
+	// guest's password is public, so it may sign in only from this machine.
+	guest = "guest"
+	// refusalDelay is the least that a failed sign-in takes.
+	refusalDelay = 500 * time.Millisecond
+)
+
+// Credentials are what a client signs in with.
+type Credentials struct {
+	User, Password string
+	Certified      bool // User is from a verified TLS certificate, and there is no password
+	From           netip.Addr
+}
+
+// SignIn returns the user, or after a delay a refusal that does not say what was wrong.
+func (b *Broker) SignIn(credentials Credentials, cancel <-chan struct{}) (*auth.User, error) {
+	start := time.Now()
+	var user *auth.User
+	if credentials.Certified {
+		user = b.users.Find(credentials.User)
+	} else {
+		user = b.users.SignIn(credentials.User, credentials.Password, cancel)
+	}
+	why := "no user has these credentials"
+	if user != nil {
+		if user.Name != guest || credentials.From.IsLoopback() {
+			return user, nil
+		}
+		why = "guest may sign in only from loopback"
+	}
+	// People type their password in the wrong field, so only a real user's name is logged.
+	name := "(unknown)"
+	if known := b.users.Find(credentials.User); known != nil {
+		name = known.Name
+	}
+	b.logger.Warn("sign-in refused", "user", name, "from", credentials.From.String(), "reason", why)
+	select {
+	case <-time.After(refusalDelay - time.Since(start)):
+	case <-cancel:
+	}
+	return nil, fault.New(fault.AccessRefused, "Login was refused. For details see the broker's log.")
+}
+
+// VHost returns a virtual host that the connection's user has a permission in.
+func (c *Connection) VHost(name string) (*VHost, error) {
+	v := c.broker.findVHost(name)
+	if v == nil {
+		return nil, noVHost(name)
+	}
+	if c.user.In(name) == nil {
+		return nil, fault.New(fault.AccessRefused, "access to vhost %s refused for user %s", fault.Quote(name), fault.Quote(c.user.Name))
+	}
+	return v, nil
+}
+
+// allow is where every permission is checked.
+func (c *Connection) allow(v *VHost, right auth.Right, kind, name string) error {
+	if kind == "exchange" {
+		name = cmp.Or(name, "amq.default")
+	}
+	if c.user.In(v.name).Allows(right, name) {
+		return nil
+	}
+	return fault.New(fault.AccessRefused, "%s access to %s refused for user %s", right, v.label(kind, name), fault.Quote(c.user.Name))
+}
+
+// allowAny is the check of a passive declare.
+func (c *Connection) allowAny(v *VHost, kind, name string) error {
+	if p := c.user.In(v.name); p.Allows(auth.Read, name) || p.Allows(auth.Write, name) {
+		return nil
+	}
+	return c.allow(v, auth.Configure, kind, name)
+}
+
+// allowFlow is the check for making messages flow from one object to another.
+func (c *Connection) allowFlow(v *VHost, fromKind, from, toKind, to string) error {
+	return cmp.Or(c.allow(v, auth.Write, toKind, to), c.allow(v, auth.Read, fromKind, from))
+}
+
+func (c *Connection) allowTopic(v *VHost, right auth.Right, x *Exchange, key []byte) error {
+	if c.user.AllowsTopic(right, v.name, x.name, key) {
+		return nil
+	}
+	return fault.New(fault.AccessRefused, "%s access to topic %s in %s refused for user %s",
+		right, fault.Quote(key), v.label("exchange", x.name), fault.Quote(c.user.Name))
+}
+
+func (c *Connection) requireAdministrator(verb, vhost string) error {
+	if c.user.Is(auth.Administrator) {
+		return nil
+	}
+	return fault.New(fault.AccessRefused, "only an administrator may %s vhost %s, and user %s is not one", verb, fault.Quote(vhost), fault.Quote(c.user.Name))
+}

@@ -1,0 +1,158 @@
+package broker
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/vfs"
+)
+
+const (
+	checkEvery   = 20 // milliseconds, while messages are published
+	recheckEvery = 250 * time.Millisecond
+
+	// Live memory raises the alarm at this share of the limit, which leaves
+	// the rest to the garbage collector, and clears it a little lower.
+	raisePercent = 60
+	clearPercent = 55
+)
+
+// The alarm blocks publishing while memory or disk is short. Publishers check
+// it, so an idle broker has no ticker; once raised, it checks itself.
+type alarm struct {
+	broker  *Broker
+	fs      vfs.FS
+	on      atomic.Bool
+	checked atomic.Int64
+	timer   *time.Timer
+
+	mu              sync.Mutex // taken before a link's output, and under no other lock but a turn
+	reason          string
+	memory          bool
+	raised, cleared chan struct{}
+	blocked         map[*Connection]struct{}
+}
+
+func newAlarm(b *Broker, fs vfs.FS) *alarm {
+	a := &alarm{broker: b, fs: fs, raised: make(chan struct{}), blocked: map[*Connection]struct{}{}}
+	a.timer = time.AfterFunc(time.Hour, func() { b.background(func(*queue.Effects) { a.check() }) })
+	a.timer.Stop()
+	return a
+}
+
+func (a *alarm) checkSoon() { a.timer.Reset(0) }
+
+func (a *alarm) stop() { a.timer.Stop() }
+
+func (a *alarm) checkIfDue(now int64) {
+	// The clock may also have been set back.
+	if last := a.checked.Load(); uint64(now-last) >= checkEvery && !a.on.Load() && a.checked.CompareAndSwap(last, now) {
+		a.check()
+	}
+}
+
+func (a *alarm) check() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.broker.store == nil {
+		return
+	}
+	reason, detail := a.shortage()
+	switch {
+	case reason != "" && a.reason == "":
+		a.broker.logger.Warn("publishing is blocked", "reason", reason, "detail", detail)
+		a.cleared = make(chan struct{})
+		close(a.raised)
+	case reason == "" && a.reason != "":
+		a.broker.logger.Info("publishing is no longer blocked")
+		for c := range a.blocked {
+			c.peer.Unblocked()
+			c.peer.Flush()
+		}
+		clear(a.blocked)
+		a.raised = make(chan struct{})
+		close(a.cleared)
+	}
+	a.reason = reason
+	a.on.Store(reason != "")
+	if reason != "" {
+		a.timer.Reset(recheckEvery)
+	}
+}
+
+func (a *alarm) shortage() (reason, detail string) {
+	limits := &a.broker.limits
+	if err := a.broker.store.Trouble(); err != nil {
+		return "low on disk", err.Error()
+	}
+	if free, err := a.fs.Free(); err == nil && free < limits.DiskFree {
+		return "low on disk", fmt.Sprintf("%d MiB free, and the limit is %d MiB", free>>20, limits.DiskFree>>20)
+	}
+	percent := int64(raisePercent)
+	if a.memory {
+		percent = clearPercent
+		runtime.GC() // with publishers blocked, nothing else would measure it again
+	}
+	live := liveMemory()
+	if a.memory = limits.Memory > 0 && live > limits.Memory/100*percent; a.memory {
+		return "low on memory", fmt.Sprintf("%d MiB in use, and the limit is %d MiB", live>>20, limits.Memory>>20)
+	}
+	return "", ""
+}
+
+func liveMemory() (bytes int64) {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	for _, s := range samples {
+		bytes += int64(s.Value.Uint64())
+	}
+	return bytes
+}
+
+// Blocked is asked before each publish. If publishing is blocked, it tells the
+// peer, once, and returns why, and a channel that closes when that is over.
+func (c *Connection) Blocked() (reason string, cleared <-chan struct{}) {
+	a := c.broker.alarm
+	if a.checkIfDue(c.fx.Now()); !a.on.Load() {
+		return "", nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.reason == "" {
+		return "", nil
+	}
+	if _, told := a.blocked[c]; !told {
+		a.blocked[c] = struct{}{}
+		c.peer.Blocked(a.reason)
+	}
+	return a.reason, a.cleared
+}
+
+func (a *alarm) whenRaised() <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.raised
+}
+
+func (a *alarm) forget(c *Connection) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.blocked, c)
+}
+
+// Unready returns why the broker takes no persistent messages at the moment, or "".
+func (b *Broker) Unready() string {
+	if err := b.store.Err(); err != nil {
+		return "the disk failed"
+	}
+	a := b.alarm
+	a.checkIfDue(time.Now().UnixMilli())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.reason
+}

@@ -1,0 +1,162 @@
+package broker
+
+import (
+	"errors"
+	"hash/maphash"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/leveret-mq/leveret/internal/auth"
+	"github.com/leveret-mq/leveret/internal/catalog"
+	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/store"
+	"github.com/leveret-mq/leveret/internal/vfs"
+)
+
+// Config is what a broker is opened with.
+type Config struct {
+	FS     vfs.FS
+	Logger *slog.Logger
+	Limits Limits
+	Store  store.Options // the broker sets its Logger and OnTrouble
+	// The first administrator of a new data directory; guest/guest if empty.
+	AdminUser, AdminPassword string
+}
+
+// ErrStopping is what connections are closed with when the broker stops.
+var ErrStopping = fault.New(fault.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
+
+// A Broker is everything but the listeners.
+type Broker struct {
+	logger  *slog.Logger
+	limits  Limits
+	catalog *catalog.Catalog
+	store   *store.Store
+	users   *auth.Directory
+	alarm   *alarm
+	idSeed  maphash.Seed
+
+	stopping atomic.Bool
+	stopped  chan struct{}
+	work     sync.RWMutex // read-held by background work
+
+	changes sync.Mutex
+
+	mu          sync.RWMutex // taken after any other lock
+	vhosts      map[string]*VHost
+	connections map[*Connection]struct{}
+}
+
+// Open recovers the broker in a data directory, or starts a new one.
+func Open(config Config) (*Broker, error) {
+	b := &Broker{
+		logger: config.Logger, limits: config.Limits.withDefaults(), users: auth.NewDirectory(), idSeed: maphash.MakeSeed(),
+		stopped: make(chan struct{}), vhosts: map[string]*VHost{}, connections: map[*Connection]struct{}{},
+	}
+	b.alarm = newAlarm(b, config.FS)
+	if err := b.openCatalog(config); err != nil {
+		return nil, err
+	}
+	if err := b.load(config); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// Limits returns the limits in force.
+func (b *Broker) Limits() Limits { return b.limits }
+
+// Logger returns the broker's log.
+func (b *Broker) Logger() *slog.Logger { return b.logger }
+
+// Stop comes before the connections are closed for a shutdown. From now on
+// their going deletes nothing (A2), and nothing more is delivered.
+func (b *Broker) Stop() {
+	if !b.stopping.Swap(true) {
+		close(b.stopped)
+	}
+}
+
+// Close stops the broker, once every connection has been closed.
+func (b *Broker) Close() error {
+	b.Stop()
+	b.work.Lock()
+	defer b.work.Unlock()
+	b.alarm.stop()
+	var leased []*Queue
+	for _, v := range b.allVHosts() {
+		for _, q := range v.queues {
+			q.stop()
+			if q.id != 0 && q.settings.expires > 0 {
+				leased = append(leased, q)
+			}
+		}
+	}
+	var err error
+	if len(leased) > 0 {
+		err = b.catalog.Change(func(tx *catalog.Tx) {
+			for _, q := range leased {
+				tx.SetUnusedSince(q.id, q.messages.Stats().LastUse.UnixMilli())
+			}
+		})
+	}
+	if b.store != nil {
+		err = errors.Join(err, b.store.Close())
+	}
+	return errors.Join(err, b.catalog.Close())
+}
+
+func (b *Broker) allVHosts() []*VHost {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return slices.Collect(maps.Values(b.vhosts))
+}
+
+// background runs work that a timer asked for, unless the broker is stopping.
+func (b *Broker) background(work func(*queue.Effects)) {
+	b.work.RLock()
+	defer b.work.RUnlock()
+	if !b.stopping.Load() {
+		var fx queue.Effects
+		work(&fx)
+		fx.Run()
+	}
+}
+
+// record makes a change to the catalog durable.
+func (b *Broker) record(changes func(*catalog.Tx)) error {
+	err := b.catalog.Change(changes)
+	if errors.Is(err, catalog.ErrInDoubt) {
+		// A queue's deletion may be on disk after all, and what it took now would be lost.
+		b.store.Fail(err)
+	}
+	return err
+}
+
+// keepPace waits while the disk is behind, or until one of the channels closes.
+func (b *Broker) keepPace(cancel, alternative <-chan struct{}) {
+	for relief := b.store.Congested(); relief != nil; relief = b.store.Congested() {
+		select {
+		case <-relief:
+		case <-cancel:
+			return
+		case <-alternative:
+			return
+		}
+	}
+}
+
+// disconnect interrupts the connections that match.
+func (b *Broker) disconnect(cause error, match func(*Connection) bool) {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	for c := range b.connections {
+		if match(c) {
+			c.peer.Interrupt(cause)
+		}
+	}
+}

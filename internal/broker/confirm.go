@@ -1,0 +1,154 @@
+package broker
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/store"
+)
+
+// ErrUnroutable is the error in the receipt of a message that reached no queue.
+var ErrUnroutable = fault.New(fault.NoRoute, "the message reached no queue")
+
+// A Receipt answers a publish, once the message is safe or never will be.
+type Receipt struct {
+	// The protocol's own, passed through.
+	ID   uint64
+	Memo string
+	// Err is nil, ErrUnroutable, queue.ErrFull, or the disk's failure.
+	Err error
+}
+
+// confirms are the receipts that wait for the journal, oldest first.
+type confirms struct {
+	waiting    []waitingReceipt
+	first      int
+	registered bool // the store will call Committed
+	ready      []Receipt
+	readyOn    *Channel
+}
+
+type waitingReceipt struct {
+	Receipt
+	channel  *Channel
+	position store.Position
+}
+
+// answer returns and confirms the publishes of a batch that has been applied.
+func (c *Connection) answer(b *batch) {
+	if len(b.messages) == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f := &c.confirms
+	f.ready = b.receipts // borrowed, so that an idle connection holds none
+	for i := range b.messages {
+		p := &b.messages[i]
+		ch := p.channel
+		if !p.Accepted && p.Refusal == nil && p.options.Mandatory {
+			ch.out.Return(p.Message)
+		}
+		if ch.tx != nil {
+			ch.tx.position, ch.tx.refusal = max(ch.tx.position, p.Position), cmp.Or(ch.tx.refusal, p.Refusal)
+		}
+		if !p.options.Confirm {
+			continue
+		}
+		receipt := Receipt{p.options.ID, p.options.Memo, p.Refusal}
+		if !p.Accepted && p.Refusal == nil {
+			receipt.Err = ErrUnroutable
+		}
+		if p.Position == 0 && (!c.orderedConfirms || ch.unconfirmed == 0) {
+			f.send(ch, receipt)
+			continue
+		}
+		ch.unconfirmed++
+		f.waiting = append(f.waiting, waitingReceipt{receipt, ch, p.Position})
+	}
+	if !f.registered {
+		c.releaseConfirms()
+	}
+	f.flush()
+	b.receipts, f.ready = f.ready, nil
+}
+
+// releaseConfirms sends the receipts that the journal covers, and asks to hear when it covers more.
+func (c *Connection) releaseConfirms() {
+	f, s := &c.confirms, c.broker.store
+	var failure error
+	for committed := s.Committed(); f.first < len(f.waiting); {
+		w := &f.waiting[f.first]
+		if w.position > committed && failure == nil {
+			if f.registered = s.Notify(w.position, (*journalWaiter)(c)); f.registered {
+				break
+			}
+			failure = s.Err() // before the position, which no longer moves after one
+			committed = s.Committed()
+			continue
+		}
+		if w.position > committed {
+			w.Err = failure
+		}
+		w.channel.unconfirmed--
+		f.send(w.channel, w.Receipt)
+		f.first++
+	}
+	if f.first > len(f.waiting)/2 {
+		n := copy(f.waiting, f.waiting[f.first:])
+		clear(f.waiting[n:])
+		if f.waiting, f.first = f.waiting[:n], 0; n == 0 && cap(f.waiting) > 4096 {
+			f.waiting = nil
+		}
+	}
+}
+
+func (f *confirms) send(ch *Channel, r Receipt) {
+	if ch != f.readyOn {
+		f.flush()
+		f.readyOn = ch
+	}
+	f.ready = append(f.ready, r)
+}
+
+func (f *confirms) flush() {
+	if len(f.ready) > 0 && !f.readyOn.closed {
+		f.readyOn.out.Confirm(f.ready)
+	}
+	f.ready, f.readyOn = emptied(f.ready), nil
+}
+
+type journalWaiter Connection
+
+// Committed implements [store.Waiter].
+func (w *journalWaiter) Committed() {
+	c := (*Connection)(w)
+	c.aside(c.sendConfirms)
+	c.peer.Flush()
+}
+
+func (c *Connection) sendConfirms() {
+	b := batches.Get().(*batch)
+	defer b.recycle()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f := &c.confirms
+	f.ready, f.registered = b.receipts, false
+	c.releaseConfirms()
+	f.flush()
+	b.receipts, f.ready = f.ready, nil
+}
+
+// finishConfirms gives the disk a moment at a shutdown, so that publishers learn what was kept.
+func (c *Connection) finishConfirms() {
+	c.mu.Lock()
+	waiting := c.confirms.first < len(c.confirms.waiting)
+	c.mu.Unlock()
+	if waiting {
+		late := make(chan struct{})
+		defer time.AfterFunc(time.Second, func() { close(late) }).Stop()
+		_ = c.broker.store.Wait(c.broker.store.Appended(), late) // a failure is in the receipts
+		c.sendConfirms()
+	}
+}

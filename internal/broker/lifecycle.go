@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/queue"
+)
+
+// AutoDelete is when an auto-delete queue is deleted. It is "" for other queues.
+type AutoDelete string
+
+// OwnerExit is what becomes of an exclusive queue when its owner goes.
+type OwnerExit string
+
+// The values of x-auto-delete-when and x-on-owner-exit.
+const (
+	Unused  AutoDelete = "unused"
+	Drained AutoDelete = "drained"
+
+	Delete OwnerExit = "delete"
+	Park   OwnerExit = "park"
+)
+
+// A Lifecycle is a queue's two choices, or a protocol's defaults for them. A
+// default holds only for a queue whose flags allow it.
+type Lifecycle struct {
+	AutoDelete AutoDelete
+	OwnerExit  OwnerExit
+}
+
+// cascade adds what the loss of each binding deletes, and so on.
+func (r *removal) cascade() {
+	for i := 0; i < len(r.bindings); i++ { //nolint:intrange // the list grows
+		x, to := r.bindings[i].source, r.bindings[i].to
+		// E1. One that never had a binding does not get here (E2).
+		if x.autoDelete && !r.gone[&x.node] && r.lostOut[&x.node] == len(x.outgoing) {
+			r.takeExchange(x)
+		}
+		if to.queue != nil && !r.gone[to] {
+			r.takeIfDrained(to.queue)
+		}
+	}
+}
+
+// takeIfDrained is Q2. It runs when a queue loses a binding, a consumer or a message (Q3).
+func (r *removal) takeIfDrained(q *Queue) {
+	if q.settings.AutoDelete == Drained && r.lostIn[&q.node] == len(q.incoming) {
+		r.takeQueue(q, func(s queue.Stats) bool { return s.Consumers == 0 && s.Messages == 0 })
+	}
+}
+
+// Vacated implements [queue.Host].
+func (q *Queue) Vacated(lostConsumer bool, fx *queue.Effects) {
+	q.retire(fx, func(r *removal) {
+		if q.settings.AutoDelete == Unused && lostConsumer { // Q1
+			r.takeQueue(q, func(s queue.Stats) bool { return s.Consumers == 0 })
+		}
+		r.takeIfDrained(q)
+		if lostConsumer {
+			q.watchLease()
+		}
+	})
+}
+
+// retire deletes what `take` finds due, unless the broker is stopping (A2).
+func (q *Queue) retire(fx *queue.Effects, take func(*removal)) {
+	v := q.vhost
+	err := v.change(func() error {
+		if q.deleted || v.broker.stopping.Load() {
+			return nil
+		}
+		r := v.newRemoval()
+		take(r)
+		return r.commit(fx)
+	})
+	if err != nil && !v.erased.Load() {
+		v.broker.logger.Error("could not delete a queue that is due", "vhost", v.name, "queue", q.name, "error", err)
+	}
+}
+
+// watchLease is x-expires: a queue goes once it has not been used for that
+// long. The caller holds VHost.changes.
+func (q *Queue) watchLease() {
+	if q.settings.expires == 0 {
+		return
+	}
+	stats := q.messages.Stats()
+	switch wait := q.leaseLeft(stats); {
+	case stats.Consumers > 0: // the last to go starts the wait
+	case q.lease == nil:
+		q.lease = time.AfterFunc(wait, func() { q.vhost.broker.background(q.endLease) })
+	default:
+		q.lease.Reset(wait)
+	}
+}
+
+func (q *Queue) leaseLeft(s queue.Stats) time.Duration {
+	return time.Until(s.LastUse.Add(q.settings.expires + time.Millisecond)) // LastUse is rounded down
+}
+
+func (q *Queue) endLease(fx *queue.Effects) {
+	q.retire(fx, func(r *removal) {
+		if _, due := r.takeQueue(q, func(s queue.Stats) bool { return s.Consumers == 0 && q.leaseLeft(s) <= 0 }); !due {
+			q.watchLease()
+		}
+	})
+}

@@ -1,0 +1,182 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/auth"
+	"github.com/leveret-mq/leveret/internal/catalog"
+	"github.com/leveret-mq/leveret/internal/route"
+	"github.com/leveret-mq/leveret/internal/store"
+)
+
+func (b *Broker) openCatalog(config Config) (err error) {
+	name, password, hashOf := config.AdminUser, config.AdminPassword, auth.HashPassword
+	if name == "" {
+		name, password, hashOf = guest, guest, auth.HashPublicPassword
+	}
+	b.catalog, err = catalog.Open(config.FS, func(tx *catalog.Tx) {
+		hash, err := hashOf(password)
+		tx.Fail(err)
+		tx.PutUser(catalog.User{Name: name, PasswordHash: string(hash), Tags: auth.Administrator})
+		addVHostRows(tx, "/", name)
+	})
+	return err
+}
+
+// StoredQueues is what the store needs to know of a catalog.
+func StoredQueues(d *catalog.Definitions) store.Queues {
+	queues := store.Queues{LastID: uint64(d.LastQueueID)}
+	for _, row := range d.Queues {
+		queues.IDs = append(queues.IDs, uint64(row.ID))
+	}
+	return queues
+}
+
+func (b *Broker) load(config Config) error {
+	d, err := b.catalog.Load()
+	if err != nil {
+		return err
+	}
+	options := config.Store
+	options.Logger, options.OnTrouble = b.logger, b.alarm.checkSoon
+	options.MemoryBudget = cmp.Or(options.MemoryBudget, b.limits.share(8, 256<<20))
+	s, logs, err := store.Open(config.FS, StoredQueues(d), options)
+	if err != nil {
+		return err
+	}
+	b.work.Lock() // no timer may act on half a topology
+	b.store = s
+	r := restorer{b, map[int64]*VHost{}, map[int64]*Exchange{}, map[int64]*Queue{}}
+	err = r.restore(d, logs)
+	b.work.Unlock()
+	if err != nil {
+		return fmt.Errorf("%s holds a row that makes no sense: %w", config.FS.Path(catalog.FileName), err)
+	}
+	leased := false
+	for _, row := range d.Queues {
+		leased = leased || row.UnusedSince != 0
+	}
+	// The times go stale from here on, and after a crash would expire a queue early.
+	if leased {
+		if err := b.record((*catalog.Tx).ClearUnusedSince); err != nil {
+			return err
+		}
+	}
+	for _, q := range r.queues {
+		b.background(q.messages.Wake)
+	}
+	return nil
+}
+
+// A restorer turns the catalog's rows back into objects.
+type restorer struct {
+	*Broker
+	vhostByID map[int64]*VHost
+	exchanges map[int64]*Exchange
+	queues    map[int64]*Queue
+}
+
+var errDangling = errors.New("it refers to a row that is not there")
+
+func (r *restorer) restore(d *catalog.Definitions, logs map[uint64]*store.Log) error {
+	for _, row := range d.VHosts {
+		v := r.newVHost(row.ID, row.Name)
+		r.vhostByID[row.ID], r.vhosts[row.Name] = v, v
+	}
+	return cmp.Or(
+		each(d.Exchanges, r.exchange),
+		each(d.Queues, func(row catalog.Queue) error { return r.queue(row, logs[uint64(row.ID)]) }),
+		each(d.Bindings, r.binding),
+		each(d.Users, r.user),
+		each(d.Permissions, r.permission),
+		each(d.TopicPermissions, r.topicPermission),
+	)
+}
+
+func each[Row any](rows []Row, restore func(Row) error) error {
+	for _, row := range rows {
+		if err := restore(row); err != nil {
+			return fmt.Errorf("%T: %w", row, err)
+		}
+	}
+	return nil
+}
+
+func (r *restorer) exchange(row catalog.Exchange) error {
+	v := r.vhostByID[row.VHost]
+	kind, ok := route.ParseKind(row.Type)
+	if v == nil || !ok {
+		return errDangling
+	}
+	x, err := newExchange(kind, ExchangeSpec{row.Name, row.Type, true, row.AutoDelete, row.Internal, row.Arguments})
+	if err == nil {
+		x.id = row.ID
+		v.exchanges[x.name], r.exchanges[x.id] = x, x
+	}
+	return err
+}
+
+// queue restores a queue with no owner: an exclusive one is unclaimed (X7).
+func (r *restorer) queue(row catalog.Queue, log *store.Log) error {
+	v := r.vhostByID[row.VHost]
+	if v == nil {
+		return errDangling
+	}
+	spec := QueueSpec{row.Name, true, row.Exclusive, row.AutoDeleteWhen != "", row.Arguments}
+	s, err := v.parseSettings(spec, Lifecycle{AutoDelete(row.AutoDeleteWhen), Park})
+	if err != nil {
+		return err
+	}
+	lastUse := time.Now()
+	if row.UnusedSince != 0 {
+		lastUse = time.UnixMilli(row.UnusedSince)
+	}
+	q := v.newQueue(row.ID, spec, s, log, lastUse)
+	v.queues[q.name], r.queues[q.id] = q, q
+	q.watchLease()
+	return nil
+}
+
+func (r *restorer) binding(row catalog.Binding) error {
+	source, q, x := r.exchanges[row.Source], r.queues[row.ToQueue], r.exchanges[row.ToExchange]
+	if source == nil || q == nil && x == nil {
+		return errDangling
+	}
+	bound := &binding{id: row.ID, source: source, key: row.Key, arguments: string(row.Arguments)}
+	if q != nil {
+		bound.to = &q.node
+	} else {
+		bound.to = &x.node
+	}
+	bound.attach()
+	return nil
+}
+
+func (r *restorer) user(row catalog.User) error {
+	r.users.Put(row.Name, auth.Hash(row.PasswordHash), strings.Split(row.Tags, ","))
+	return nil
+}
+
+func (r *restorer) permission(row catalog.Permission) error {
+	u, v := r.users.Find(row.User), r.vhostByID[row.VHost]
+	if u == nil || v == nil {
+		return errDangling
+	}
+	p, err := auth.Patterns{row.Configure, row.Write, row.Read}.Compile()
+	u.Grant(v.name, p)
+	return err
+}
+
+func (r *restorer) topicPermission(row catalog.TopicPermission) error {
+	u, v := r.users.Find(row.User), r.vhostByID[row.VHost]
+	if u == nil || v == nil {
+		return errDangling
+	}
+	p, err := auth.Patterns{"", row.Write, row.Read}.ForTopics(u.Name, v.name).Compile()
+	u.GrantTopic(v.name, row.Exchange, p)
+	return err
+}

@@ -1,0 +1,50 @@
+package broker
+
+import (
+	"strings"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/queue"
+)
+
+// replyTo is the pseudo-queue of direct reply-to. Its consumer gets a hidden
+// transient queue, which only the default exchange can reach.
+const replyTo = "amq.rabbitmq.reply-to"
+
+func isReplyAddress(name string) bool { return name == replyTo || strings.HasPrefix(name, replyTo+".") }
+
+func (ch *Channel) openReplyAddress(v *VHost, k *Consumer, spec ConsumerSpec) (*Queue, error) {
+	switch {
+	case ch.reply != nil:
+		return nil, fault.New(fault.PreconditionFailed, "reply consumer already set")
+	case !spec.AutoAck:
+		return nil, fault.New(fault.PreconditionFailed, "reply consumer cannot acknowledge")
+	}
+	address := QueueSpec{Name: randomName(replyTo + ".")}
+	q := v.newQueue(0, address, settings{rules: queue.NoRules()}, v.broker.store.NewLog(0), time.Now())
+	v.publishChange(func() { v.replies[q.name] = q })
+	ch.reply = k
+	return q, nil
+}
+
+func (k *Consumer) closeReplyAddress() {
+	ch, q := k.channel, k.queue
+	if ch.reply != k {
+		return
+	}
+	ch.reply = nil
+	q.vhost.publishChange(func() { delete(q.vhost.replies, q.name) })
+	q.messages.Seal(always)
+	q.messages.Delete(&ch.conn.fx)
+}
+
+// inspectReplyAddress lets a server ask whether the requester is still there.
+func (v *VHost) inspectReplyAddress(name string) (QueueInfo, error) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if name != replyTo && v.replies[name] == nil {
+		return QueueInfo{}, v.notFound("queue", name)
+	}
+	return QueueInfo{Name: name, Consumers: 1}, nil
+}

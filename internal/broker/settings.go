@@ -1,0 +1,188 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/field"
+	"github.com/leveret-mq/leveret/internal/queue"
+)
+
+// quorumDeliveryLimit is RabbitMQ's default for quorum queues.
+const quorumDeliveryLimit = 20
+
+// settings are what a queue's flags and arguments come to.
+type settings struct {
+	Lifecycle
+	kind       queueKind
+	rules      queue.Rules
+	expires    time.Duration
+	ackTimeout time.Duration
+
+	deadLetterExchange, deadLetterKey string
+	hasDeadLetterKey                  bool
+}
+
+func intArgument(arguments field.Table, name string, absent int64) int64 {
+	v, _ := arguments.Get(name)
+	if n, ok := v.AsInt(); ok {
+		return n
+	}
+	return absent
+}
+
+func textArgument(arguments field.Table, name string) (string, bool) {
+	v, _ := arguments.Get(name)
+	return v.AsString()
+}
+
+func millisArgument(arguments field.Table, name string) time.Duration {
+	return time.Duration(min(max(intArgument(arguments, name, 0), 0), maxMillis)) * time.Millisecond
+}
+
+func (v *VHost) parseSettings(spec QueueSpec, defaults Lifecycle) (s settings, err error) {
+	args := spec.Arguments
+	label := func() string { return v.label("queue", spec.Name) }
+	if s.kind, err = parseQueueKind(args, label); err != nil {
+		return s, err
+	}
+	if err := cmp.Or(checkArguments(args, s.kind, label), checkFlags(spec, s.kind, label)); err != nil {
+		return s, err
+	}
+	if s.Lifecycle, err = parseLifecycle(spec, defaults, label); err != nil {
+		return s, err
+	}
+	overflow, _ := textArgument(args, argOverflow)
+	singleActive, _ := args.Get(argSingleActive)
+	s.rules = queue.Rules{
+		MaxPriority:   uint8(intArgument(args, argMaxPriority, 0)),
+		TTL:           intArgument(args, argTTL, queue.Unlimited),
+		MaxLength:     intArgument(args, argMaxLength, queue.Unlimited),
+		MaxBytes:      intArgument(args, argMaxBytes, queue.Unlimited),
+		DeliveryLimit: queue.Unlimited,
+		Overflow:      queue.Overflow(max(slices.Index(overflowNames, overflow), 0)),
+	}
+	if s.kind == quorum {
+		s.rules.DeliveryLimit = max(intArgument(args, argDeliveryLimit, quorumDeliveryLimit), queue.Unlimited)
+	}
+	s.rules.SingleActive, _ = singleActive.AsBool()
+	s.deadLetterExchange, s.rules.DeadLetters = textArgument(args, argDeadExchange)
+	s.deadLetterKey, s.hasDeadLetterKey = textArgument(args, argDeadKey)
+	if s.hasDeadLetterKey && !s.rules.DeadLetters {
+		return s, invalidArgument(argDeadKey, label(), "routing_key_but_no_dlx_defined")
+	}
+	s.expires, s.ackTimeout = millisArgument(args, argExpires), millisArgument(args, argConsumerTimeout)
+	return s, nil
+}
+
+func parseQueueKind(args field.Table, label func() string) (queueKind, error) {
+	value, present := args.Get(argQueueType)
+	switch name, _ := value.AsString(); {
+	case !present || name == "classic" || name == "undefined":
+		return classic, nil
+	case name == "quorum":
+		return quorum, nil
+	case name == "stream":
+		return 0, invalidArgument(argQueueType, label(), "Leveret has no streams; use 'classic' or 'quorum'")
+	default:
+		return 0, invalidArgument(argQueueType, label(), "unsupported queue type "+fault.Quote(value.String()))
+	}
+}
+
+func checkArguments(args field.Table, kind queueKind, label func() string) error {
+	for i := range queueArguments {
+		a := &queueArguments[i]
+		value, present := args.Get(a.name)
+		if !present {
+			continue
+		}
+		if a.name == argDeadExchange && value.Type != 'S' {
+			return wrongType(value, a.name, label())
+		}
+		if problem := a.problem(value); problem != "" {
+			return invalidArgument(a.name, label(), problem)
+		}
+		if a.queues&kind == 0 {
+			return fault.New(fault.PreconditionFailed, "invalid arg '%s' for %s of queue type rabbit_%s_queue", a.name, label(), kind)
+		}
+	}
+	return nil
+}
+
+func checkFlags(spec QueueSpec, kind queueKind, label func() string) error {
+	var property string
+	switch {
+	case kind != quorum:
+		return nil
+	case spec.AutoDelete:
+		property = "auto-delete"
+	case spec.Exclusive:
+		property = "exclusive-owner"
+	case !spec.Durable:
+		property = "non-durable"
+	default:
+		return nil
+	}
+	return fault.New(fault.PreconditionFailed, "invalid property '%s' for %s", property, label())
+}
+
+// parseLifecycle reads the two choices. One that is left out takes its default.
+func parseLifecycle(spec QueueSpec, defaults Lifecycle, label func() string) (l Lifecycle, err error) {
+	choose := func(name, fallback string, choices ...string) (string, bool) {
+		value, present := spec.Arguments.Get(name)
+		if !present {
+			return fallback, false
+		}
+		if problem := (&argument{kind: text, choices: choices}).problem(value); problem != "" {
+			err = invalidArgument(name, label(), problem)
+		}
+		return string(value.Data), true
+	}
+	when, namedWhen := choose(argAutoDeleteWhen, string(defaults.AutoDelete), string(Unused), string(Drained))
+	exit, namedExit := choose(argOnOwnerExit, string(defaults.OwnerExit), string(Delete), string(Park))
+	l = Lifecycle{AutoDelete(when), OwnerExit(exit)}
+	if err != nil {
+		return l, err
+	}
+	if !spec.AutoDelete {
+		if l.AutoDelete = ""; namedWhen {
+			return l, invalidArgument(argAutoDeleteWhen, label(), "it needs the auto-delete flag")
+		}
+	}
+	if l.OwnerExit == Park && (!spec.Durable || !spec.Exclusive) {
+		if l.OwnerExit = Delete; namedExit {
+			return l, invalidArgument(argOnOwnerExit, label(), "only a queue that is durable and exclusive can park")
+		}
+	}
+	return l, nil
+}
+
+func (q *Queue) checkEquivalent(spec QueueSpec, defaults Lifecycle) error {
+	s := &q.settings
+	// RabbitMQ takes every exclusive queue as transient, whatever the flag. Where one can park, it matters.
+	if q.exclusive && s.OwnerExit != Park && defaults.OwnerExit != Park {
+		if _, named := spec.Arguments.Get(argOnOwnerExit); !named {
+			spec.Durable = q.durable
+		}
+	}
+	kind, kindErr := parseQueueKind(spec.Arguments, q.label)
+	if value, _ := spec.Arguments.Get(argQueueType); kindErr != nil {
+		kindErr = sameText(q.label, argQueueType, value.String(), s.kind.String())
+	}
+	lifecycle, lifecycleErr := parseLifecycle(spec, s.Lifecycle, q.label)
+	err := cmp.Or(
+		sameFlag(q.label, "durable", spec.Durable, q.durable),
+		sameFlag(q.label, "auto_delete", spec.AutoDelete, s.AutoDelete != ""),
+		lifecycleErr,
+		sameText(q.label, argAutoDeleteWhen, string(lifecycle.AutoDelete), string(s.AutoDelete)),
+		sameText(q.label, argOnOwnerExit, string(lifecycle.OwnerExit), string(s.OwnerExit)),
+	)
+	for i := 0; err == nil && i < len(queueArguments); i++ {
+		if a := &queueArguments[i]; a.queues&s.kind != 0 {
+			err = sameArgument(q.label, a.name, spec.Arguments, q.arguments)
+		}
+	}
+	return cmp.Or(err, kindErr, sameText(q.label, argQueueType, kind.String(), s.kind.String()))
+}
