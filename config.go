@@ -1,0 +1,114 @@
+package leveret
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/amqp/wire"
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/field"
+	"github.com/leveret-mq/leveret/internal/node"
+)
+
+// Config is what a broker is started with. Only DataDir is required.
+type Config struct {
+	// DataDir holds all that the broker stores. It is made if it is missing.
+	DataDir string
+
+	// AMQP, Native and HTTP are each a HOST:PORT to listen on. Port 0 picks a
+	// free one. With an empty address, that protocol is not served.
+	AMQP, Native, HTTP string
+
+	// TLS, if set, is used on every listener. A client whose certificate it
+	// verifies may sign in as the user with the certificate's common name.
+	TLS *tls.Config
+
+	// Logger gets the broker's log. With none, nothing is logged.
+	Logger *slog.Logger
+
+	// AdminUser and AdminPassword are the first administrator of a new data
+	// directory. Without them it is guest/guest, from loopback only.
+	AdminUser, AdminPassword string
+
+	// IdentifyAsLeveret makes AMQP's server properties "product" and "version"
+	// Leveret's own. By default they are RabbitMQ's, which some clients look for.
+	IdentifyAsLeveret bool
+
+	// A limit that is zero takes its default. docs/limits.md has the table.
+
+	// MaxMessageSize is the largest body, in bytes.
+	MaxMessageSize int
+	// MaxFrameSize is the largest AMQP frame, and so bounds a message's properties.
+	MaxFrameSize int
+	// MaxTableDepth is how deep tables and arrays may nest in a message's headers.
+	MaxTableDepth int
+	// MaxChannels, MaxConsumers and MaxUnacked are for each connection.
+	MaxChannels, MaxConsumers, MaxUnacked int
+	// MaxConnections is how many clients may be signed in.
+	MaxConnections int
+	// MaxTransactionSize is the bytes that a connection's open transactions may hold.
+	MaxTransactionSize int
+	// MaxHandshakeSize is the largest frame before sign-in.
+	MaxHandshakeSize int
+	// HandshakeTimeout is how long a client may take to sign in.
+	HandshakeTimeout time.Duration
+	// AckTimeout is how long a delivery may go unacknowledged before its channel is closed.
+	AckTimeout time.Duration
+	// MemoryLimit is the bytes that the whole process should stay under. By
+	// default it is the container's limit, or else the machine's memory.
+	MemoryLimit int64
+	// DiskFreeLimit is the free bytes under which publishing is blocked.
+	DiskFreeLimit int64
+}
+
+// largest keeps sizes, with their overheads, inside the 32-bit lengths of the formats.
+const largest = 512 << 20
+
+func (c *Config) node() (node.Config, error) {
+	err := cmp.Or(
+		within("the message size limit", c.MaxMessageSize, 1, largest),
+		within("the frame size limit", c.MaxFrameSize, wire.FrameMinSize, largest),
+		within("the table depth limit", c.MaxTableDepth, 1, field.MaxDepth),
+		within("the channel limit", c.MaxChannels, 1, math.MaxUint16),
+		within("the consumer limit", c.MaxConsumers, 1, math.MaxInt32),
+		within("the limit of unacknowledged deliveries", c.MaxUnacked, 1, math.MaxInt32),
+		within("the connection limit", c.MaxConnections, 1, math.MaxInt32),
+		within("the transaction size limit", c.MaxTransactionSize, 1, math.MaxInt),
+		within("the handshake size limit", c.MaxHandshakeSize, wire.FrameMinSize, largest),
+		within("the handshake timeout", c.HandshakeTimeout, time.Millisecond, math.MaxInt64),
+		within("the acknowledgement timeout", c.AckTimeout, time.Millisecond, math.MaxInt64),
+		within("the memory limit", c.MemoryLimit, 1<<20, math.MaxInt64),
+		within("the free disk limit", c.DiskFreeLimit, 1, math.MaxInt64),
+	)
+	if (c.AdminUser == "") != (c.AdminPassword == "") {
+		err = errors.New("the first administrator needs both a name and a password")
+	}
+	return node.Config{
+		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
+		Broker: broker.Config{
+			Logger: c.Logger, AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
+			Limits: broker.Limits{
+				MessageSize: c.MaxMessageSize, FrameSize: c.MaxFrameSize, TableDepth: c.MaxTableDepth,
+				Channels: c.MaxChannels, Consumers: c.MaxConsumers, Unacked: c.MaxUnacked, Connections: c.MaxConnections,
+				TransactionSize: c.MaxTransactionSize, HandshakeSize: c.MaxHandshakeSize,
+				HandshakeTimeout: c.HandshakeTimeout, AckTimeout: c.AckTimeout,
+				Memory: cmp.Or(c.MemoryLimit, node.AvailableMemory()), DiskFree: c.DiskFreeLimit,
+			},
+		},
+	}, err
+}
+
+func within[T int | int64 | time.Duration](what string, value, least, most T) error {
+	switch {
+	case value != 0 && value < least:
+		return fmt.Errorf("%s is %v, and must be at least %v", what, value, least)
+	case value > most:
+		return fmt.Errorf("%s is %v, and must be at most %v", what, value, most)
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/leveret-mq/leveret"
+	"github.com/leveret-mq/leveret/internal/node"
+)
+
+type serve struct {
+	Config  string `placeholder:"FILE" help:"A TOML file of these settings. Flags come first, then variables, then the file."`
+	DataDir string `default:"./leveret-data" placeholder:"DIR" help:"Where everything is stored (${default})."`
+	AMQP    string `name:"amqp" default:"127.0.0.1:5672" placeholder:"HOST:PORT" help:"Where to serve AMQP 0-9-1; empty for nowhere (${default})."`
+	Native  string `default:"127.0.0.1:8888" placeholder:"HOST:PORT" help:"Where to serve the native protocol (${default})."`
+	HTTP    string `name:"http" default:"127.0.0.1:15672" placeholder:"HOST:PORT" help:"Where to serve HTTP (${default})."`
+
+	LogLevel          string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: ${enum}."`
+	IdentifyAsLeveret bool   `help:"Tell AMQP clients that the product is Leveret, not RabbitMQ 4.2.0."`
+
+	Limits limits `embed:"" group:"Limits"`
+}
+
+// limits are zero unless set, so that the broker's own defaults hold.
+type limits struct {
+	MaxMessageSize     size          `placeholder:"SIZE" help:"Largest message body (16MiB)."`
+	MaxFrameSize       size          `placeholder:"SIZE" help:"Largest AMQP frame, and so a message's properties (128KiB)."`
+	MaxTableDepth      int           `placeholder:"N" help:"How deep a message's headers may nest (64)."`
+	MaxChannels        int           `placeholder:"N" help:"Channels on a connection (2047)."`
+	MaxConsumers       int           `placeholder:"N" help:"Consumers on a connection (200000)."`
+	MaxUnacked         int           `placeholder:"N" help:"Unacknowledged deliveries on a connection (1000000, less with under 1GiB of memory)."`
+	MaxConnections     int           `placeholder:"N" help:"Connections (100000)."`
+	MaxTransactionSize size          `placeholder:"SIZE" help:"What a connection's open transactions may hold (256MiB, less with under 2GiB of memory)."`
+	MaxHandshakeSize   size          `placeholder:"SIZE" help:"Largest frame before sign-in (16KiB)."`
+	HandshakeTimeout   time.Duration `placeholder:"DURATION" help:"Time allowed for signing in (10s)."`
+	AckTimeout         time.Duration `placeholder:"DURATION" help:"Time allowed for acknowledging a delivery (30m)."`
+	MemoryLimit        size          `placeholder:"SIZE" help:"Memory to stay under (the container's limit, or the machine's memory)."`
+	DiskFreeLimit      size          `placeholder:"SIZE" help:"Free disk space under which publishing is blocked (64MiB)."`
+}
+
+func (c *serve) Run(s *session) error {
+	config, err := c.config(s)
+	if err != nil {
+		return err
+	}
+	if config.MemoryLimit > 0 {
+		// The rest is for the binary, SQLite and the collector's overshoot.
+		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), config.MemoryLimit/4*3))
+	}
+	broker, err := leveret.Start(config)
+	if err != nil {
+		return err
+	}
+	for _, l := range [][2]string{{"amqp", broker.AMQPAddr()}, {"native", broker.NativeAddr()}, {"http", broker.HTTPAddr()}} {
+		if l[1] != "" {
+			_, _ = fmt.Fprintln(s.stdout, l[0], "listening on", l[1]) // no reason to stop the broker
+		}
+	}
+	config.Logger.Info("started", "data-dir", c.DataDir)
+	<-s.ctx.Done()
+	config.Logger.Info("stopping")
+	return broker.Close()
+}
+
+func (c *serve) config(s *session) (leveret.Config, error) {
+	var level slog.Level
+	err := level.UnmarshalText([]byte(c.LogLevel))
+	l := &c.Limits
+	return leveret.Config{
+		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP,
+		Logger:            slog.New(slog.NewTextHandler(s.stderr, &slog.HandlerOptions{Level: level})),
+		IdentifyAsLeveret: c.IdentifyAsLeveret,
+		MaxMessageSize:    int(l.MaxMessageSize), MaxFrameSize: int(l.MaxFrameSize), MaxTableDepth: l.MaxTableDepth,
+		MaxChannels: l.MaxChannels, MaxConsumers: l.MaxConsumers, MaxUnacked: l.MaxUnacked, MaxConnections: l.MaxConnections,
+		MaxTransactionSize: int(l.MaxTransactionSize), MaxHandshakeSize: int(l.MaxHandshakeSize),
+		HandshakeTimeout: l.HandshakeTimeout, AckTimeout: l.AckTimeout,
+		MemoryLimit: cmp.Or(int64(l.MemoryLimit), node.AvailableMemory()), DiskFreeLimit: int64(l.DiskFreeLimit),
+	}, err
+}

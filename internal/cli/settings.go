@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"reflect"
+	"slices"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// A size is a number of bytes, written as 1048576, 1MiB or 1MB.
+type size int64
+
+func (s *size) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n > math.MaxInt {
+		return fmt.Errorf("%q is not a size such as 512KiB or 16MiB", text)
+	}
+	*s = size(n)
+	return nil
+}
+
+// readText reads a file that a person saved, which may start with a byte order mark.
+func readText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}
+
+// BeforeResolve is called by kong once it has read the command line and the variables.
+func (*serve) BeforeResolve(ctx *kong.Context) error {
+	for _, flag := range ctx.Flags() {
+		if path, _ := ctx.FlagValue(flag).(string); flag.Name == "config" && path != "" {
+			return loadConfig(ctx, path)
+		}
+	}
+	return nil
+}
+
+// loadConfig reads a TOML file whose keys are the names of flags. Its values hold
+// for the flags that have no other.
+func loadConfig(ctx *kong.Context, path string) error {
+	text, err := readText(path)
+	if err != nil {
+		return err
+	}
+	var values map[string]any // TOML's own types
+	if err := toml.Unmarshal(text, &values); err != nil {
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := e.Position()
+			return fmt.Errorf("%s, line %d: %w", path, line, err)
+		}
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	flags := ctx.Flags()
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		i := slices.IndexFunc(flags, func(f *kong.Flag) bool { return f.Name == key })
+		if i < 0 || key == "config" || key == "help" {
+			return fmt.Errorf("%s: %q is not a setting; the keys are the flags of 'leveret serve --help'", path, key)
+		}
+		if err := checkValue(flags[i], values[key]); err != nil {
+			return fmt.Errorf("%s: %s: %w", path, key, err)
+		}
+	}
+	ctx.AddResolver(kong.ResolverFunc(func(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+		value, ok := values[flag.Name]
+		if !ok || slices.ContainsFunc(flag.Envs, isSet) {
+			return nil, nil
+		}
+		return fmt.Sprint(value), nil
+	}))
+	return nil
+}
+
+func isSet(variable string) bool {
+	_, ok := os.LookupEnv(variable)
+	return ok
+}
+
+// checkValue parses a value ahead of kong, whose errors would not name the file.
+func checkValue(flag *kong.Flag, value any) error {
+	switch value.(type) {
+	case string, int64, bool:
+	default:
+		return errors.New("the value must be a string, a whole number, true or false")
+	}
+	text := fmt.Sprint(value)
+	if flag.Enum != "" && !flag.EnumMap()[text] {
+		return fmt.Errorf("%q is not one of %s", text, flag.Enum)
+	}
+	scanner := kong.ScanFromTokens(kong.Token{Type: kong.FlagValueToken, Value: text})
+	return flag.Mapper.Decode(&kong.DecodeContext{Value: flag.Value, Scan: scanner}, reflect.New(flag.Target.Type()).Elem())
+}

@@ -1,0 +1,142 @@
+// Package node puts a running broker together: the locked data directory, the
+// broker and its listeners. It calls the protocols, api and broker.
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/amqp"
+	"github.com/leveret-mq/leveret/internal/api"
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/link"
+)
+
+// Config is what a node is started with.
+type Config struct {
+	// DataDir is locked and used, unless Broker.FS is set.
+	DataDir string
+	Broker  broker.Config
+	// Addresses to listen on. An empty one is not served.
+	AMQP, Native, HTTP string
+	TLS                *tls.Config
+	OwnName            bool
+}
+
+// A Node is a running broker.
+type Node struct {
+	Broker             *broker.Broker
+	AMQP, Native, HTTP net.Addr // nil if not served
+
+	directory *Directory
+	stop      context.CancelCauseFunc
+	serving   sync.WaitGroup
+	close     func() error
+}
+
+// Start recovers the data directory, and then listens.
+func Start(config Config) (*Node, error) {
+	n := &Node{}
+	n.close = sync.OnceValue(n.shutDown)
+	var ctx context.Context
+	ctx, n.stop = context.WithCancelCause(context.Background())
+	err := n.open(config)
+	if err == nil {
+		err = n.listen(ctx, config)
+	}
+	if err != nil {
+		_ = n.Close() // the first error is the cause
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) open(config Config) (err error) {
+	if config.Broker.FS == nil {
+		if n.directory, err = LockDirectory(config.DataDir); err != nil {
+			return err
+		}
+		config.Broker.FS = n.directory
+	}
+	if config.Broker.Logger == nil {
+		config.Broker.Logger = slog.New(slog.DiscardHandler)
+	}
+	n.Broker, err = broker.Open(config.Broker)
+	return err
+}
+
+func (n *Node) listen(ctx context.Context, config Config) error {
+	logger := n.Broker.Logger()
+	links := func(handle func(*link.Link)) func(net.Listener) {
+		return func(l net.Listener) { link.Serve(ctx, l, logger, handle) }
+	}
+	for _, service := range []struct {
+		name, address string
+		bound         *net.Addr
+		serve         func(net.Listener)
+	}{
+		{"AMQP", config.AMQP, &n.AMQP, links(amqp.NewServer(n.Broker, config.OwnName).Handle)},
+		// NATIVE: {"the native protocol", config.Native, &n.Native, links(native.NewServer(n.Broker).Handle)},
+		{"HTTP", config.HTTP, &n.HTTP, func(l net.Listener) { n.serveHTTP(ctx, l) }},
+	} {
+		if service.address == "" {
+			continue
+		}
+		l, err := new(net.ListenConfig).Listen(ctx, "tcp", service.address)
+		if err != nil {
+			return fmt.Errorf("cannot serve %s: %w", service.name, err)
+		}
+		if config.TLS != nil {
+			l = tls.NewListener(l, config.TLS)
+		}
+		*service.bound = l.Addr()
+		n.serving.Go(func() { service.serve(l) })
+	}
+	return nil
+}
+
+func (n *Node) serveHTTP(ctx context.Context, l net.Listener) {
+	logger := n.Broker.Logger()
+	server := &http.Server{
+		Handler:           api.Handler(n.Broker),
+		ReadHeaderTimeout: n.Broker.Limits().HandshakeTimeout,
+		IdleTimeout:       time.Minute,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	n.serving.Go(func() {
+		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			logger.Error("stopped serving HTTP", "error", err)
+		}
+	})
+	<-ctx.Done()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close() // those that are left
+	}
+}
+
+// Close closes the connections with 320, and stops with nothing lost. Again, it returns the same.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) shutDown() (err error) {
+	if n.Broker != nil {
+		n.Broker.Stop()
+	}
+	n.stop(broker.ErrStopping)
+	n.serving.Wait()
+	if n.Broker != nil {
+		err = n.Broker.Close()
+	}
+	if n.directory != nil {
+		err = errors.Join(err, n.directory.Unlock())
+	}
+	return err
+}

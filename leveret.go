@@ -1,0 +1,52 @@
+// Package leveret runs a Leveret message broker inside a program. It is the
+// same broker as "leveret serve", and several can run in one process.
+//
+//	broker, err := leveret.Start(leveret.Config{DataDir: "data", AMQP: "127.0.0.1:0"})
+//	if err != nil {
+//		return err
+//	}
+//	defer broker.Close()
+//	fmt.Println(broker.AMQPAddr())
+package leveret
+
+import (
+	"net"
+
+	"github.com/leveret-mq/leveret/internal/node"
+)
+
+// A Broker is a running broker.
+type Broker struct{ node *node.Node }
+
+// Start opens the data directory, recovers what is in it, and then listens.
+func Start(config Config) (*Broker, error) {
+	nodeConfig, err := config.node()
+	if err != nil {
+		return nil, err
+	}
+	n, err := node.Start(nodeConfig)
+	if err != nil {
+		return nil, err
+	}
+	return &Broker{n}, nil
+}
+
+// AMQPAddr returns the HOST:PORT that serves AMQP, or "".
+func (b *Broker) AMQPAddr() string { return address(b.node.AMQP) }
+
+// NativeAddr returns the HOST:PORT that serves the native protocol, or "".
+func (b *Broker) NativeAddr() string { return address(b.node.Native) }
+
+// HTTPAddr returns the HOST:PORT that serves HTTP, or "".
+func (b *Broker) HTTPAddr() string { return address(b.node.HTTP) }
+
+func address(a net.Addr) string {
+	if a == nil {
+		return ""
+	}
+	return a.String()
+}
+
+// Close closes the clients' connections, writes out all that is in memory and
+// unlocks the data directory. It may be called more than once.
+func (b *Broker) Close() error { return b.node.Close() }

@@ -1,0 +1,94 @@
+// Package leverettest gives a test its own broker, on free ports and in a
+// directory of its own, and cleans up after it.
+//
+//	func TestOrders(t *testing.T) {
+//		broker := leverettest.Start(t)
+//		conn, err := amqp.Dial(broker.AMQPURL())
+//		...
+//	}
+package leverettest
+
+import (
+	"cmp"
+	"log/slog"
+	"net/url"
+	"sync/atomic"
+	"testing"
+
+	"github.com/leveret-mq/leveret"
+)
+
+// A Broker is one test's broker. It is closed when the test ends.
+type Broker struct {
+	t       testing.TB
+	config  leveret.Config
+	running atomic.Pointer[leveret.Broker]
+}
+
+// Start starts a broker, or fails the test. Each option may change the
+// configuration first. Warnings and errors go to the test's log.
+func Start(t testing.TB, options ...func(*leveret.Config)) *Broker {
+	t.Helper()
+	const anyPort = "127.0.0.1:0"
+	b := &Broker{t: t, config: leveret.Config{
+		DataDir: t.TempDir(), AMQP: anyPort, Native: anyPort, HTTP: anyPort,
+		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}}
+	for _, option := range options {
+		option(&b.config)
+	}
+	b.start()
+	t.Cleanup(b.Stop)
+	return b
+}
+
+func (b *Broker) start() {
+	b.t.Helper()
+	running, err := leveret.Start(b.config)
+	if err != nil {
+		b.t.Fatalf("starting the broker: %v", err)
+	}
+	b.running.Store(running)
+}
+
+// Stop stops the broker in good order. Restart can start it again.
+func (b *Broker) Stop() {
+	b.t.Helper()
+	if err := b.running.Load().Close(); err != nil {
+		b.t.Errorf("stopping the broker: %v", err)
+	}
+}
+
+// Restart stops the broker and starts it on the same directory. Ports that were
+// picked are picked anew, since another test may have taken the old ones.
+func (b *Broker) Restart() {
+	b.t.Helper()
+	b.Stop()
+	b.start()
+}
+
+// DataDir returns the data directory.
+func (b *Broker) DataDir() string { return b.config.DataDir }
+
+// AMQPAddr returns the HOST:PORT that serves AMQP.
+func (b *Broker) AMQPAddr() string { return b.running.Load().AMQPAddr() }
+
+// NativeAddr returns the HOST:PORT that serves the native protocol.
+func (b *Broker) NativeAddr() string { return b.running.Load().NativeAddr() }
+
+// HTTPAddr returns the HOST:PORT that serves HTTP.
+func (b *Broker) HTTPAddr() string { return b.running.Load().HTTPAddr() }
+
+// AMQPURL returns the URL that signs in to the virtual host "/" as the administrator.
+func (b *Broker) AMQPURL() string { return b.url("amqp", b.AMQPAddr()) }
+
+// NativeURL is AMQPURL for package client.
+func (b *Broker) NativeURL() string { return b.url("leveret", b.NativeAddr()) }
+
+func (b *Broker) url(scheme, host string) string {
+	if b.config.TLS != nil {
+		scheme += "s"
+	}
+	user := url.UserPassword(cmp.Or(b.config.AdminUser, "guest"), cmp.Or(b.config.AdminPassword, "guest"))
+	return (&url.URL{Scheme: scheme, User: user, Host: host, Path: "/"}).String()
+}
