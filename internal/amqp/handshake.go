@@ -47,6 +47,7 @@ func (c *connection) handshake() error {
 	if c.vhost, err = c.core.Enter(open.VirtualHost); err != nil {
 		return fault.New(fault.NotAllowed, "%s", fault.Of(err).Reason)
 	}
+	c.SignedIn()
 	c.OnRoom(c.core.Resume)
 	c.channels = map[uint16]*channel{}
 	c.send(0, &wire.ConnectionOpenOk{})

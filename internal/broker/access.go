@@ -2,7 +2,9 @@ package broker
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/auth"
@@ -15,6 +17,18 @@ const (
 	// refusalDelay is the least that a failed sign-in takes.
 	refusalDelay = 500 * time.Millisecond
 )
+
+// errSignInCut is no refusal of the credentials, so a client tries them again.
+var errSignInCut = fault.New(fault.ConnectionForced, "the sign-in took too long, or the broker is stopping")
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
 
 // Credentials are what a client signs in with.
 type Credentials struct {
@@ -31,6 +45,9 @@ func (b *Broker) SignIn(credentials Credentials, cancel <-chan struct{}) (*auth.
 		user = b.users.Find(credentials.User)
 	} else {
 		user = b.users.SignIn(credentials.User, credentials.Password, cancel)
+	}
+	if user == nil && closed(cancel) { // the password may not have been looked at
+		return nil, errSignInCut
 	}
 	why := "no user has these credentials"
 	if user != nil {
@@ -73,6 +90,24 @@ func (c *Connection) allow(v *VHost, right auth.Right, kind, name string) error 
 		return nil
 	}
 	return fault.New(fault.AccessRefused, "%s access to %s refused for user %s", right, v.label(kind, name), fault.Quote(c.user.Name))
+}
+
+// closeForbidden closes the channels with a consumer that the user could no longer start.
+func (c *Connection) closeForbidden() error {
+	for ch := range c.channels {
+		c.mu.Lock()
+		consumers := slices.Collect(maps.Values(ch.consumers))
+		c.mu.Unlock()
+		for _, k := range consumers {
+			q := k.queue
+			if err := c.allow(q.vhost, auth.Read, "queue", q.name); err != nil && (k != ch.reply || c.user.In(q.vhost.name) == nil) {
+				ch.Close()
+				ch.out.Closed(err)
+				break
+			}
+		}
+	}
+	return nil
 }
 
 // allowAny is the check of a passive declare.

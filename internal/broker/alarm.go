@@ -20,6 +20,8 @@ const (
 	// the rest to the garbage collector, and clears it a little lower.
 	raisePercent = 60
 	clearPercent = 55
+	// From this share on, nothing new is declared either.
+	exhaustedPercent = 70
 )
 
 // The alarm blocks publishing while memory or disk is short. Publishers check
@@ -40,7 +42,7 @@ type alarm struct {
 
 func newAlarm(b *Broker, fs vfs.FS) *alarm {
 	a := &alarm{broker: b, fs: fs, raised: make(chan struct{}), blocked: map[*Connection]struct{}{}}
-	a.timer = time.AfterFunc(time.Hour, func() { b.background(func(*queue.Effects) { a.check() }) })
+	a.timer = time.AfterFunc(time.Hour, func() { b.background(func(*queue.Effects) { a.recheck() }) })
 	a.timer.Stop()
 	return a
 }
@@ -52,27 +54,52 @@ func (a *alarm) stop() { a.timer.Stop() }
 func (a *alarm) checkIfDue(now int64) {
 	// The clock may also have been set back.
 	if last := a.checked.Load(); uint64(now-last) >= checkEvery && !a.on.Load() && a.checked.CompareAndSwap(last, now) {
-		a.check()
+		a.check(recheckEvery)
 	}
 }
 
-func (a *alarm) check() {
+// recheck is the timer's check. With publishers blocked, nothing else would
+// measure memory again. The collection is outside the lock, which a connection
+// that also acks may need, and takes at most a fifth of the time.
+func (a *alarm) recheck() {
+	start := time.Now()
+	if a.broker.limits.exceeded(clearPercent) {
+		runtime.GC()
+	}
+	a.check(max(recheckEvery, 4*time.Since(start)))
+}
+
+// exhausted reports whether memory is too short for new definitions. If so the
+// alarm is raised as well, and keeps measuring until they are deleted.
+func (a *alarm) exhausted() bool {
+	short := a.broker.limits.exceeded(exhaustedPercent)
+	if short && !a.on.Load() {
+		a.checkSoon()
+	}
+	return short
+}
+
+func (a *alarm) check(again time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.broker.store == nil {
 		return
 	}
 	reason, detail := a.shortage()
+	if reason != "" && reason != a.reason {
+		a.broker.logger.Warn("publishing is blocked", "reason", reason, "detail", detail)
+	}
 	switch {
 	case reason != "" && a.reason == "":
-		a.broker.logger.Warn("publishing is blocked", "reason", reason, "detail", detail)
 		a.cleared = make(chan struct{})
 		close(a.raised)
 	case reason == "" && a.reason != "":
 		a.broker.logger.Info("publishing is no longer blocked")
 		for c := range a.blocked {
-			c.peer.Unblocked()
-			c.peer.Flush()
+			c.aside(func() {
+				c.peer.Unblocked()
+				c.peer.Flush()
+			})
 		}
 		clear(a.blocked)
 		a.raised = make(chan struct{})
@@ -81,7 +108,7 @@ func (a *alarm) check() {
 	a.reason = reason
 	a.on.Store(reason != "")
 	if reason != "" {
-		a.timer.Reset(recheckEvery)
+		a.timer.Reset(again)
 	}
 }
 
@@ -96,13 +123,16 @@ func (a *alarm) shortage() (reason, detail string) {
 	percent := int64(raisePercent)
 	if a.memory {
 		percent = clearPercent
-		runtime.GC() // with publishers blocked, nothing else would measure it again
 	}
-	live := liveMemory()
-	if a.memory = limits.Memory > 0 && live > limits.Memory/100*percent; a.memory {
-		return "low on memory", fmt.Sprintf("%d MiB in use, and the limit is %d MiB", live>>20, limits.Memory>>20)
+	if a.memory = limits.exceeded(percent); a.memory {
+		return "low on memory", fmt.Sprintf("%d MiB in use, which is over %d%% of the limit of %d MiB", liveMemory()>>20, percent, limits.Memory>>20)
 	}
 	return "", ""
+}
+
+// exceeded reports whether what was live at the last collection is over a share of the limit.
+func (l *Limits) exceeded(percent int64) bool {
+	return l.Memory > 0 && liveMemory() > l.Memory/100*percent
 }
 
 func liveMemory() (bytes int64) {

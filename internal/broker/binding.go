@@ -123,6 +123,9 @@ func (c *Connection) Bind(v *VHost, spec BindingSpec) error {
 		if err != nil || source.outgoing[b.identity()] != nil {
 			return err
 		}
+		if err := v.broker.admitDefinition("binding", arguments); err != nil {
+			return err
+		}
 		if source.id != 0 && to.id != 0 {
 			row := catalog.Binding{Source: source.id, ToQueue: to.id, Key: b.key, Arguments: arguments}
 			if spec.ToExchange {

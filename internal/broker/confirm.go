@@ -35,6 +35,16 @@ type waitingReceipt struct {
 	position store.Position
 }
 
+// maxAwaitedConfirms bounds the receipts that wait. Those that only keep their
+// order behind one for the disk add nothing to the journal, so it would not.
+const maxAwaitedConfirms = 64 << 10
+
+func (c *Connection) awaitedConfirms() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.confirms.waiting) - c.confirms.first
+}
+
 // answer returns and confirms the publishes of a batch that has been applied.
 func (c *Connection) answer(b *batch) {
 	if len(b.messages) == 0 {
@@ -49,6 +59,9 @@ func (c *Connection) answer(b *batch) {
 		ch := p.channel
 		if !p.Accepted && p.Refusal == nil && p.options.Mandatory {
 			ch.out.Return(p.Message)
+		}
+		if ch.tx != nil && !p.Accepted && p.Refusal == nil && p.options.MustRoute {
+			p.Refusal = ErrUnroutable // its queues went before the commit
 		}
 		if ch.tx != nil {
 			ch.tx.position, ch.tx.refusal = max(ch.tx.position, p.Position), cmp.Or(ch.tx.refusal, p.Refusal)
@@ -113,7 +126,7 @@ func (f *confirms) send(ch *Channel, r Receipt) {
 }
 
 func (f *confirms) flush() {
-	if len(f.ready) > 0 && !f.readyOn.closed {
+	if len(f.ready) > 0 && (!f.readyOn.closed || f.readyOn.conn.lateConfirms) {
 		f.readyOn.out.Confirm(f.ready)
 	}
 	f.ready, f.readyOn = emptied(f.ready), nil
@@ -124,8 +137,10 @@ type journalWaiter Connection
 // Committed implements [store.Waiter].
 func (w *journalWaiter) Committed() {
 	c := (*Connection)(w)
-	c.aside(c.sendConfirms)
-	c.peer.Flush()
+	c.aside(func() {
+		c.sendConfirms()
+		c.peer.Flush()
+	})
 }
 
 func (c *Connection) sendConfirms() {
@@ -138,6 +153,19 @@ func (c *Connection) sendConfirms() {
 	c.releaseConfirms()
 	f.flush()
 	b.receipts, f.ready = f.ready, nil
+}
+
+// AwaitConfirms returns once every publish has had its receipt, unless the
+// connection is interrupted first.
+func (c *Connection) AwaitConfirms() {
+	c.Apply()
+	c.mu.Lock()
+	waiting := c.confirms.first < len(c.confirms.waiting)
+	c.mu.Unlock()
+	if waiting {
+		_ = c.awaitDisk(c.broker.store.Appended()) // a failure is in the receipts
+		c.sendConfirms()
+	}
 }
 
 // finishConfirms gives the disk a moment at a shutdown, so that publishers learn what was kept.

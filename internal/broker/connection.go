@@ -33,6 +33,8 @@ type ConnectionSpec struct {
 	OrderedConfirms bool
 	// AckByID keeps what [Channel.FindDelivery] needs.
 	AckByID bool
+	// LateConfirms sends a confirm even if its channel has closed meanwhile.
+	LateConfirms bool
 }
 
 // A Connection is a client that has signed in.
@@ -42,6 +44,7 @@ type Connection struct {
 	peer                     Peer
 	lifecycle                Lifecycle
 	orderedConfirms, ackByID bool
+	lateConfirms             bool
 	home                     *VHost // under Broker.mu
 
 	turn      sync.Mutex
@@ -65,7 +68,8 @@ type Connection struct {
 func (b *Broker) Connect(spec ConnectionSpec) (*Connection, error) {
 	c := &Connection{
 		broker: b, user: spec.User, peer: spec.Peer, lifecycle: spec.Lifecycle,
-		orderedConfirms: spec.OrderedConfirms, ackByID: spec.AckByID, channels: map[*Channel]struct{}{},
+		orderedConfirms: spec.OrderedConfirms, ackByID: spec.AckByID, lateConfirms: spec.LateConfirms,
+		channels: map[*Channel]struct{}{},
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -105,12 +109,15 @@ func (c *Connection) Do(work func() error) error {
 		return err
 	})
 	if errors.Is(err, fault.ErrPanicked) {
+		// What it had acked or given back, and what others are to be sent, must not hang.
+		c.aside(c.Apply)
 		c.batch, c.fx = nil, queue.Effects{}
 	}
 	return err
 }
 
-// aside runs work for the connection on another goroutine than its reader.
+// aside runs work for the connection on a goroutine that may not be its reader.
+// A panic then closes this connection, and not the one whose goroutine it is.
 func (c *Connection) aside(work func()) {
 	if err := fault.Contain(c.broker.logger, func() error { work(); return nil }); err != nil {
 		c.peer.Interrupt(err)
@@ -122,6 +129,9 @@ func (c *Connection) aside(work func()) {
 func (c *Connection) Throttle() {
 	if c.published && c.broker.store.Congested() != nil {
 		c.broker.keepPace(c.peer.Interrupted(), c.broker.alarm.whenRaised())
+	}
+	if c.published && c.awaitedConfirms() > maxAwaitedConfirms {
+		_ = c.awaitDisk(c.broker.store.Appended()) // a failure is in the receipts
 	}
 	c.published = false
 }

@@ -19,6 +19,8 @@ type ConsumerSpec struct {
 	// Window, if above 0, is how many deliveries the consumer may be sent, acked
 	// or not, until [Channel.Grant] adds more.
 	Window int
+	// Prefetch, unless nil, takes the place of the channel's setting for new consumers.
+	Prefetch *int
 }
 
 // A Consumer is a subscription of a channel to a queue.
@@ -46,6 +48,11 @@ func (k *Consumer) Queue() string { return k.queue.name }
 // VHost returns the name of its virtual host.
 func (k *Consumer) VHost() string { return k.queue.vhost.name }
 
+// Consumes reports whether the consumer was started on the queue of that name.
+func (k *Consumer) Consumes(vhost, name string) bool {
+	return k.VHost() == vhost && (k.Queue() == name || name == replyTo && k == k.channel.reply)
+}
+
 // AutoAck reports whether its deliveries need no ack.
 func (k *Consumer) AutoAck() bool { return k.subscription.AutoAck }
 
@@ -66,7 +73,7 @@ func (ch *Channel) Consume(v *VHost, spec ConsumerSpec, started func(tag string)
 	if k.tag == "" {
 		k.tag = randomName("amq.ctag-")
 	}
-	err := ch.admit(k.tag)
+	err := cmp.Or(ch.admit(k.tag), c.broker.limits.checkArguments(spec.Arguments))
 	if err != nil {
 		return err
 	}
@@ -86,6 +93,9 @@ func (ch *Channel) Consume(v *VHost, spec ConsumerSpec, started func(tag string)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		k.prefetch, ch.consumers[k.tag] = ch.prefetch, k
+		if spec.Prefetch != nil {
+			k.prefetch = *spec.Prefetch
+		}
 		c.consumers++
 		started(k.tag)
 	}, &c.fx)
@@ -170,9 +180,12 @@ func (k *Consumer) Cancelled() {
 	ch.conn.mu.Lock()
 	defer ch.conn.mu.Unlock()
 	if k.unlist() && !ch.closed {
-		ch.out.Cancelled(k)
+		ch.conn.aside(func() { ch.out.Cancelled(k) })
 	}
 }
 
 // Flush implements [queue.Sink].
-func (k *Consumer) Flush() { k.channel.conn.peer.Flush() }
+func (k *Consumer) Flush() {
+	c := k.channel.conn
+	c.aside(func() { c.peer.Flush() })
+}

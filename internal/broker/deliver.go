@@ -36,7 +36,12 @@ func (c *Connection) resumeWaiting(list *waitList, fx *queue.Effects) {
 }
 
 // Offer implements [queue.Sink].
-func (k *Consumer) Offer(d queue.Delivery, now int64) bool {
+func (k *Consumer) Offer(d queue.Delivery, now int64) (taken bool) {
+	k.channel.conn.aside(func() { taken = k.offer(d, now) })
+	return taken
+}
+
+func (k *Consumer) offer(d queue.Delivery, now int64) bool {
 	ch := k.channel
 	c := ch.conn
 	c.mu.Lock()

@@ -75,6 +75,9 @@ func (c *Connection) createExchange(v *VHost, kind route.Kind, spec ExchangeSpec
 	if err := checkUnreserved("exchange", spec.Name); err != nil {
 		return err
 	}
+	if err := v.broker.admitDefinition("exchange", spec.Arguments); err != nil {
+		return err
+	}
 	x, err := newExchange(kind, spec)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/field"
 )
 
@@ -16,6 +17,7 @@ type Limits struct {
 	Channels         int // on a connection
 	Consumers        int // on a connection
 	Connections      int
+	Handshakes       int // sockets that have not signed in yet
 	Unacked          int // deliveries on a connection
 	TransactionSize  int // bytes in a connection's open transactions
 	HandshakeSize    int // of a frame before sign-in
@@ -32,6 +34,7 @@ func (l Limits) withDefaults() Limits {
 	l.Channels = cmp.Or(l.Channels, 2047)
 	l.Consumers = cmp.Or(l.Consumers, 200_000)
 	l.Connections = cmp.Or(l.Connections, 100_000)
+	l.Handshakes = cmp.Or(l.Handshakes, max(64, int(l.share(256<<10, 10_000))))
 	l.Unacked = cmp.Or(l.Unacked, int(l.share(1024, 1_000_000)))
 	l.TransactionSize = cmp.Or(l.TransactionSize, max(int(l.share(8, 256<<20)), 2*l.MessageSize))
 	l.HandshakeSize = cmp.Or(l.HandshakeSize, 16<<10)
@@ -47,4 +50,21 @@ func (l Limits) share(n, most int64) int64 {
 		return most
 	}
 	return max(1, min(l.Memory/n, most))
+}
+
+// checkArguments holds a client's arguments to the depth limit.
+func (l *Limits) checkArguments(arguments field.Table) error {
+	if err := arguments.Validate(l.TableDepth); err != nil {
+		return fault.New(fault.PreconditionFailed, "invalid arguments: %v", err)
+	}
+	return nil
+}
+
+// admitDefinition is asked before a queue, an exchange or a binding is made.
+// These cannot go to disk, and blocking publishers does not slow their makers.
+func (b *Broker) admitDefinition(kind string, arguments field.Table) error {
+	if b.alarm.exhausted() {
+		return fault.New(fault.PreconditionFailed, "no new %s can be made: the broker is out of memory (its limit is %d MiB)", kind, b.limits.Memory>>20)
+	}
+	return b.limits.checkArguments(arguments)
 }

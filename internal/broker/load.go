@@ -18,6 +18,9 @@ func (b *Broker) openCatalog(config Config) (err error) {
 	if name == "" {
 		name, password, hashOf = guest, guest, auth.HashPublicPassword
 	}
+	if err := checkNewName("user", name); err != nil {
+		return err
+	}
 	b.catalog, err = catalog.Open(config.FS, func(tx *catalog.Tx) {
 		hash, err := hashOf(password)
 		tx.Fail(err)

@@ -141,6 +141,9 @@ func (c *Connection) createQueue(v *VHost, spec QueueSpec, serverNamed bool) (*Q
 	if err := checkUnreserved("queue", spec.Name); err != nil && !serverNamed {
 		return nil, err
 	}
+	if err := v.broker.admitDefinition("queue", spec.Arguments); err != nil {
+		return nil, err
+	}
 	s, err := v.parseSettings(spec, c.lifecycle)
 	if err != nil {
 		return nil, err

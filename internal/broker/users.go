@@ -34,6 +34,9 @@ func (b *Broker) PutUser(name, password string, tags ...string) (err error) {
 	return nil
 }
 
+// HasUser reports whether a user exists.
+func (b *Broker) HasUser(name string) bool { return b.users.Find(name) != nil }
+
 func noUser(name string) error { return fault.New(fault.NotFound, "no user %s", fault.Quote(name)) }
 
 // DeleteUser deletes a user and closes its connections.
@@ -78,6 +81,22 @@ func (b *Broker) grant(user, vhost string, record func(*catalog.Tx, *VHost), app
 	return err
 }
 
+// review ends the user's consumers that have lost their right. It does not wait:
+// a connection's turn may be held for as long as the disk takes.
+func (b *Broker) review(u *auth.User) {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	for c := range b.connections {
+		if c.user == u {
+			go func() {
+				if err := c.Do(c.closeForbidden); err != nil {
+					c.peer.Interrupt(err)
+				}
+			}()
+		}
+	}
+}
+
 // SetPermission sets what a user may do in a virtual host. It holds at once for open connections.
 func (b *Broker) SetPermission(user, vhost string, patterns auth.Patterns) error {
 	p, err := patterns.Compile()
@@ -86,14 +105,14 @@ func (b *Broker) SetPermission(user, vhost string, patterns auth.Patterns) error
 	}
 	return b.grant(user, vhost,
 		func(tx *catalog.Tx, v *VHost) { tx.PutPermission(permissionRow(user, v.id, patterns)) },
-		func(u *auth.User) { u.Grant(vhost, p) })
+		func(u *auth.User) { u.Grant(vhost, p); b.review(u) })
 }
 
 // ClearPermission shuts a user out of a virtual host.
 func (b *Broker) ClearPermission(user, vhost string) error {
 	return b.grant(user, vhost,
 		func(tx *catalog.Tx, v *VHost) { tx.RemovePermission(user, v.id) },
-		func(u *auth.User) { u.Grant(vhost, nil) })
+		func(u *auth.User) { u.Grant(vhost, nil); b.review(u) })
 }
 
 // SetTopicPermission limits the keys that a user may publish and bind with on a topic exchange.

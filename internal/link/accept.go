@@ -6,37 +6,94 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/fault"
 )
 
-// acceptPause is the wait after a failed accept, such as for lack of file descriptors.
-const acceptPause = 100 * time.Millisecond
+const (
+	// acceptPause is the wait after a failed accept, such as for lack of file descriptors.
+	acceptPause = 100 * time.Millisecond
+	// warnEvery keeps a lasting shortage from filling the log.
+	warnEvery = 10 * time.Second
+)
+
+// A Gate bounds the sockets of the listeners that share it. At a bound it stops
+// accepting, so clients wait in the kernel's queue and cost nothing.
+type Gate struct {
+	logger              *slog.Logger
+	sockets, handshakes chan struct{}
+	warned              atomic.Int64
+}
+
+// NewGate returns a gate for so many sockets, of which so many may not have signed in yet.
+func NewGate(logger *slog.Logger, sockets, handshakes int) *Gate {
+	return &Gate{logger: logger, sockets: make(chan struct{}, sockets), handshakes: make(chan struct{}, handshakes)}
+}
 
 // Serve runs handle in a goroutine for each connection, until ctx ends. The
 // links are then interrupted with its cause, and Serve returns when all are closed.
-func Serve(ctx context.Context, listener net.Listener, logger *slog.Logger, handle func(*Link)) {
+func (g *Gate) Serve(ctx context.Context, listener net.Listener, handle func(*Link)) {
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
-	defer listener.Close() //nolint:errcheck // waits for the close below to complete
+	defer listener.Close() // waits for the close below to complete
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	for paused := false; ; {
+	for {
 		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		switch {
+		case errors.Is(err, net.ErrClosed):
 			return
-		}
-		if err != nil {
-			if !paused {
-				logger.Warn("cannot accept connections for now", "address", listener.Addr().String(), "error", err)
-			}
-			paused = true
+		case err != nil:
+			g.warn(err.Error())
 			time.Sleep(acceptPause)
-			continue
+		case g.Enter(ctx) && g.take(ctx, g.handshakes, "the limit of clients that have not signed in yet is reached"):
+			handlers.Go(func() { g.run(ctx, conn, handle) })
+		default:
+			_ = conn.Close()
 		}
-		paused = false
-		handlers.Go(func() {
-			l := New(ctx, conn)
-			defer l.Close()
-			handle(l)
-		})
+	}
+}
+
+func (g *Gate) run(ctx context.Context, conn net.Conn, handle func(*Link)) {
+	l := New(ctx, conn)
+	l.onSignIn = sync.OnceFunc(func() { <-g.handshakes })
+	defer g.Leave()
+	defer l.onSignIn()
+	// Contain logs a panic, and there is nobody else to tell.
+	_ = fault.Contain(g.logger, func() error {
+		defer l.Close()
+		handle(l)
+		return nil
+	})
+}
+
+// Enter waits for room for one more socket, and reports false if ctx ends first.
+func (g *Gate) Enter(ctx context.Context) bool {
+	return g.take(ctx, g.sockets, "the limit of open sockets is reached; see the process's limit of open files")
+}
+
+// Leave gives back the room of a socket that has been closed.
+func (g *Gate) Leave() { <-g.sockets }
+
+func (g *Gate) take(ctx context.Context, places chan<- struct{}, shortage string) bool {
+	select {
+	case places <- struct{}{}:
+		return true
+	default:
+	}
+	g.warn(shortage)
+	select {
+	case places <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (g *Gate) warn(reason string) {
+	now := time.Now().UnixNano()
+	if last := g.warned.Load(); uint64(now-last) >= uint64(warnEvery) && g.warned.CompareAndSwap(last, now) {
+		g.logger.Warn("cannot accept connections for now", "reason", reason)
 	}
 }

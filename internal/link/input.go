@@ -9,7 +9,7 @@ import (
 const (
 	smallInput = 2 << 10
 	largeInput = 256 << 10 // unless one frame needs more
-	// shrinkAfter is how long a grown buffer is kept without input.
+	// shrinkAfter is how long a grown buffer is kept without being needed.
 	shrinkAfter = time.Second
 )
 
@@ -20,6 +20,8 @@ type input struct {
 	buffer     []byte
 	start, end int
 	filled     bool // the last read took all the room there was
+	batch      int  // how far the buffer may grow for the sake of fewer reads
+	peak       int  // the most of it that was used since the last deadline
 
 	patience time.Duration // silence that ends the link, or 0
 	silence  time.Duration
@@ -47,7 +49,7 @@ func (l *Link) Fill(need int) error {
 		n, err := l.conn.Read(in.buffer[in.end:])
 		in.end += n
 		if n > 0 {
-			in.filled, in.heard = in.end == len(in.buffer), true
+			in.filled, in.heard, in.peak = in.end == len(in.buffer), true, max(in.peak, in.end)
 			return nil
 		}
 		if err != nil && (l.lingering || !errors.Is(err, os.ErrDeadlineExceeded)) {
@@ -60,7 +62,7 @@ func (l *Link) Fill(need int) error {
 }
 
 func (in *input) makeRoom(need int) {
-	if limit := max(need, largeInput); in.filled && len(in.buffer) < limit {
+	if limit := max(need, in.batch); in.filled && len(in.buffer) < limit {
 		in.armed = in.armed && len(in.buffer) > smallInput
 		in.resize(min(4*len(in.buffer), limit))
 	} else if in.start > 0 {
@@ -75,12 +77,13 @@ func (in *input) resize(size int) {
 }
 
 func (in *input) timedOut() error {
-	if in.armed = false; in.heard {
+	// By use and not by silence, or heartbeats would keep the buffer of one large frame for ever.
+	if used := max(in.peak, in.end-in.start); used < len(in.buffer)/8 && len(in.buffer) > smallInput {
+		in.resize(max(smallInput, 2*used))
+	}
+	if in.armed, in.peak = false, 0; in.heard {
 		in.silence = 0
 		return nil
-	}
-	if in.end-in.start < smallInput && len(in.buffer) > smallInput {
-		in.resize(smallInput)
 	}
 	if in.silence += in.period; in.patience > 0 && in.silence >= in.patience {
 		return ErrSilent

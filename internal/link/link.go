@@ -1,6 +1,6 @@
 // Package link is a client's socket, as both protocols need it: input in
 // batches, output that never blocks its sender, heartbeats, and accepting.
-// It calls nothing else in Leveret. An idle link holds a small buffer and no goroutine of its own.
+// It calls fault. An idle link holds a small buffer and no goroutine of its own.
 //
 // The lock of a link's output is the last in the broker's order.
 package link
@@ -31,6 +31,7 @@ type Link struct {
 	lingering  bool
 
 	heartbeat atomic.Pointer[time.Timer]
+	onSignIn  func() // nil unless a gate counts this link
 }
 
 // New returns the link of a socket. It is interrupted when ctx ends.
@@ -48,6 +49,15 @@ func New(ctx context.Context, conn net.Conn) *Link {
 		}
 	})
 	return l
+}
+
+// SignedIn lifts the bounds on a peer that nobody knows: its place among the
+// gate's handshakes is free again, and its input is read in large batches.
+func (l *Link) SignedIn() {
+	l.in.batch = largeInput
+	if l.onSignIn != nil {
+		l.onSignIn()
+	}
 }
 
 // Interrupt makes the reader's present or next wait fail with cause. The first cause stays.

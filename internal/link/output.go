@@ -1,6 +1,7 @@
 package link
 
 import (
+	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -32,14 +33,19 @@ var parcels = sync.Pool{New: func() any { return new(parcel) }}
 
 func (p *parcel) size() int { return len(p.own) + p.sharedBytes }
 
-func (p *parcel) writeTo(conn net.Conn) error {
+func (p *parcel) writeTo(conn net.Conn) (err error) {
+	defer func() { // this goroutine is the link's own, so nothing above would contain a panic
+		if p := recover(); p != nil {
+			err = fmt.Errorf("writing to the socket panicked: %v", p)
+		}
+	}()
 	parts := make(net.Buffers, 0, 2*len(p.shared)+1)
 	at := p.sent
 	for _, s := range p.shared {
 		parts, at = append(parts, p.own[at:s.at], s.bytes), s.at
 	}
 	parts = append(parts, p.own[at:])
-	_, err := parts.WriteTo(conn)
+	_, err = parts.WriteTo(conn)
 	return err
 }
 

@@ -1,5 +1,5 @@
 // Package node puts a running broker together: the locked data directory, the
-// broker and its listeners. It calls the protocols, api and broker.
+// broker and its listeners. It calls the protocols, api and broker, and has no locks.
 package node
 
 import (
@@ -9,15 +9,16 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"sync"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/amqp"
-	"github.com/leveret-mq/leveret/internal/api"
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/link"
+	"github.com/leveret-mq/leveret/internal/native"
 )
+
+// reservedFiles is how many file descriptors are kept from sockets.
+const reservedFiles = 64
 
 // Config is what a node is started with.
 type Config struct {
@@ -55,6 +56,12 @@ func Start(config Config) (*Node, error) {
 		_ = n.Close() // the first error is the cause
 		return nil, err
 	}
+	if n.directory != nil {
+		n.directory.makePrivate(n.Broker.Logger())
+	}
+	if admin := config.Broker.AdminUser; admin != "" && !n.Broker.HasUser(admin) {
+		n.Broker.Logger().Warn("the first administrator was not made, because the data directory is not new; its own users hold")
+	}
 	return n, nil
 }
 
@@ -73,9 +80,14 @@ func (n *Node) open(config Config) (err error) {
 }
 
 func (n *Node) listen(ctx context.Context, config Config) error {
-	logger := n.Broker.Logger()
+	// Sockets never take the descriptors that the store needs, nor clients those of a health check.
+	files := openFileLimit()
+	sockets := files - min(reservedFiles, files/2)
+	webSockets := max(1, min(sockets/8, maxHTTPSockets))
+	gate := link.NewGate(n.Broker.Logger(), sockets-webSockets, n.Broker.Limits().Handshakes)
+	webGate := link.NewGate(n.Broker.Logger(), webSockets, 0)
 	links := func(handle func(*link.Link)) func(net.Listener) {
-		return func(l net.Listener) { link.Serve(ctx, l, logger, handle) }
+		return func(l net.Listener) { gate.Serve(ctx, l, handle) }
 	}
 	for _, service := range []struct {
 		name, address string
@@ -83,8 +95,8 @@ func (n *Node) listen(ctx context.Context, config Config) error {
 		serve         func(net.Listener)
 	}{
 		{"AMQP", config.AMQP, &n.AMQP, links(amqp.NewServer(n.Broker, config.OwnName).Handle)},
-		// NATIVE: {"the native protocol", config.Native, &n.Native, links(native.NewServer(n.Broker).Handle)},
-		{"HTTP", config.HTTP, &n.HTTP, func(l net.Listener) { n.serveHTTP(ctx, l) }},
+		{"the native protocol", config.Native, &n.Native, links(native.NewServer(n.Broker).Handle)},
+		{"HTTP", config.HTTP, &n.HTTP, func(l net.Listener) { n.serveHTTP(ctx, l, webGate) }},
 	} {
 		if service.address == "" {
 			continue
@@ -100,27 +112,6 @@ func (n *Node) listen(ctx context.Context, config Config) error {
 		n.serving.Go(func() { service.serve(l) })
 	}
 	return nil
-}
-
-func (n *Node) serveHTTP(ctx context.Context, l net.Listener) {
-	logger := n.Broker.Logger()
-	server := &http.Server{
-		Handler:           api.Handler(n.Broker),
-		ReadHeaderTimeout: n.Broker.Limits().HandshakeTimeout,
-		IdleTimeout:       time.Minute,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-	}
-	n.serving.Go(func() {
-		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-			logger.Error("stopped serving HTTP", "error", err)
-		}
-	})
-	<-ctx.Done()
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	if server.Shutdown(grace) != nil {
-		_ = server.Close() // those that are left
-	}
 }
 
 // Close closes the connections with 320, and stops with nothing lost. Again, it returns the same.

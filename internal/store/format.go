@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/vfs"
 )
@@ -190,7 +191,7 @@ func install(fs vfs.FS, dir, name string, contents []byte) (vfs.File, error) {
 		_ = fs.Remove(draft) // else recovery removes it
 		return nil, err
 	}
-	if err := mustSync(fs.SyncDir(dir)); err != nil {
+	if err := mustSyncDir(fs, dir); err != nil {
 		return nil, err
 	}
 	return fs.Open(name)
@@ -209,6 +210,16 @@ func mustSync(err error) error {
 		return syncError{err}
 	}
 	return nil
+}
+
+// mustSyncDir waits out a lack of file descriptors, for up to a minute: that
+// says nothing about the disk, yet a name cannot be left unsynced.
+func mustSyncDir(fs vfs.FS, dir string) error {
+	err := fs.SyncDir(dir)
+	for start := time.Now(); vfs.IsOutOfFiles(err) && time.Since(start) < time.Minute; err = fs.SyncDir(dir) {
+		time.Sleep(retryDelay)
+	}
+	return mustSync(err)
 }
 
 func isSyncError(err error) bool {

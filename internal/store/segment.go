@@ -165,7 +165,7 @@ func (w *segmentWriter) finish() error {
 		if err := mustSync(w.file.Sync()); err != nil {
 			return err
 		}
-		if err := mustSync(w.fs.SyncDir(segmentDir)); err != nil {
+		if err := mustSyncDir(w.fs, segmentDir); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,61 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/api"
+	"github.com/leveret-mq/leveret/internal/link"
+)
+
+const (
+	maxHTTPSockets = 1024
+	maxHTTPHeader  = 32 << 10
+	httpTimeout    = time.Minute
+)
+
+// serveHTTP returns once ctx has ended and every connection is closed.
+func (n *Node) serveHTTP(ctx context.Context, l net.Listener, gate *link.Gate) {
+	logger := n.Broker.Logger()
+	var open sync.WaitGroup
+	var admitted sync.Map
+	server := &http.Server{
+		Handler:           api.Handler(n.Broker),
+		ReadHeaderTimeout: n.Broker.Limits().HandshakeTimeout,
+		ReadTimeout:       httpTimeout,
+		WriteTimeout:      httpTimeout,
+		IdleTimeout:       httpTimeout,
+		MaxHeaderBytes:    maxHTTPHeader,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew: // called by the accepting goroutine, which so pauses
+				if open.Add(1); gate.Enter(ctx) {
+					admitted.Store(conn, nil)
+				}
+			case http.StateClosed, http.StateHijacked:
+				if _, ok := admitted.LoadAndDelete(conn); ok {
+					gate.Leave()
+				}
+				open.Done()
+			}
+		},
+	}
+	open.Go(func() {
+		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			logger.Error("stopped serving HTTP", "error", err)
+		}
+	})
+	<-ctx.Done()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close() // those that are left
+	}
+	open.Wait()
+}
