@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/amqp/wire"
@@ -45,12 +46,14 @@ type Config struct {
 	MaxMessageSize int
 	// MaxFrameSize is the largest AMQP frame, and so bounds a message's properties.
 	MaxFrameSize int
-	// MaxTableDepth is how deep tables and arrays may nest in a message's headers.
+	// MaxTableDepth is how deep tables and arrays may nest in headers and arguments.
 	MaxTableDepth int
 	// MaxChannels, MaxConsumers and MaxUnacked are for each connection.
 	MaxChannels, MaxConsumers, MaxUnacked int
 	// MaxConnections is how many clients may be signed in.
 	MaxConnections int
+	// MaxHandshakes is how many may not have signed in yet. More wait to be accepted.
+	MaxHandshakes int
 	// MaxTransactionSize is the bytes that a connection's open transactions may hold.
 	MaxTransactionSize int
 	// MaxHandshakeSize is the largest frame before sign-in.
@@ -60,7 +63,8 @@ type Config struct {
 	// AckTimeout is how long a delivery may go unacknowledged before its channel is closed.
 	AckTimeout time.Duration
 	// MemoryLimit is the bytes that the whole process should stay under. By
-	// default it is the container's limit, or else the machine's memory.
+	// default it is the container's limit, or else the machine's memory. Start
+	// leaves the garbage collector alone, so set GOMEMLIMIT to about 75% of it.
 	MemoryLimit int64
 	// DiskFreeLimit is the free bytes under which publishing is blocked.
 	DiskFreeLimit int64
@@ -71,22 +75,27 @@ const largest = 512 << 20
 
 func (c *Config) node() (node.Config, error) {
 	err := cmp.Or(
-		within("the message size limit", c.MaxMessageSize, 1, largest),
-		within("the frame size limit", c.MaxFrameSize, wire.FrameMinSize, largest),
-		within("the table depth limit", c.MaxTableDepth, 1, field.MaxDepth),
-		within("the channel limit", c.MaxChannels, 1, math.MaxUint16),
-		within("the consumer limit", c.MaxConsumers, 1, math.MaxInt32),
-		within("the limit of unacknowledged deliveries", c.MaxUnacked, 1, math.MaxInt32),
-		within("the connection limit", c.MaxConnections, 1, math.MaxInt32),
-		within("the transaction size limit", c.MaxTransactionSize, 1, math.MaxInt),
-		within("the handshake size limit", c.MaxHandshakeSize, wire.FrameMinSize, largest),
-		within("the handshake timeout", c.HandshakeTimeout, time.Millisecond, math.MaxInt64),
-		within("the acknowledgement timeout", c.AckTimeout, time.Millisecond, math.MaxInt64),
-		within("the memory limit", c.MemoryLimit, 1<<20, math.MaxInt64),
-		within("the free disk limit", c.DiskFreeLimit, 1, math.MaxInt64),
+		hostAndPort("AMQP", c.AMQP), hostAndPort("Native", c.Native), hostAndPort("HTTP", c.HTTP),
+		within("MaxMessageSize", c.MaxMessageSize, 1, largest),
+		within("MaxFrameSize", c.MaxFrameSize, wire.FrameMinSize, largest),
+		within("MaxTableDepth", c.MaxTableDepth, 1, field.MaxDepth),
+		within("MaxChannels", c.MaxChannels, 1, math.MaxUint16),
+		within("MaxConsumers", c.MaxConsumers, 1, math.MaxInt32),
+		within("MaxUnacked", c.MaxUnacked, 1, math.MaxInt32),
+		within("MaxConnections", c.MaxConnections, 1, math.MaxInt32),
+		within("MaxHandshakes", c.MaxHandshakes, 1, math.MaxInt32),
+		within("MaxTransactionSize", c.MaxTransactionSize, 1, math.MaxInt),
+		within("MaxHandshakeSize", c.MaxHandshakeSize, wire.FrameMinSize, largest),
+		within("HandshakeTimeout", c.HandshakeTimeout, time.Millisecond, math.MaxInt64),
+		within("AckTimeout", c.AckTimeout, time.Millisecond, math.MaxInt64),
+		within("MemoryLimit", c.MemoryLimit, 1<<20, math.MaxInt64),
+		within("DiskFreeLimit", c.DiskFreeLimit, 1, math.MaxInt64),
 	)
 	if (c.AdminUser == "") != (c.AdminPassword == "") {
 		err = errors.New("the first administrator needs both a name and a password")
+	}
+	if t := c.TLS; t != nil && len(t.Certificates) == 0 && t.GetCertificate == nil && t.GetConfigForClient == nil {
+		err = errors.New("the TLS configuration has no certificate")
 	}
 	return node.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
@@ -95,7 +104,7 @@ func (c *Config) node() (node.Config, error) {
 			Limits: broker.Limits{
 				MessageSize: c.MaxMessageSize, FrameSize: c.MaxFrameSize, TableDepth: c.MaxTableDepth,
 				Channels: c.MaxChannels, Consumers: c.MaxConsumers, Unacked: c.MaxUnacked, Connections: c.MaxConnections,
-				TransactionSize: c.MaxTransactionSize, HandshakeSize: c.MaxHandshakeSize,
+				TransactionSize: c.MaxTransactionSize, HandshakeSize: c.MaxHandshakeSize, Handshakes: c.MaxHandshakes,
 				HandshakeTimeout: c.HandshakeTimeout, AckTimeout: c.AckTimeout,
 				Memory: cmp.Or(c.MemoryLimit, node.AvailableMemory()), DiskFree: c.DiskFreeLimit,
 			},
@@ -103,12 +112,19 @@ func (c *Config) node() (node.Config, error) {
 	}, err
 }
 
-func within[T int | int64 | time.Duration](what string, value, least, most T) error {
+func within[T int | int64 | time.Duration](name string, value, least, most T) error {
 	switch {
 	case value != 0 && value < least:
-		return fmt.Errorf("%s is %v, and must be at least %v", what, value, least)
+		return &node.SettingError{Name: name, Cause: fmt.Errorf("it is %v, and must be at least %v", value, least)}
 	case value > most:
-		return fmt.Errorf("%s is %v, and must be at most %v", what, value, most)
+		return &node.SettingError{Name: name, Cause: fmt.Errorf("it is %v, and must be at most %v", value, most)}
+	}
+	return nil
+}
+
+func hostAndPort(name, address string) error {
+	if _, _, err := net.SplitHostPort(address); err != nil && address != "" {
+		return &node.SettingError{Name: name, Cause: fmt.Errorf("%q is not HOST:PORT", address)}
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/node"
 )
@@ -21,18 +23,23 @@ type serve struct {
 	LogLevel          string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: ${enum}."`
 	IdentifyAsLeveret bool   `help:"Tell AMQP clients that the product is Leveret, not RabbitMQ 4.2.0."`
 
-	Limits limits `embed:"" group:"Limits"`
+	Admin  admin    `embed:"" group:"First administrator"`
+	TLS    tlsFiles `embed:"" group:"TLS"`
+	Limits limits   `embed:"" group:"Limits"`
+
+	fromFile []string // the flags whose values the file gave
 }
 
 // limits are zero unless set, so that the broker's own defaults hold.
 type limits struct {
 	MaxMessageSize     size          `placeholder:"SIZE" help:"Largest message body (16MiB)."`
 	MaxFrameSize       size          `placeholder:"SIZE" help:"Largest AMQP frame, and so a message's properties (128KiB)."`
-	MaxTableDepth      int           `placeholder:"N" help:"How deep a message's headers may nest (64)."`
+	MaxTableDepth      int           `placeholder:"N" help:"How deep headers and arguments may nest (64)."`
 	MaxChannels        int           `placeholder:"N" help:"Channels on a connection (2047)."`
 	MaxConsumers       int           `placeholder:"N" help:"Consumers on a connection (200000)."`
 	MaxUnacked         int           `placeholder:"N" help:"Unacknowledged deliveries on a connection (1000000, less with under 1GiB of memory)."`
 	MaxConnections     int           `placeholder:"N" help:"Connections (100000)."`
+	MaxHandshakes      int           `placeholder:"N" help:"Clients that have not signed in yet (10000, less with under 2.5GiB of memory)."`
 	MaxTransactionSize size          `placeholder:"SIZE" help:"What a connection's open transactions may hold (256MiB, less with under 2GiB of memory)."`
 	MaxHandshakeSize   size          `placeholder:"SIZE" help:"Largest frame before sign-in (16KiB)."`
 	HandshakeTimeout   time.Duration `placeholder:"DURATION" help:"Time allowed for signing in (10s)."`
@@ -41,18 +48,20 @@ type limits struct {
 	DiskFreeLimit      size          `placeholder:"SIZE" help:"Free disk space under which publishing is blocked (64MiB)."`
 }
 
-func (c *serve) Run(s *session) error {
+func (c *serve) Run(s *session, parsed *kong.Context) error {
 	config, err := c.config(s)
 	if err != nil {
-		return err
+		return c.locate(err, parsed)
 	}
 	if config.MemoryLimit > 0 {
 		// The rest is for the binary, SQLite and the collector's overshoot.
-		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), config.MemoryLimit/4*3))
+		before := debug.SetMemoryLimit(-1)
+		debug.SetMemoryLimit(min(before, config.MemoryLimit/4*3))
+		defer debug.SetMemoryLimit(before)
 	}
 	broker, err := leveret.Start(config)
 	if err != nil {
-		return err
+		return c.locate(err, parsed)
 	}
 	for _, l := range [][2]string{{"amqp", broker.AMQPAddr()}, {"native", broker.NativeAddr()}, {"http", broker.HTTPAddr()}} {
 		if l[1] != "" {
@@ -68,15 +77,18 @@ func (c *serve) Run(s *session) error {
 func (c *serve) config(s *session) (leveret.Config, error) {
 	var level slog.Level
 	err := level.UnmarshalText([]byte(c.LogLevel))
+	logger := slog.New(slog.NewTextHandler(s.stderr, &slog.HandlerOptions{Level: level}))
+	password, passwordErr := c.Admin.password()
+	secure, tlsErr := c.TLS.config(logger)
 	l := &c.Limits
 	return leveret.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP,
-		Logger:            slog.New(slog.NewTextHandler(s.stderr, &slog.HandlerOptions{Level: level})),
+		Logger: logger, TLS: secure, AdminUser: c.Admin.User, AdminPassword: password,
 		IdentifyAsLeveret: c.IdentifyAsLeveret,
 		MaxMessageSize:    int(l.MaxMessageSize), MaxFrameSize: int(l.MaxFrameSize), MaxTableDepth: l.MaxTableDepth,
 		MaxChannels: l.MaxChannels, MaxConsumers: l.MaxConsumers, MaxUnacked: l.MaxUnacked, MaxConnections: l.MaxConnections,
-		MaxTransactionSize: int(l.MaxTransactionSize), MaxHandshakeSize: int(l.MaxHandshakeSize),
+		MaxTransactionSize: int(l.MaxTransactionSize), MaxHandshakeSize: int(l.MaxHandshakeSize), MaxHandshakes: l.MaxHandshakes,
 		HandshakeTimeout: l.HandshakeTimeout, AckTimeout: l.AckTimeout,
 		MemoryLimit: cmp.Or(int64(l.MemoryLimit), node.AvailableMemory()), DiskFreeLimit: int64(l.DiskFreeLimit),
-	}, err
+	}, cmp.Or(err, passwordErr, tlsErr)
 }

@@ -1,19 +1,24 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/leveret-mq/leveret/internal/node"
 )
 
 // A size is a number of bytes, written as 1048576, 1MiB or 1MB.
@@ -21,7 +26,8 @@ type size int64
 
 func (s *size) UnmarshalText(text []byte) error {
 	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n > math.MaxInt {
+	// The library would read 1,5GB as 15GB.
+	if err != nil || n > math.MaxInt || bytes.ContainsRune(text, ',') {
 		return fmt.Errorf("%q is not a size such as 512KiB or 16MiB", text)
 	}
 	*s = size(n)
@@ -39,10 +45,10 @@ func readText(path string) ([]byte, error) {
 }
 
 // BeforeResolve is called by kong once it has read the command line and the variables.
-func (*serve) BeforeResolve(ctx *kong.Context) error {
+func (c *serve) BeforeResolve(ctx *kong.Context) error {
 	for _, flag := range ctx.Flags() {
 		if path, _ := ctx.FlagValue(flag).(string); flag.Name == "config" && path != "" {
-			return loadConfig(ctx, path)
+			return c.loadConfig(ctx, path)
 		}
 	}
 	return nil
@@ -50,7 +56,7 @@ func (*serve) BeforeResolve(ctx *kong.Context) error {
 
 // loadConfig reads a TOML file whose keys are the names of flags. Its values hold
 // for the flags that have no other.
-func loadConfig(ctx *kong.Context, path string) error {
+func (c *serve) loadConfig(ctx *kong.Context, path string) error {
 	text, err := readText(path)
 	if err != nil {
 		return err
@@ -59,6 +65,9 @@ func loadConfig(ctx *kong.Context, path string) error {
 	if err := toml.Unmarshal(text, &values); err != nil {
 		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := e.Position()
+			if holdsPassword(text, line) { // the library's error would quote it
+				err = errors.New("toml: admin-password must be set once, to a string in quotes")
+			}
 			return fmt.Errorf("%s, line %d: %w", path, line, err)
 		}
 		return fmt.Errorf("%s: %w", path, err)
@@ -78,9 +87,39 @@ func loadConfig(ctx *kong.Context, path string) error {
 		if !ok || slices.ContainsFunc(flag.Envs, isSet) {
 			return nil, nil
 		}
+		c.fromFile = append(c.fromFile, flag.Name)
 		return fmt.Sprint(value), nil
 	}))
 	return nil
+}
+
+func holdsPassword(text []byte, line int) bool {
+	lines := strings.Split(strings.ToLower(string(text)), "\n")
+	return line >= 1 && line <= len(lines) && passwordKey.MatchString(lines[line-1])
+}
+
+var passwordKey = regexp.MustCompile(`password($|[^-_])`)
+
+func blame(flag string, cause error) error { return &node.SettingError{Name: flag, Cause: cause} }
+
+// locate makes an error about one setting name the flag, the variable or the file that gave it.
+func (c *serve) locate(err error, parsed *kong.Context) error {
+	setting, ok := errors.AsType[*node.SettingError](err)
+	if !ok {
+		return err
+	}
+	for _, flag := range parsed.Flags() {
+		switch {
+		case flag.Name != setting.Name && !strings.EqualFold(strings.ReplaceAll(flag.Name, "-", ""), setting.Name):
+		case slices.Contains(c.fromFile, flag.Name):
+			return fmt.Errorf("%s: %s: %w", c.Config, flag.Name, setting.Cause)
+		case slices.ContainsFunc(flag.Envs, isSet) && !slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag == flag }):
+			return fmt.Errorf("%s: %w", flag.Envs[0], setting.Cause)
+		default:
+			return fmt.Errorf("--%s: %w", flag.Name, setting.Cause)
+		}
+	}
+	return err
 }
 
 func isSet(variable string) bool {
@@ -91,7 +130,11 @@ func isSet(variable string) bool {
 // checkValue parses a value ahead of kong, whose errors would not name the file.
 func checkValue(flag *kong.Flag, value any) error {
 	switch value.(type) {
-	case string, int64, bool:
+	case string:
+	case int64, bool:
+		if flag.Target.Kind() == reflect.String { // 0x10 or 1_000 would become other text
+			return errors.New("the value must be a string, in quotes")
+		}
 	default:
 		return errors.New("the value must be a string, a whole number, true or false")
 	}
