@@ -1,15 +1,35 @@
-// Package api is the broker's HTTP side. It calls broker, and has no locks.
+// Package api is the broker's HTTP side: RabbitMQ's management API, and routes
+// for probes. It only translates; the rules are the broker's, but for which
+// user tag may see what (access.go). It calls broker, and has no locks.
 package api
 
 import (
+	"crypto/tls"
 	"io"
+	"net"
 	"net/http"
+	"strings"
 
 	"github.com/leveret-mq/leveret/internal/broker"
 )
 
+// Config is what the API tells about the node, beside the broker's own state.
+type Config struct {
+	AMQP, Native, HTTP net.Addr // nil if not served
+	TLS                *tls.Config
+}
+
+type server struct {
+	broker  *broker.Broker
+	config  Config
+	origins http.CrossOriginProtection
+	routes  []route
+}
+
 // Handler serves the routes of one broker.
-func Handler(b *broker.Broker) http.Handler {
+func Handler(b *broker.Broker, config Config) http.Handler {
+	s := &server{broker: b, config: config}
+	s.addRoutes()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { ok(w) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -19,7 +39,13 @@ func Handler(b *broker.Broker) http.Handler {
 		}
 		ok(w)
 	})
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if path, ok := strings.CutPrefix(escapedPath(r), "/api/"); ok {
+			s.dispatch(w, r, path)
+		} else {
+			mux.ServeHTTP(w, r)
+		}
+	})
 }
 
 func ok(w http.ResponseWriter) {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -20,12 +21,12 @@ const (
 )
 
 // serveHTTP returns once ctx has ended and every connection is closed.
-func (n *Node) serveHTTP(ctx context.Context, l net.Listener, gate *link.Gate) {
+func (n *Node) serveHTTP(ctx context.Context, l net.Listener, gate *link.Gate, secure *tls.Config) {
 	logger := n.Broker.Logger()
 	var open sync.WaitGroup
 	var admitted sync.Map
 	server := &http.Server{
-		Handler:           api.Handler(n.Broker),
+		Handler:           api.Handler(n.Broker, api.Config{AMQP: n.AMQP, Native: n.Native, HTTP: n.HTTP, TLS: secure}),
 		ReadHeaderTimeout: n.Broker.Limits().HandshakeTimeout,
 		ReadTimeout:       httpTimeout,
 		WriteTimeout:      httpTimeout,

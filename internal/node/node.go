@@ -96,7 +96,7 @@ func (n *Node) listen(ctx context.Context, config Config) error {
 	}{
 		{"AMQP", config.AMQP, &n.AMQP, links(amqp.NewServer(n.Broker, config.OwnName).Handle)},
 		{"the native protocol", config.Native, &n.Native, links(native.NewServer(n.Broker).Handle)},
-		{"HTTP", config.HTTP, &n.HTTP, func(l net.Listener) { n.serveHTTP(ctx, l, webGate) }},
+		{"HTTP", config.HTTP, &n.HTTP, func(l net.Listener) { n.serveHTTP(ctx, l, webGate, config.TLS) }},
 	} {
 		if service.address == "" {
 			continue

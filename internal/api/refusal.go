@@ -1,0 +1,55 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/leveret-mq/leveret/internal/fault"
+)
+
+// A refusal is an error with its status and RabbitMQ's JSON for it.
+type refusal struct {
+	status int
+	Kind   string `json:"error"`
+	Reason string `json:"reason"`
+}
+
+func (e *refusal) Error() string { return e.Reason }
+
+// errNotFound is for the object that a path names. Clients compare its words.
+var errNotFound = &refusal{http.StatusNotFound, "Object Not Found", "Not Found"}
+
+func badRequest(format string, args ...any) error {
+	return &refusal{http.StatusBadRequest, "bad_request", fmt.Sprintf(format, args...)}
+}
+
+func unauthorised(reason string) error {
+	return &refusal{http.StatusUnauthorized, "not_authorised", reason}
+}
+
+// refuse answers with an error, which is a refusal or the broker's.
+func (s *server) refuse(w http.ResponseWriter, err error) {
+	e, ok := errors.AsType[*refusal](err)
+	if !ok {
+		e = translate(fault.Of(err))
+	}
+	if e.status == http.StatusInternalServerError {
+		s.broker.Logger().Error("an HTTP request failed", "error", err)
+	}
+	_ = writeJSON(w, e.status, e) // strings always encode
+}
+
+func translate(f *fault.Error) *refusal {
+	switch f.Code {
+	case fault.NotFound:
+		return &refusal{http.StatusNotFound, "not_found", f.Reason}
+	case fault.AccessRefused:
+		return &refusal{http.StatusUnauthorized, "not_authorised", f.Reason}
+	case fault.ConnectionForced, fault.ResourceError:
+		return &refusal{http.StatusServiceUnavailable, "service_unavailable", f.Reason}
+	case fault.Internal:
+		return &refusal{http.StatusInternalServerError, "internal_server_error", f.Reason}
+	}
+	return &refusal{http.StatusBadRequest, "bad_request", f.Reason}
+}

@@ -1,0 +1,73 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// A handler answers a request, or returns the error to answer it with.
+type handler func(*request) error
+
+// A route is one method on one path under /api/.
+type route struct {
+	method   string
+	segments []string // each a literal or a {wildcard}
+	who      role
+	handle   handler
+}
+
+// route adds a route such as "GET /api/queues/{vhost}". The first that matches wins.
+//
+// [http.ServeMux] cannot carry these: its wildcards do not match a name that
+// is "/" or empty, as the default virtual host's and exchange's are.
+func (s *server) route(pattern string, who role, h handler) {
+	method, path, _ := strings.Cut(pattern, " /api/")
+	s.routes = append(s.routes, route{method, strings.Split(path, "/"), who, h})
+}
+
+func isWildcard(segment string) bool { return strings.HasPrefix(segment, "{") }
+
+func (rt *route) matches(names []string) bool {
+	return slices.EqualFunc(rt.segments, names, func(segment, name string) bool { return segment == name || isWildcard(segment) })
+}
+
+// escapedPath is the path as it was sent. URL.EscapedPath would turn %2F into
+// a slash whenever the client left another character, such as > or é, unescaped.
+func escapedPath(r *http.Request) string { return cmp.Or(r.URL.RawPath, r.URL.EscapedPath()) }
+
+// dispatch serves a request whose path, still escaped, follows /api/.
+func (s *server) dispatch(w http.ResponseWriter, r *http.Request, path string) {
+	names := strings.Split(strings.TrimSuffix(path, "/"), "/")
+	for i := range names {
+		names[i], _ = url.PathUnescape(names[i]) // package url has checked the escapes
+	}
+	var allowed []string
+	for i := range s.routes {
+		rt := &s.routes[i]
+		if !rt.matches(names) {
+			continue
+		}
+		if rt.method != r.Method && (rt.method != http.MethodGet || r.Method != http.MethodHead) {
+			allowed = append(allowed, rt.method)
+			continue
+		}
+		for i, segment := range rt.segments {
+			if isWildcard(segment) {
+				r.SetPathValue(strings.Trim(segment, "{}"), names[i])
+			}
+		}
+		s.guard(rt.who, rt.handle)(w, r)
+		return
+	}
+	if allowed == nil {
+		s.refuse(w, errNotFound)
+		return
+	}
+	slices.Sort(allowed)
+	methods := strings.Join(slices.Compact(allowed), ", ")
+	w.Header().Set("Allow", methods)
+	s.refuse(w, &refusal{http.StatusMethodNotAllowed, "method_not_allowed", "this path takes " + methods})
+}

@@ -1,0 +1,5 @@
+package api
+
+// addRoutes lists every route under /api/ with the role that it needs.
+func (s *server) addRoutes() {
+}
