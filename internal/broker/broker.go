@@ -58,10 +58,11 @@ func Open(config Config) (*Broker, error) {
 		stopped: make(chan struct{}), vhosts: map[string]*VHost{}, connections: map[*Connection]struct{}{},
 	}
 	b.alarm = newAlarm(b, config.FS)
-	if err := b.openCatalog(config); err != nil {
+	d, err := b.openCatalog(config)
+	if err != nil {
 		return nil, err
 	}
-	if err := b.load(config); err != nil {
+	if err := b.load(config, d); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
@@ -91,7 +92,7 @@ func (b *Broker) Close() error {
 	for _, v := range b.allVHosts() {
 		for _, q := range v.queues {
 			q.stop()
-			if q.id != 0 && q.settings.expires > 0 {
+			if q.id != 0 && q.settings.expires > 0 && !q.inUseAtStop.Load() {
 				leased = append(leased, q)
 			}
 		}
@@ -135,6 +136,11 @@ func (b *Broker) record(changes func(*catalog.Tx)) error {
 		b.store.Fail(err)
 	}
 	return err
+}
+
+// recordRemoval is record for a change that must get through on a full disk.
+func (b *Broker) recordRemoval(changes func(*catalog.Tx)) error {
+	return b.store.WithReserve(func() error { return b.record(changes) })
 }
 
 // keepPace waits while the disk is behind, or until one of the channels closes.

@@ -13,21 +13,30 @@ import (
 	"github.com/leveret-mq/leveret/internal/store"
 )
 
-func (b *Broker) openCatalog(config Config) (err error) {
+func (b *Broker) openCatalog(config Config) (d *catalog.Definitions, err error) {
 	name, password, hashOf := config.AdminUser, config.AdminPassword, auth.HashPassword
 	if name == "" {
 		name, password, hashOf = guest, guest, auth.HashPublicPassword
 	}
 	if err := checkNewName("user", name); err != nil {
-		return err
+		return nil, err
 	}
-	b.catalog, err = catalog.Open(config.FS, func(tx *catalog.Tx) {
+	seed := func(tx *catalog.Tx) {
 		hash, err := hashOf(password)
 		tx.Fail(err)
 		tx.PutUser(catalog.User{Name: name, PasswordHash: string(hash), Tags: auth.Administrator})
 		addVHostRows(tx, "/", name)
+	}
+	if used, err := store.Exists(config.FS); err != nil {
+		return nil, err
+	} else if used { // the catalog is made first, so if there is none it is lost
+		seed = nil
+	}
+	err = store.WithReserve(config.FS, func() (err error) {
+		b.catalog, d, err = catalog.Open(config.FS, seed)
+		return err
 	})
-	return err
+	return d, err
 }
 
 // StoredQueues is what the store needs to know of a catalog.
@@ -39,11 +48,7 @@ func StoredQueues(d *catalog.Definitions) store.Queues {
 	return queues
 }
 
-func (b *Broker) load(config Config) error {
-	d, err := b.catalog.Load()
-	if err != nil {
-		return err
-	}
+func (b *Broker) load(config Config, d *catalog.Definitions) error {
 	options := config.Store
 	options.Logger, options.OnTrouble = b.logger, b.alarm.checkSoon
 	options.MemoryBudget = cmp.Or(options.MemoryBudget, b.limits.share(8, 256<<20))
@@ -65,7 +70,7 @@ func (b *Broker) load(config Config) error {
 	}
 	// The times go stale from here on, and after a crash would expire a queue early.
 	if leased {
-		if err := b.record((*catalog.Tx).ClearUnusedSince); err != nil {
+		if err := b.recordRemoval((*catalog.Tx).ClearUnusedSince); err != nil {
 			return err
 		}
 	}

@@ -95,7 +95,13 @@ func (r *removal) record() error {
 	if len(changes) == 0 {
 		return nil
 	}
-	return r.vhost.broker.record(func(tx *catalog.Tx) {
+	// A dead letter or a client's copy that is still on its way to the disk is safe only in the queue that it left.
+	if slices.ContainsFunc(r.queues, func(q *Queue) bool { return q.id != 0 && (q.settings.rules.DeadLetters || q.relayed.Load()) }) {
+		if err := r.vhost.broker.store.Sync(); err != nil {
+			return err
+		}
+	}
+	return r.vhost.broker.recordRemoval(func(tx *catalog.Tx) {
 		for _, change := range changes {
 			change(tx)
 		}

@@ -180,7 +180,7 @@ func (v *VHost) erase(fx *queue.Effects) error {
 	for _, q := range slices.Collect(maps.Values(v.queues)) {
 		r.takeQueue(q, always)
 	}
-	if err := v.broker.record(func(tx *catalog.Tx) { tx.RemoveVHost(v.id) }); err != nil {
+	if err := v.broker.recordRemoval(func(tx *catalog.Tx) { tx.RemoveVHost(v.id) }); err != nil {
 		r.abandon()
 		return err
 	}

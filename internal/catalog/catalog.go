@@ -7,7 +7,9 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
+	"syscall"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -18,6 +20,10 @@ import (
 const (
 	// FileName is the database's name in the data directory.
 	FileName = "catalog.db"
+
+	logName     = FileName + "-wal"
+	stampName   = FileName + "-stamp"
+	rebuiltName = FileName + "-rebuilt"
 
 	formatVersion = 1
 	// With synchronous=FULL, the write-ahead log is synced at each commit.
@@ -31,97 +37,207 @@ var schema string
 // disk. The catalog takes no more changes after one.
 var ErrInDoubt = errors.New("the catalog takes no changes until the broker restarts")
 
+// A DamageError reports a catalog that is not what was written.
+type DamageError struct {
+	Path  string
+	Cause error
+}
+
+func (e *DamageError) Error() string { return fmt.Sprintf("%s is damaged: %v; see 'leveret check --help'", e.Path, e.Cause) }
+
+func (e *DamageError) Unwrap() error { return e.Cause }
+
+var errHalfRebuilt = errors.New("a repair was interrupted")
+
+func newerFormat(version int64) error {
+	return fmt.Errorf("it has format %d, and this version reads up to %d: written by a newer version of Leveret", version, formatVersion)
+}
+
 // A Catalog is safe for concurrent use.
 type Catalog struct {
-	db   *sql.DB
-	path string
+	db    *sql.DB
+	stamp vfs.File
 
 	mu     sync.Mutex
+	state  state
 	failed error
 }
 
-// Open opens the catalog. A new one is made with what seed adds, atomically;
-// with no seed, there must be one.
-func Open(fs vfs.FS, seed func(*Tx)) (*Catalog, error) {
-	uri, err := fs.DatabaseURI(FileName)
+// Open verifies and opens the catalog, and returns all that it holds. A new one
+// is made with what seed adds, atomically; with no seed, there must be one. A
+// catalog that is refused is left as it was.
+func Open(disk vfs.FS, seed func(*Tx)) (*Catalog, *Definitions, error) {
+	revision, err := readStamp(disk)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	db, err := sql.Open("sqlite", uri+settings)
+	if revision > 0 {
+		seed = nil
+	}
+	if err := screen(disk, revision, seed != nil); err != nil {
+		return nil, nil, err
+	}
+	c := &Catalog{}
+	if c.db, err = connect(disk, ""); err != nil {
+		return nil, nil, err
+	}
+	r := read(c.db, revision)
+	if seed != nil && r.empty() {
+		if r.err = c.create(disk, seed); r.err == nil {
+			r = read(c.db, revision)
+		}
+	}
+	if err = r.verdict(disk); err == nil {
+		c.stamp, err = openStamp(disk)
+	}
 	if err != nil {
-		return nil, err
+		return nil, nil, errors.Join(err, c.db.Close())
 	}
-	db.SetMaxOpenConns(1)
-	c := &Catalog{db: db, path: fs.Path(FileName)}
-	if err := c.prepare(fs, seed); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", c.path, err), db.Close())
-	}
-	return c, nil
+	c.state = r.state
+	c.writeStamp()
+	return c, &r.Definitions, nil
 }
 
-func (c *Catalog) prepare(fs vfs.FS, seed func(*Tx)) error {
-	var version int
-	if err := c.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+func connect(disk vfs.FS, options string) (*sql.DB, error) {
+	uri, err := disk.DatabaseURI(FileName)
+	if err != nil {
+		return nil, err
+	}
+	db, err := sql.Open("sqlite", uri+settings+options)
+	if err == nil {
+		db.SetMaxOpenConns(1)
+	}
+	return db, err
+}
+
+// screen refuses what a connection that may write would destroy: it deletes the
+// log of an empty database, and as it closes, the damaged end of any log.
+func screen(disk vfs.FS, revision int64, mayBeNew bool) error {
+	if halfDone, err := vfs.Exists(disk, rebuiltName); err != nil {
+		return err
+	} else if halfDone {
+		return &DamageError{disk.Path(FileName), errHalfRebuilt}
+	}
+	if size, err := sizeOf(disk, FileName); err != nil {
+		return err
+	} else if size == 0 && !mayBeNew {
+		return &DamageError{disk.Path(FileName), errEmpty}
+	}
+	size, err := sizeOf(disk, logName)
+	if err != nil || size == 0 {
 		return err
 	}
-	switch {
-	case version > formatVersion:
-		return fmt.Errorf("it has format %d, and this version reads up to %d: written by a newer version of Leveret", version, formatVersion)
-	case version == formatVersion:
-		return nil
-	case seed == nil:
-		return errors.New("it holds no catalog")
+	if !mayBeNew {
+		db, err := connect(disk, "&mode=ro")
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(read(db, revision).verdict(disk), db.Close()); err != nil {
+			return err
+		}
 	}
+	// The store will act on what the log says, and the last process may not have synced it.
+	f, err := disk.Open(logName)
+	if err != nil {
+		return err
+	}
+	return errors.Join(vfs.Refresh(f, 0, size), f.Sync(), f.Close(), disk.SyncDir("."))
+}
+
+func sizeOf(disk vfs.FS, name string) (int64, error) {
+	f, err := disk.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	size, err := f.Size()
+	return size, errors.Join(err, f.Close())
+}
+
+func (r *reading) empty() bool { return len(r.damage) > 0 && errors.Is(r.damage[0], errEmpty) }
+
+func (r *reading) verdict(disk vfs.FS) error {
+	if r.err != nil {
+		return fmt.Errorf("%s: %w", disk.Path(FileName), r.err)
+	}
+	if len(r.damage) > 0 {
+		return &DamageError{disk.Path(FileName), r.damage[0]}
+	}
+	return nil
+}
+
+func (c *Catalog) create(disk vfs.FS, seed func(*Tx)) error {
 	if _, err := c.db.Exec("PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
-	err := c.Change(func(tx *Tx) {
-		tx.exec(schema + fmt.Sprintf("PRAGMA user_version = %d;", formatVersion))
+	err := c.commit(func(tx *Tx) {
+		if tx.exec(schema + fmt.Sprintf("PRAGMA user_version = %d;", formatVersion)); tx.err == nil {
+			tx.state.layout, tx.err = readLayout(tx.tx.QueryRow)
+		}
 		seed(tx)
 	})
 	if err != nil {
 		return err
 	}
-	return fs.SyncDir(".")
+	return disk.SyncDir(".")
 }
 
-// Change makes all of the changes or none, and returns once they are synced.
+// Change makes all of the changes or none, and returns once they are synced. It
+// may call changes twice. An error for lack of room satisfies [vfs.IsFull].
 func (c *Catalog) Change(changes func(*Tx)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.failed != nil {
 		return c.failed
 	}
+	err := c.commit(changes)
+	if vfs.IsFull(err) {
+		// After a checkpoint the log starts over, in room that it has already.
+		if _, checkpointErr := c.db.Exec("PRAGMA wal_checkpoint(PASSIVE)"); checkpointErr == nil {
+			err = c.commit(changes)
+		}
+	}
+	if err == nil {
+		c.writeStamp()
+	}
+	return err
+}
+
+func (c *Catalog) commit(changes func(*Tx)) error {
 	sqlTx, err := c.db.Begin()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = sqlTx.Rollback() }() // fails only if the transaction is over
-	tx := &Tx{tx: sqlTx}
-	if changes(tx); tx.err != nil {
-		return fmt.Errorf("could not change the catalog: %w", tx.err)
+	tx := &Tx{tx: sqlTx, state: c.state}
+	changes(tx)
+	tx.state.revision++
+	tx.exec("DELETE FROM state")
+	if tx.insert(&tx.state); tx.err != nil {
+		return fmt.Errorf("could not change the catalog: %w", markFull(tx.err))
 	}
-	if err = sqlTx.Commit(); err == nil {
+	switch err = markFull(sqlTx.Commit()); {
+	case err == nil:
+		c.state = tx.state
 		return nil
-	}
-	if e, ok := errors.AsType[*sqlite.Error](err); ok && e.Code() == sqlite3.SQLITE_FULL {
+	case vfs.IsFull(err):
 		return fmt.Errorf("could not change the catalog: %w", err)
 	}
 	c.failed = fmt.Errorf("%w: %w", ErrInDoubt, err)
 	return c.failed
 }
 
-// Verify runs SQLite's own check of the file.
-func (c *Catalog) Verify() error {
-	var result string
-	if err := c.db.QueryRow("PRAGMA integrity_check(1)").Scan(&result); err != nil {
-		return fmt.Errorf("%s: %w", c.path, err)
+func markFull(err error) error {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && (e.Code() == sqlite3.SQLITE_FULL || e.Code() == sqlite3.SQLITE_IOERR_SHMSIZE) {
+		return fmt.Errorf("%w: %w", syscall.ENOSPC, err)
 	}
-	if result != "ok" {
-		return fmt.Errorf("%s is damaged: %s", c.path, result)
-	}
-	return nil
+	return err
+}
+
+func (c *Catalog) writeStamp() {
+	_, _ = c.stamp.WriteAt(stampOf(c.state.revision), 0) // a stamp that lags is still true
 }
 
 // Close closes the database.
-func (c *Catalog) Close() error { return c.db.Close() }
+func (c *Catalog) Close() error { return errors.Join(c.db.Close(), c.stamp.Sync(), c.stamp.Close()) }

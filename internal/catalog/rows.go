@@ -1,9 +1,9 @@
 package catalog
 
 import (
-	"database/sql"
-	"errors"
-	"fmt"
+	"database/sql/driver"
+	"encoding/binary"
+	"hash/crc32"
 )
 
 // A VHost is a row of vhosts. schema.sql explains the columns of every row.
@@ -66,48 +66,93 @@ type Definitions struct {
 	LastQueueID      int64
 }
 
-// Load reads the whole catalog.
-func (c *Catalog) Load() (*Definitions, error) {
-	var d Definitions
-	err := errors.Join(
-		load(c.db, &d.VHosts, "SELECT id, name FROM vhosts", func(r *VHost) []any {
-			return []any{&r.ID, &r.Name}
-		}),
-		load(c.db, &d.Exchanges, "SELECT id, vhost, name, type, auto_delete, internal, arguments FROM exchanges", func(r *Exchange) []any {
-			return []any{&r.ID, &r.VHost, &r.Name, &r.Type, &r.AutoDelete, &r.Internal, &r.Arguments}
-		}),
-		load(c.db, &d.Queues, "SELECT id, vhost, name, exclusive, auto_delete_when, arguments, unused_since FROM queues", func(r *Queue) []any {
-			return []any{&r.ID, &r.VHost, &r.Name, &r.Exclusive, &r.AutoDeleteWhen, &r.Arguments, &r.UnusedSince}
-		}),
-		load(c.db, &d.Bindings, "SELECT id, source, ifnull(to_queue, 0), ifnull(to_exchange, 0), key, arguments FROM bindings", func(r *Binding) []any {
-			return []any{&r.ID, &r.Source, &r.ToQueue, &r.ToExchange, &r.Key, &r.Arguments}
-		}),
-		load(c.db, &d.Users, "SELECT name, password_hash, tags FROM users", func(r *User) []any {
-			return []any{&r.Name, &r.PasswordHash, &r.Tags}
-		}),
-		load(c.db, &d.Permissions, "SELECT user, vhost, configure, write, read FROM permissions", func(r *Permission) []any {
-			return []any{&r.User, &r.VHost, &r.Configure, &r.Write, &r.Read}
-		}),
-		load(c.db, &d.TopicPermissions, "SELECT user, vhost, exchange, write, read FROM topic_permissions", func(r *TopicPermission) []any {
-			return []any{&r.User, &r.VHost, &r.Exchange, &r.Write, &r.Read}
-		}),
-		c.db.QueryRow("SELECT ifnull(max(seq), 0) FROM sqlite_sequence WHERE name = 'queues'").Scan(&d.LastQueueID),
-	)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.path, err)
-	}
-	return &d, nil
+type state struct{ revision, lastQueue, layout int64 }
+
+// A row lists its table, its columns but the checksum, and a pointer to the field of each.
+type row interface {
+	columns() (table, names string, fields []any)
 }
 
-func load[Row any](db *sql.DB, into *[]Row, query string, columns func(*Row) []any) error {
-	rows, err := db.Query(query)
-	if err != nil {
-		return err
+func (r *state) columns() (string, string, []any) {
+	return "state", "revision, last_queue, layout", []any{&r.revision, &r.lastQueue, &r.layout}
+}
+
+func (r *VHost) columns() (string, string, []any) {
+	return "vhosts", "id, name", []any{&r.ID, &r.Name}
+}
+
+func (r *Exchange) columns() (string, string, []any) {
+	return "exchanges", "id, vhost, name, type, auto_delete, internal, arguments",
+		[]any{&r.ID, &r.VHost, &r.Name, &r.Type, &r.AutoDelete, &r.Internal, &r.Arguments}
+}
+
+func (r *Queue) columns() (string, string, []any) {
+	return "queues", "id, vhost, name, exclusive, auto_delete_when, arguments, unused_since",
+		[]any{&r.ID, &r.VHost, &r.Name, &r.Exclusive, &r.AutoDeleteWhen, &r.Arguments, (*addend)(&r.UnusedSince)}
+}
+
+func (r *Binding) columns() (string, string, []any) {
+	return "bindings", "id, source, to_queue, to_exchange, key, arguments",
+		[]any{&r.ID, &r.Source, (*optionalID)(&r.ToQueue), (*optionalID)(&r.ToExchange), &r.Key, &r.Arguments}
+}
+
+func (r *User) columns() (string, string, []any) {
+	return "users", "name, password_hash, tags", []any{&r.Name, &r.PasswordHash, &r.Tags}
+}
+
+func (r *Permission) columns() (string, string, []any) {
+	return "permissions", "user, vhost, configure, write, read", []any{&r.User, &r.VHost, &r.Configure, &r.Write, &r.Read}
+}
+
+func (r *TopicPermission) columns() (string, string, []any) {
+	return "topic_permissions", "user, vhost, exchange, write, read", []any{&r.User, &r.VHost, &r.Exchange, &r.Write, &r.Read}
+}
+
+// An addend is added to its row's checksum, so that SQL can change both.
+type addend int64
+
+// An optionalID is NULL in place of 0.
+type optionalID int64
+
+func (id *optionalID) Value() (driver.Value, error) {
+	if *id == 0 {
+		return nil, nil
 	}
-	for err == nil && rows.Next() {
-		var row Row
-		err = rows.Scan(columns(&row)...)
-		*into = append(*into, row)
+	return int64(*id), nil
+}
+
+func (id *optionalID) Scan(value any) error {
+	n, _ := value.(int64) // any other type fails the checksum
+	*id = optionalID(n)
+	return nil
+}
+
+var (
+	le         = binary.LittleEndian
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+func checksum(fields []any) (sum int64) {
+	b := make([]byte, 0, 128)
+	for _, field := range fields {
+		switch f := field.(type) {
+		case *int64:
+			b = le.AppendUint64(b, uint64(*f))
+		case *optionalID:
+			b = le.AppendUint64(b, uint64(*f))
+		case *bool:
+			if b = append(b, 0); *f {
+				b[len(b)-1] = 1
+			}
+		case *string:
+			b = append(le.AppendUint32(b, uint32(len(*f))), *f...)
+		case *[]byte:
+			b = append(le.AppendUint32(b, uint32(len(*f))), *f...)
+		case *addend:
+			sum += int64(*f)
+		default:
+			panic("catalog: a column's type has no checksum")
+		}
 	}
-	return errors.Join(err, rows.Err(), rows.Close())
+	return sum + int64(crc32.Checksum(b, castagnoli))
 }

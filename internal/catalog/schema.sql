@@ -1,8 +1,20 @@
--- Arguments are AMQP field tables, without their length prefix.
+-- Arguments are AMQP field tables, without their length prefix. SQLite does not
+-- notice a changed value, so each row has a checksum of its other columns.
+
+CREATE TABLE state (
+    -- Grows with each change, and gives rows other than queues their ids.
+    revision   INTEGER NOT NULL,
+    -- The highest id that a queue ever had.
+    last_queue INTEGER NOT NULL,
+    -- A checksum of these statements, as SQLite holds them.
+    layout     INTEGER NOT NULL,
+    checksum   INTEGER NOT NULL
+) STRICT;
 
 CREATE TABLE vhosts (
-    id   INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE
+    id       INTEGER PRIMARY KEY,
+    name     TEXT NOT NULL UNIQUE,
+    checksum INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE exchanges (
@@ -13,12 +25,13 @@ CREATE TABLE exchanges (
     auto_delete INTEGER NOT NULL,
     internal    INTEGER NOT NULL,
     arguments   BLOB,
+    checksum    INTEGER NOT NULL,
     UNIQUE (vhost, name)
 ) STRICT;
 
 CREATE TABLE queues (
     -- Messages are stored under this id, so it is never used again.
-    id               INTEGER PRIMARY KEY AUTOINCREMENT,
+    id               INTEGER PRIMARY KEY,
     vhost            INTEGER NOT NULL REFERENCES vhosts ON DELETE CASCADE,
     name             TEXT NOT NULL,
     -- Only an exclusive queue that parks is stored.
@@ -27,7 +40,8 @@ CREATE TABLE queues (
     auto_delete_when TEXT NOT NULL,
     arguments        BLOB,
     -- For x-expires, in Unix milliseconds. Set only while the broker is stopped.
-    unused_since     INTEGER NOT NULL DEFAULT 0,
+    unused_since     INTEGER NOT NULL,
+    checksum         INTEGER NOT NULL,
     UNIQUE (vhost, name)
 ) STRICT;
 
@@ -38,6 +52,7 @@ CREATE TABLE bindings (
     to_exchange INTEGER REFERENCES exchanges ON DELETE CASCADE,
     key         TEXT NOT NULL,
     arguments   BLOB,
+    checksum    INTEGER NOT NULL,
     CHECK ((to_queue IS NULL) <> (to_exchange IS NULL))
 ) STRICT;
 CREATE INDEX bindings_source ON bindings (source);
@@ -49,7 +64,8 @@ CREATE TABLE users (
     -- Starts with the name of its scheme. Empty for a user with no password.
     password_hash TEXT NOT NULL,
     -- Separated by commas.
-    tags          TEXT NOT NULL
+    tags          TEXT NOT NULL,
+    checksum      INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE permissions (
@@ -58,6 +74,7 @@ CREATE TABLE permissions (
     configure TEXT NOT NULL,
     write     TEXT NOT NULL,
     read      TEXT NOT NULL,
+    checksum  INTEGER NOT NULL,
     PRIMARY KEY (user, vhost)
 ) STRICT;
 
@@ -67,5 +84,6 @@ CREATE TABLE topic_permissions (
     exchange TEXT NOT NULL,
     write    TEXT NOT NULL,
     read     TEXT NOT NULL,
+    checksum INTEGER NOT NULL,
     PRIMARY KEY (user, vhost, exchange)
 ) STRICT;

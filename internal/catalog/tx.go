@@ -1,48 +1,56 @@
 package catalog
 
-import "database/sql"
+import (
+	"database/sql"
+	"strings"
+)
 
 // A Tx gathers one change. After its first error it does nothing more, and
 // [Catalog.Change] returns that error. Removing a row removes those that refer to it.
 type Tx struct {
-	tx  *sql.Tx
-	err error
+	tx    *sql.Tx
+	state state
+	err   error
 }
 
-// exec returns the id of the row that it inserted, if any.
-func (t *Tx) exec(statement string, args ...any) (id int64) {
-	if t.err != nil {
-		return 0
+func (t *Tx) exec(statement string, args ...any) {
+	if t.err == nil {
+		_, t.err = t.tx.Exec(statement, args...)
 	}
-	var result sql.Result
-	if result, t.err = t.tx.Exec(statement, args...); t.err == nil {
-		id, t.err = result.LastInsertId()
+}
+
+func (t *Tx) insert(r row) { t.write("INSERT", r, "") }
+
+func (t *Tx) write(verb string, r row, onConflict string) {
+	table, names, fields := r.columns()
+	t.exec(verb+" INTO "+table+" ("+names+", checksum) VALUES (?"+strings.Repeat(", ?", len(fields))+")"+onConflict,
+		append(fields, checksum(fields))...)
+}
+
+// add inserts a row, and gives it the counter's next id unless it has one.
+func (t *Tx) add(r row, id, counter *int64) int64 {
+	if *id == 0 {
+		*id = *counter + 1
 	}
-	return id
+	*counter = max(*counter, *id)
+	t.insert(r)
+	return *id
 }
 
 // AddVHost returns the new row's id, as each Add does.
 func (t *Tx) AddVHost(name string) int64 {
-	return t.exec("INSERT INTO vhosts (name) VALUES (?)", name)
+	r := VHost{Name: name}
+	return t.add(&r, &r.ID, &t.state.revision)
 }
 
 // AddExchange adds an exchange.
-func (t *Tx) AddExchange(r Exchange) int64 {
-	return t.exec("INSERT INTO exchanges (vhost, name, type, auto_delete, internal, arguments) VALUES (?, ?, ?, ?, ?, ?)",
-		r.VHost, r.Name, r.Type, r.AutoDelete, r.Internal, r.Arguments)
-}
+func (t *Tx) AddExchange(r Exchange) int64 { return t.add(&r, &r.ID, &t.state.revision) }
 
 // AddQueue adds a queue.
-func (t *Tx) AddQueue(r Queue) int64 {
-	return t.exec("INSERT INTO queues (vhost, name, exclusive, auto_delete_when, arguments) VALUES (?, ?, ?, ?, ?)",
-		r.VHost, r.Name, r.Exclusive, r.AutoDeleteWhen, r.Arguments)
-}
+func (t *Tx) AddQueue(r Queue) int64 { return t.add(&r, &r.ID, &t.state.lastQueue) }
 
 // AddBinding adds a binding.
-func (t *Tx) AddBinding(r Binding) int64 {
-	return t.exec("INSERT INTO bindings (source, to_queue, to_exchange, key, arguments) VALUES (?, nullif(?, 0), nullif(?, 0), ?, ?)",
-		r.Source, r.ToQueue, r.ToExchange, r.Key, r.Arguments)
-}
+func (t *Tx) AddBinding(r Binding) int64 { return t.add(&r, &r.ID, &t.state.revision) }
 
 // RemoveVHost removes a virtual host.
 func (t *Tx) RemoveVHost(id int64) { t.exec("DELETE FROM vhosts WHERE id = ?", id) }
@@ -58,26 +66,24 @@ func (t *Tx) RemoveBinding(id int64) { t.exec("DELETE FROM bindings WHERE id = ?
 
 // SetUnusedSince records when a queue was last used.
 func (t *Tx) SetUnusedSince(queue, unixMilli int64) {
-	t.exec("UPDATE queues SET unused_since = ? WHERE id = ?", unixMilli, queue)
+	t.exec("UPDATE queues SET checksum = checksum - unused_since + ?1, unused_since = ?1 WHERE id = ?2", unixMilli, queue)
 }
 
 // ClearUnusedSince forgets when every queue was last used.
-func (t *Tx) ClearUnusedSince() { t.exec("UPDATE queues SET unused_since = 0 WHERE unused_since <> 0") }
+func (t *Tx) ClearUnusedSince() {
+	t.exec("UPDATE queues SET checksum = checksum - unused_since, unused_since = 0 WHERE unused_since <> 0")
+}
 
 // PutUser adds a user, or changes one and keeps its permissions.
 func (t *Tx) PutUser(r User) {
-	t.exec(`INSERT INTO users (name, password_hash, tags) VALUES (?, ?, ?)
-		ON CONFLICT DO UPDATE SET password_hash = excluded.password_hash, tags = excluded.tags`, r.Name, r.PasswordHash, r.Tags)
+	t.write("INSERT", &r, " ON CONFLICT DO UPDATE SET password_hash = excluded.password_hash, tags = excluded.tags, checksum = excluded.checksum")
 }
 
 // RemoveUser removes a user.
 func (t *Tx) RemoveUser(name string) { t.exec("DELETE FROM users WHERE name = ?", name) }
 
 // PutPermission adds or replaces a permission.
-func (t *Tx) PutPermission(r Permission) {
-	t.exec("REPLACE INTO permissions (user, vhost, configure, write, read) VALUES (?, ?, ?, ?, ?)",
-		r.User, r.VHost, r.Configure, r.Write, r.Read)
-}
+func (t *Tx) PutPermission(r Permission) { t.write("REPLACE", &r, "") }
 
 // RemovePermission removes a permission.
 func (t *Tx) RemovePermission(user string, vhost int64) {
@@ -85,10 +91,7 @@ func (t *Tx) RemovePermission(user string, vhost int64) {
 }
 
 // PutTopicPermission adds or replaces a topic permission.
-func (t *Tx) PutTopicPermission(r TopicPermission) {
-	t.exec("REPLACE INTO topic_permissions (user, vhost, exchange, write, read) VALUES (?, ?, ?, ?, ?)",
-		r.User, r.VHost, r.Exchange, r.Write, r.Read)
-}
+func (t *Tx) PutTopicPermission(r TopicPermission) { t.write("REPLACE", &r, "") }
 
 // Fail abandons the change if err is not nil.
 func (t *Tx) Fail(err error) {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"math/rand/v2"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/vfs"
 )
@@ -21,7 +21,11 @@ const (
 	// A record starts with its checksum, its payload's length and its type.
 	recordHead = 9
 
+	// maxSeq keeps a sequence number that was read from wrapping around.
+	maxSeq = 1 << 62
+
 	kindJournal  = 'J'
+	kindHead     = 'H'
 	kindSegment  = 'S'
 	kindManifest = 'M'
 )
@@ -43,6 +47,8 @@ var (
 
 	errChecksum  = errors.New("a record does not match its checksum")
 	errMalformed = errors.New("a record is malformed")
+	errMissing   = errors.New("the file is missing")
+	errCutShort  = errors.New("the file is cut short")
 )
 
 // A DamageError reports stored bytes that are not what was written.
@@ -53,7 +59,7 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged at offset %d: %v; stop the broker and run 'leveret check'", e.Path, e.Offset, e.Cause)
+	return fmt.Sprintf("%s is damaged at offset %d: %v; see 'leveret check --help'", e.Path, e.Offset, e.Cause)
 }
 
 func (e *DamageError) Unwrap() error { return e.Cause }
@@ -65,8 +71,8 @@ var ErrNewerFormat = errors.New("written by a newer version of Leveret")
 type header struct {
 	kind  byte
 	clean bool   // manifest: the broker was stopped in good order
-	id    uint64 // journal: generation; segment: id; manifest: last retired generation
-	end   int64  // journal: length of the generation before; manifest: committed length
+	id    uint64 // journal and head: generation; segment: id; manifest: last retired generation
+	end   int64  // journal: length of the generation before; head and manifest: committed length
 	seed  uint32 // starts each record's checksum, so that a file's earlier life cannot pass
 }
 
@@ -163,66 +169,18 @@ type place struct {
 
 func (r *record) place() place { return place{r.number(), LaneID(r.number()), r.number()} }
 
-func readAll(f vfs.File) ([]byte, error) {
-	size, err := f.Size()
+// openFile opens a file that must exist, and reads its header.
+func openFile(disk vfs.FS, name string, kind byte) (vfs.File, header, error) {
+	f, err := disk.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, header{}, &DamageError{disk.Path(name), 0, errMissing}
+	} else if err != nil {
+		return nil, header{}, err
+	}
+	h, err := readHeader(f, disk.Path(name), kind)
 	if err != nil {
-		return nil, err
+		_ = f.Close() // only read
+		return nil, header{}, err
 	}
-	b := make([]byte, size)
-	_, err = f.ReadAt(b, 0)
-	return b, err
-}
-
-// install makes a file appear under name, in dir, whole or not at all.
-func install(fs vfs.FS, dir, name string, contents []byte) (vfs.File, error) {
-	draft := name + draftSuffix
-	f, err := fs.Create(draft)
-	if err != nil {
-		return nil, err
-	}
-	if _, err = f.WriteAt(contents, 0); err == nil {
-		err = mustSync(f.Sync())
-	}
-	// Windows renames no file that is open.
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = fs.Rename(draft, name)
-	}
-	if err != nil {
-		_ = fs.Remove(draft) // else recovery removes it
-		return nil, err
-	}
-	if err := mustSyncDir(fs, dir); err != nil {
-		return nil, err
-	}
-	return fs.Open(name)
-}
-
-const draftSuffix = ".new"
-
-// A syncError is final: the kernel may have dropped the pages, and would
-// report success for a second try.
-type syncError struct{ error }
-
-func (e syncError) Unwrap() error { return e.error }
-
-func mustSync(err error) error {
-	if err != nil {
-		return syncError{err}
-	}
-	return nil
-}
-
-// mustSyncDir waits out a lack of file descriptors, for up to a minute: that
-// says nothing about the disk, yet a name cannot be left unsynced.
-func mustSyncDir(fs vfs.FS, dir string) error {
-	err := fs.SyncDir(dir)
-	for start := time.Now(); vfs.IsOutOfFiles(err) && time.Since(start) < time.Minute; err = fs.SyncDir(dir) {
-		time.Sleep(retryDelay)
-	}
-	return mustSync(err)
-}
-
-func isSyncError(err error) bool {
-	_, ok := errors.AsType[syncError](err)
-	return ok
+	return f, h, nil
 }

@@ -58,7 +58,6 @@ type journal struct {
 	waiters    []Waiter
 	lazy       *time.Timer
 	lazyArmed  bool
-	unvouched  bool  // no later batch shows that the last one was synced
 	err        error // once set, nothing more is committed
 }
 
@@ -115,6 +114,7 @@ func (j *journal) appendSettled(first place, last uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.err != nil {
+		j.appended++ // so that whoever waits for this settlement hears that it is not stored
 		return
 	}
 	b := j.open(maxRecordOverhead)
@@ -137,7 +137,8 @@ func (j *journal) review() {
 		j.retiring = due
 		j.store.keeper.wakeUp()
 	}
-	unretired := int64(j.generation-j.retired-1)*j.fileSize + j.size
+	// A file that one large message overfills cannot retire until the next begins.
+	unretired := int64(j.generation-j.retired-1)*j.fileSize + min(j.size, j.fileSize)
 	congested := j.err == nil && (uint64(j.appended)-j.committed.Load() > maxUnsynced || unretired > j.fileSize*5/2)
 	if congested != j.congested.Load() {
 		j.congested.Store(congested)

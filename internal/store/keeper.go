@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/vfs"
 )
 
 // The keeper moves pages to segments, records them in the manifest and
@@ -51,6 +53,13 @@ func (k *keeper) enlistChanged(l *Log) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.changed = append(k.changed, l)
+	k.arm()
+}
+
+// soon asks for a round within the interval.
+func (k *keeper) soon() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	k.arm()
 }
 
@@ -102,11 +111,10 @@ func (k *keeper) run() {
 			return
 		}
 		err := k.round(k.store.journal.toRetire(), false)
-		if isSyncError(err) {
+		if vfs.IsFinal(err) {
 			k.store.Fail(err)
 		}
-		retryNow := k.store.setStuck(stuckKeeper, err)
-		if err != nil && !retryNow {
+		if k.store.setStuck(stuckKeeper, err); err != nil {
 			select {
 			case <-time.After(retryDelay):
 			case <-k.store.closing:
@@ -122,10 +130,8 @@ func (k *keeper) schedule(failed bool) {
 	if failed || k.resident.Load() > k.store.options.MemoryBudget {
 		k.wakeUp()
 	}
-	if len(k.sparse) > 0 || k.buffer != nil || k.store.reserve.spent() {
-		k.mu.Lock()
-		k.arm()
-		k.mu.Unlock()
+	if len(k.sparse) > 0 || k.buffer != nil || k.store.reserve.short.Load() {
+		k.soon()
 	}
 }
 
@@ -133,6 +139,9 @@ func (k *keeper) schedule(failed bool) {
 // to that generation afterwards. A step that fails for lack of room does not
 // hold up the later ones, which are those that free it.
 func (k *keeper) round(retire uint64, final bool) error {
+	if k.store.Appended() > 0 || len(k.segments) > 0 { // else there is nothing to free
+		k.restoreReserve()
+	}
 	spillErr := k.spill()
 	if k.store.Err() != nil {
 		k.capture()
@@ -146,19 +155,24 @@ func (k *keeper) round(retire uint64, final bool) error {
 			retire, final = 0, false
 		}
 	}
-	if moveErr == nil && !final {
-		moveErr = k.rewriteSparse()
+	if !final && !vfs.IsFinal(moveErr) {
+		moveErr = errors.Join(moveErr, k.rewriteSparse())
 	}
-	if isSyncError(moveErr) {
+	if vfs.IsFinal(moveErr) {
 		return moveErr
 	}
 	k.capture()
 	err := k.commit(retire, final)
-	k.reclaim(err == nil)
-	if err = errors.Join(spillErr, moveErr, err); err == nil && !final {
-		k.store.reserve.restore()
+	if k.reclaim(err == nil); err == nil {
+		err = k.compact()
 	}
-	return err
+	return errors.Join(spillErr, moveErr, err)
+}
+
+func (k *keeper) restoreReserve() {
+	if k.store.reserve.restore() {
+		k.store.options.OnTrouble()
+	}
 }
 
 // capture notes what has become of the pages that have homes.
@@ -217,22 +231,37 @@ func (k *keeper) review(s *segment) {
 }
 
 func (k *keeper) commit(retire uint64, clean bool) error {
-	if retire == 0 && len(k.changes) == 0 {
+	if retire == 0 && len(k.changes) == 0 && !clean {
 		return nil
 	}
 	// The manifest must not run ahead of the journal: a message that it shows
 	// as gone may have been dead-lettered by a record that is still in memory.
-	if err := k.store.sync(); err != nil {
+	if err := k.store.Sync(); err != nil {
 		return err
 	}
-	if err := k.manifest.commit(k.changes, max(retire, k.manifest.header.id), clean); err != nil {
+	err := k.store.WithReserve(func() error { return k.manifest.commit(k.changes, max(retire, k.manifest.header.id), clean) })
+	if err != nil {
 		return err
 	}
 	k.changes = nil
 	if retire != 0 {
 		k.store.journal.retire(retire)
 	}
-	return k.manifest.compact(k.store.options.JournalFileSize/128, len(k.segments) == 0)
+	return nil
+}
+
+// compact is housekeeping: a lack of room for it is no reason to block publishers.
+func (k *keeper) compact() error {
+	err := k.manifest.compact(k.store.options.JournalFileSize/128, len(k.segments) == 0)
+	if _, damaged := errors.AsType[*DamageError](err); damaged {
+		// What is retired into this manifest, the next start would refuse.
+		return vfs.Final(err)
+	}
+	if err != nil && !vfs.IsFinal(err) {
+		k.store.logger.Warn("could not compact the manifest", "error", err)
+		return nil
+	}
+	return err
 }
 
 // reclaim removes empty segments; durable ones only if the manifest is up to date.

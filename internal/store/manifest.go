@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
-	"errors"
+	"maps"
+	"slices"
 
 	"github.com/leveret-mq/leveret/internal/vfs"
 )
@@ -83,11 +85,13 @@ func (r *record) listing() (e listing, ok bool) {
 	flags := r.number()
 	e.timed, e.readyBytes = flags&extentTimed != 0, int64(r.number())
 	for seq := e.first.seq; len(r.rest) > 0 && !r.malformed; {
-		seq += r.number()
+		step := r.number()
+		r.malformed = r.malformed || step > e.last-seq || step == 0 && len(e.slots) > 0
+		seq += step
 		e.slots = append(e.slots, slot{seq: seq, bodySize: uint32(r.number()), deliveries: uint16(r.number())})
 	}
-	return e, !r.malformed && flags&^extentTimed == 0 && e.offset >= headerSize &&
-		e.count > 0 && e.count <= e.length && len(e.slots) <= e.count && e.first.lane&Durable != 0
+	return e, !r.malformed && flags&^extentTimed == 0 && e.offset >= headerSize && e.first.seq <= e.last && e.last < maxSeq && e.suspectBelow <= maxSeq &&
+		e.count > 0 && e.count <= maxPageSlots && e.count <= e.length && len(e.slots) <= e.count && e.first.lane&Durable != 0
 }
 
 func appendDrop(b []byte, e *extent) []byte {
@@ -96,19 +100,17 @@ func appendDrop(b []byte, e *extent) []byte {
 
 // read returns the latest listing of each extent that counts.
 func (m *manifest) read() (map[extentKey]listing, error) {
-	path := m.fs.Path(manifestName)
-	h, err := readHeader(m.file, path, kindManifest)
-	if err != nil {
+	if err := m.reopen(); err != nil {
 		return nil, err
 	}
-	data, err := readAll(m.file)
+	path, h := m.fs.Path(manifestName), m.header
+	data, err := vfs.ReadAll(m.file)
 	if err != nil {
 		return nil, err
 	}
 	if h.end < headerSize || h.end > int64(len(data)) {
-		return nil, &DamageError{path, int64(len(data)), errors.New("the file is cut short")}
+		return nil, &DamageError{path, int64(len(data)), errCutShort}
 	}
-	m.header = h
 	listings := map[extentKey]listing{}
 	for at := int64(headerSize); at < h.end; {
 		r, ok := parseRecord(data[at:h.end], h.seed)
@@ -150,7 +152,7 @@ func (m *manifest) commit(changes []byte, retired uint64, clean bool) error {
 		if _, err := m.file.WriteAt(changes, h.end); err != nil {
 			return err
 		}
-		if err := mustSync(m.file.Sync()); err != nil {
+		if err := vfs.Final(m.file.Sync()); err != nil {
 			return err
 		}
 	}
@@ -159,24 +161,19 @@ func (m *manifest) commit(changes []byte, retired uint64, clean bool) error {
 		return err
 	}
 	m.header = h
-	return mustSync(m.file.Sync())
+	return vfs.Final(m.file.Sync())
 }
 
-// reopen finds out which file a failed compaction left in place.
+// reopen opens the file, unless it is open. A failed compaction may have left either in place.
 func (m *manifest) reopen() error {
 	if m.file != nil {
 		return nil
 	}
-	f, err := m.fs.Open(manifestName)
-	if err != nil {
-		return err
+	f, h, err := openFile(m.fs, manifestName, kindManifest)
+	if err == nil {
+		m.file, m.header = f, h
 	}
-	h, err := readHeader(f, m.fs.Path(manifestName), kindManifest)
-	if err != nil {
-		return errors.Join(err, f.Close())
-	}
-	m.file, m.header = f, h
-	return nil
+	return err
 }
 
 // compact rewrites the manifest once most of it is stale.
@@ -191,10 +188,17 @@ func (m *manifest) compact(slack int64, empty bool) error {
 	if err != nil {
 		return err
 	}
-	return m.replace(listings)
+	return m.replace(inOrder(listings))
 }
 
-func (m *manifest) replace(listings map[extentKey]listing) (err error) {
+// inOrder puts each lane's listings in the order of its messages.
+func inOrder(listings map[extentKey]listing) []listing {
+	return slices.SortedFunc(maps.Values(listings), func(a, b listing) int {
+		return cmp.Or(cmp.Compare(a.first.seq, b.first.seq), cmp.Compare(a.first.queue, b.first.queue))
+	})
+}
+
+func (m *manifest) replace(listings []listing) error {
 	h := newHeader(kindManifest, m.header.id)
 	h.clean = m.header.clean
 	data := make([]byte, headerSize)
@@ -207,11 +211,11 @@ func (m *manifest) replace(listings map[extentKey]listing) (err error) {
 	if err := m.close(); err != nil {
 		return err
 	}
-	f, err := install(m.fs, ".", manifestName, data)
-	if err == nil {
-		m.file, m.header, m.compacted = f, h, h.end
+	if err := vfs.Install(m.fs, manifestName, data); err != nil {
+		return err
 	}
-	return err
+	m.compacted = h.end
+	return m.reopen()
 }
 
 func (m *manifest) close() error {

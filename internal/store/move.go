@@ -1,9 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/vfs"
 )
 
 // maxMergedSize bounds the pages that small ones are merged into.
@@ -20,6 +24,7 @@ type move struct {
 type mover struct {
 	keeper  *keeper
 	durable bool
+	frees   bool // more room than it takes, so it may draw on the reserve
 	writer  *segmentWriter
 	moves   []move
 	err     error
@@ -47,7 +52,9 @@ func (m *mover) move(p *page, merge bool) (readErr error) {
 	}
 	if m.writer == nil {
 		m.writer = newSegmentWriter(k.store.fs, k.nextSegment, m.durable, k.buffer)
-		k.nextSegment++
+		if k.nextSegment++; m.frees {
+			m.writer.attempt = k.store.WithReserve
+		}
 	}
 	m.moves = append(m.moves, move{pages, m.writer.add(pages)})
 	l.Unlock()
@@ -246,16 +253,26 @@ func (l *Log) shed(least int) (homeless []*page, freed int64) {
 // stuck messages cannot pin the disk. A segment that is being drained is given
 // time to empty by itself, and a round moves about one journal file's worth.
 func (k *keeper) rewriteSparse() error {
+	if len(k.sparse) == 0 {
+		return nil
+	}
 	quota := k.store.options.JournalFileSize
+	if free, err := k.store.fs.Free(); err == nil && free < 2*quota {
+		quota = 1 // one segment, which makes room for the next
+	}
+	emptiestFirst := slices.SortedFunc(maps.Keys(k.sparse), func(a, b *segment) int {
+		return cmp.Or(cmp.Compare(a.liveBytes, b.liveBytes), cmp.Compare(a.id, b.id))
+	})
 	var err error
+	more := false
 	for _, durable := range []bool{true, false} {
-		m := &mover{keeper: k, durable: durable}
-		for s := range k.sparse {
+		m := &mover{keeper: k, durable: durable, frees: true}
+		for _, s := range emptiestFirst {
 			if s.durable != durable || time.Since(s.sparseSince) < k.store.options.RoundInterval {
 				continue
 			}
 			if quota <= 0 {
-				k.wakeUp()
+				more = true
 				break
 			}
 			quota -= s.liveBytes
@@ -263,7 +280,10 @@ func (k *keeper) rewriteSparse() error {
 		}
 		err = errors.Join(err, m.finish())
 	}
-	if err != nil && !isSyncError(err) {
+	if more && err == nil {
+		k.wakeUp()
+	}
+	if err != nil && !vfs.IsFinal(err) {
 		// Rewriting is housekeeping: no reason to block publishers.
 		k.store.logger.Warn("could not rewrite mostly settled segments", "error", err)
 		return nil
@@ -278,7 +298,9 @@ func (k *keeper) rewrite(s *segment, m *mover) {
 		}
 		if err := m.move(e.page, false); err != nil {
 			k.store.logger.Error("could not read a segment to rewrite it", "error", err)
-			delete(k.sparse, s)
+			if _, damaged := errors.AsType[*DamageError](err); damaged {
+				delete(k.sparse, s)
+			}
 			return
 		}
 	}

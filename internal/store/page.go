@@ -119,9 +119,7 @@ func (p *page) load() error {
 	if err != nil {
 		return err
 	}
-	if p.slots == nil {
-		p.slots = stored
-	} else if err := p.fill(stored); err != nil {
+	if err := p.fill(stored); err != nil {
 		return l.store.damage(p.home.segment.name, p.home.offset, err)
 	}
 	p.resident, p.size = true, p.home.length+len(stored)*slotCost
@@ -132,6 +130,13 @@ func (p *page) load() error {
 
 // fill gives the live slots their messages.
 func (p *page) fill(stored []slot) error {
+	if p.slots == nil {
+		if stored[0].seq < p.first || stored[len(stored)-1].seq > p.last {
+			return errShortExtent
+		}
+		p.slots = stored
+		return nil
+	}
 	missing := p.live
 	for i := range stored {
 		if s := p.find(stored[i].seq); s != nil && s.state != slotSettled {

@@ -1,12 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/vfs"
@@ -18,6 +15,9 @@ type Queues struct {
 	LastID uint64 // the highest ever given out
 }
 
+// ErrUnknownQueue is wrapped by the error for messages whose queue's id was never given out.
+var ErrUnknownQueue = errors.New("the catalog never had that queue, so it is older than the rest; see 'leveret check --help'")
+
 // recovery rebuilds a store from the manifest and the journal.
 type recovery struct {
 	*Store
@@ -28,10 +28,13 @@ type recovery struct {
 // Open recovers the store in a data directory, or starts one, and returns it
 // with a log for each queue. It changes nothing until all has been read.
 func Open(fs vfs.FS, queues Queues, options Options) (*Store, map[uint64]*Log, error) {
+	if err := create(fs, queues); err != nil {
+		return nil, nil, err
+	}
 	r := newRecovery(fs, queues, options)
 	err := r.read()
 	if err == nil {
-		err = r.resume()
+		err = r.reserve.draw(r.resume)
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, r.closeFiles())
@@ -48,61 +51,65 @@ func newRecovery(fs vfs.FS, queues Queues, options Options) *recovery {
 	return r
 }
 
+// Exists reports whether a data directory holds a store, or the remains of one.
+// It refuses one of a newer format.
+func Exists(disk vfs.FS) (bool, error) {
+	f, _, err := openFile(disk, manifestName, kindManifest)
+	if err == nil {
+		return true, f.Close()
+	}
+	if _, damaged := errors.AsType[*DamageError](err); !damaged {
+		return false, err
+	}
+	found := !errors.Is(err, errMissing)
+	for _, dir := range []string{journalDir, segmentDir} {
+		names, err := numbered(disk, dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+		found = found || len(names) > 0
+	}
+	return found, nil
+}
+
 func (r *recovery) read() error {
 	m := &r.keeper.manifest
-	f, err := r.fs.Open(manifestName)
-	if errors.Is(err, fs.ErrNotExist) {
-		return r.create()
-	} else if err != nil {
-		return err
-	}
-	m.file = f
 	listings, err := m.read()
 	if err != nil {
 		return err
 	}
 	m.compacted = int64(len(listings)) * 32
-	if err := r.restorePages(listings); err != nil {
+	if err := r.restorePages(inOrder(listings)); err != nil {
 		return err
 	}
 	return r.replayJournal()
 }
 
-// create starts a store, unless there are signs of one whose manifest is lost.
-func (r *recovery) create() error {
-	for _, dir := range []string{journalDir, segmentDir} {
-		names, err := r.fs.List(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if len(names) > 0 || r.lastID > 0 {
-			return r.damage(manifestName, 0, errors.New("the file is missing"))
-		}
-	}
-	for _, dir := range []string{journalDir, segmentDir} {
-		if err := r.fs.MakeDir(dir); err != nil {
-			return err
-		}
-	}
-	if err := r.fs.SyncDir("."); err != nil {
+// create starts a store, unless there are signs of one. The manifest comes last.
+func create(disk vfs.FS, queues Queues) error {
+	if exists, err := Exists(disk); err != nil || exists || queues.LastID > 0 {
 		return err
 	}
-	r.journal.generation = 1
-	return r.keeper.manifest.replace(nil)
+	if err := errors.Join(disk.MakeDir(journalDir), disk.MakeDir(segmentDir), disk.SyncDir(".")); err != nil {
+		return err
+	}
+	if err := installHead(disk); err != nil {
+		return err
+	}
+	m := manifest{fs: disk}
+	return errors.Join(m.replace(nil), m.close())
 }
 
 // log returns a queue's log, or nil if the queue was deleted.
 func (r *recovery) log(id uint64) (*Log, error) {
 	if id > r.lastID {
-		return nil, fmt.Errorf("%s holds messages of queue %d, which its catalog never had: the catalog is lost or older than the rest",
-			r.fs.Path("."), id)
+		return nil, fmt.Errorf("%s holds messages of queue %d: %w", r.fs.Path("."), id, ErrUnknownQueue)
 	}
 	return r.logs[id], nil
 }
 
-func (r *recovery) restorePages(listings map[extentKey]listing) error {
-	inOrder := slices.SortedFunc(maps.Values(listings), func(a, b listing) int { return cmp.Compare(a.first.seq, b.first.seq) })
-	for _, entry := range inOrder {
+func (r *recovery) restorePages(listings []listing) error {
+	for _, entry := range listings {
 		l, err := r.log(entry.first.queue)
 		if err != nil {
 			return err
@@ -117,7 +124,10 @@ func (r *recovery) restorePages(listings map[extentKey]listing) error {
 			return err
 		}
 		if entry.offset > s.size || int64(entry.length) > s.size-entry.offset {
-			return r.damage(s.name, s.size, errors.New("the file is cut short"))
+			return r.damage(s.name, s.size, errCutShort)
+		}
+		if pages := l.lane(entry.first.lane).pages; len(pages) > 0 && pages[len(pages)-1].last >= entry.first.seq {
+			return r.damage(manifestName, 0, errors.New("two of its extents hold the same messages"))
 		}
 		l.restorePage(&entry, s)
 	}
@@ -129,16 +139,13 @@ func (r *recovery) segment(id uint64) (*segment, error) {
 		return s, nil
 	}
 	s := &segment{id: id, name: segmentName(id, true), durable: true}
-	f, err := r.fs.Open(s.name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, r.damage(s.name, 0, errors.New("the file is missing"))
-	} else if err != nil {
+	f, h, err := openFile(r.fs, s.name, kindSegment)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }() // only read
-	h, err := readHeader(f, r.fs.Path(s.name), kindSegment)
-	if err != nil {
-		return nil, err
+	if h.id != id {
+		return nil, r.damage(s.name, 0, errWrongSegment)
 	}
 	s.seed = h.seed
 	r.keeper.segments[id] = s
@@ -179,12 +186,10 @@ func (r *recovery) resume() error {
 		}
 	}
 	// What was read may have reached only the page cache before the process died.
-	for _, f := range r.writer.files {
-		if err := f.Sync(); err != nil {
-			return err
-		}
+	err := errors.Join(r.writer.secure(m.header.id), r.fs.MakeDir(spillDir), r.fs.SyncDir(journalDir), r.fs.SyncDir("."))
+	if err == nil {
+		err = m.commit(nil, m.header.id, false)
 	}
-	err := errors.Join(r.fs.MakeDir(spillDir), r.fs.SyncDir(journalDir), r.fs.SyncDir("."), m.commit(nil, m.header.id, false))
 	if err != nil {
 		return err
 	}
@@ -194,18 +199,17 @@ func (r *recovery) resume() error {
 		k.review(s)
 	}
 	err = errors.Join(
+		vfs.Discard(r.fs, manifestName+vfs.DraftSuffix),
 		r.removeAll(spillDir, nil),
 		r.removeAll(segmentDir, func(name string) bool { return listed[name] }),
-		r.removeAll(journalDir, func(name string) bool { return !strings.HasSuffix(name, draftSuffix) }),
+		r.removeAll(journalDir, func(name string) bool { return !strings.HasSuffix(name, vfs.DraftSuffix) }),
 	)
-	names, listErr := r.fs.List(".")
-	r.reserve.held = slices.Contains(names, reserveName)
 	r.journal.retired = m.header.id
 	r.journal.retiring = r.journal.generation - 1
-	if len(k.changes) > 0 || len(k.segments) > 0 || r.journal.retiring > r.journal.retired {
+	if len(k.changes) > 0 || len(k.segments) > 0 || r.journal.retiring > r.journal.retired || r.reserve.short.Load() {
 		k.wakeUp()
 	}
-	return errors.Join(err, listErr)
+	return err
 }
 
 // suspectAll marks every message as redelivered: deliveries are not journaled,

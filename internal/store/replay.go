@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/vfs"
 )
 
 // replayJournal applies the generations that were not retired. The manifest may
 // already show part of them, so applying a record twice does no harm.
 func (r *recovery) replayJournal() error {
-	if err := r.openJournal(); err != nil {
+	head, err := r.openJournal()
+	if err != nil {
 		return err
 	}
 	files, next := r.writer.files, r.keeper.manifest.header.id+1
@@ -32,7 +34,13 @@ func (r *recovery) replayJournal() error {
 		if err := r.replayFile(f, successor, settled); err != nil {
 			return err
 		}
+		if f.header.id == head.id && r.writer.end < head.end {
+			return r.damage(f.name, r.writer.end, errChecksum)
+		}
 		next++
+	}
+	if head.id >= next {
+		return r.damage(journalDir, 0, fmt.Errorf("the file of generation %d is missing", next))
 	}
 	r.journal.generation = next
 	for ln, ranges := range settled {
@@ -43,54 +51,55 @@ func (r *recovery) replayJournal() error {
 	return nil
 }
 
-// openJournal opens the journal's files, oldest first.
-func (r *recovery) openJournal() error {
-	names, err := r.fs.List(journalDir)
+// openJournal opens the journal's files, oldest first, and returns what its head says.
+func (r *recovery) openJournal() (head header, err error) {
+	if r.writer.head, head, err = openFile(r.fs, headName, kindHead); err != nil {
+		return head, err
+	}
+	names, err := numbered(r.fs, journalDir)
 	if err != nil {
-		return err
+		return head, err
 	}
 	for _, name := range names {
-		if strings.HasSuffix(name, draftSuffix) {
+		if strings.HasSuffix(name, vfs.DraftSuffix) {
 			continue
 		}
-		f := &journalFile{name: journalDir + "/" + name}
-		if f.File, err = r.fs.Open(f.name); err != nil {
-			return err
+		f := &journalFile{name: name}
+		if f.File, f.header, err = openFile(r.fs, name, kindJournal); err != nil {
+			return head, err
 		}
 		r.writer.files = append(r.writer.files, f)
-		if f.header, err = readHeader(f, r.fs.Path(f.name), kindJournal); err != nil {
-			return err
-		}
 		if f.size, err = f.Size(); err != nil {
-			return err
+			return head, err
 		}
 	}
 	slices.SortFunc(r.writer.files, func(a, b *journalFile) int { return cmp.Compare(a.header.id, b.header.id) })
-	return nil
+	return head, nil
 }
 
 type original struct{ queue, seq uint64 }
 
 func (r *recovery) replayFile(f, successor *journalFile, settled map[*Lane][]settledRange) error {
-	data, err := readAll(f)
+	data, err := vfs.ReadAll(f)
 	if err != nil {
 		return err
 	}
 	if successor != nil {
 		if successor.header.end < headerSize || successor.header.end > int64(len(data)) {
-			return r.damage(f.name, int64(len(data)), errors.New("the file is cut short"))
+			return r.damage(f.name, int64(len(data)), errCutShort)
 		}
 		data = data[:successor.header.end]
 	}
 	bodies := map[original]message.Message{}
 	at, batchEnd := headerSize, headerSize
+	r.writer.lastBatch = headerSize
 	for {
 		rec, ok := parseRecord(data[at:], f.header.seed)
 		if !ok {
 			break
 		}
 		if rec.kind == recordBatch && rec.size == batchMarkSize {
-			batchEnd = at + int(le.Uint32(rec.rest[4:]))
+			r.writer.lastBatch, batchEnd = int64(at), at+int(le.Uint32(rec.rest[4:]))
 		} else if err := r.replayRecord(&rec, f.header.id, bodies, settled); errors.Is(err, errMalformed) {
 			return r.damage(f.name, int64(at), err)
 		} else if err != nil {
@@ -136,7 +145,7 @@ func (r *recovery) replayRecord(rec *record, generation uint64, bodies map[origi
 	case recordSettled:
 		last += rec.number()
 	}
-	if rec.malformed || at.lane&Durable == 0 || last < at.seq || m == nil && rec.kind != recordSettled {
+	if rec.malformed || at.lane&Durable == 0 || last < at.seq || last >= maxSeq || m == nil && rec.kind != recordSettled {
 		return errMalformed
 	}
 	l, err := r.log(at.queue)

@@ -18,7 +18,10 @@ const (
 	segmentWriteSize = 512 << 10
 )
 
-var errShortExtent = errors.New("messages that the manifest lists are not there")
+var (
+	errShortExtent  = errors.New("messages that the manifest lists are not there")
+	errWrongSegment = errors.New("the header is that of another segment")
+)
 
 // A segment is an immutable file of extents from any number of queues, so one
 // sync serves them all. Its name and seed never change; the rest is the keeper's.
@@ -71,14 +74,14 @@ func (s *Store) readExtent(e *extent, queue uint64, lane LaneID) ([]slot, error)
 	name := e.segment.name
 	f, err := s.fs.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, s.damage(name, 0, errors.New("the file is missing"))
+		return nil, s.damage(name, 0, errMissing)
 	} else if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }() // only read
 	data := make([]byte, e.length)
 	if n, err := f.ReadAt(data, e.offset); errors.Is(err, io.EOF) {
-		return nil, s.damage(name, e.offset+int64(n), errors.New("the file is cut short"))
+		return nil, s.damage(name, e.offset+int64(n), errCutShort)
 	} else if err != nil {
 		return nil, err
 	}
@@ -90,7 +93,8 @@ func (s *Store) readExtent(e *extent, queue uint64, lane LaneID) ([]slot, error)
 		}
 		p := r.place()
 		m, err := message.Parse(r.rest)
-		if err != nil || r.malformed || r.kind != recordMessage || p.queue != queue || p.lane != lane {
+		if err != nil || r.malformed || r.kind != recordMessage || p.queue != queue || p.lane != lane ||
+			len(slots) > 0 && p.seq <= slots[len(slots)-1].seq {
 			return nil, s.damage(name, e.offset+int64(at), errMalformed)
 		}
 		slots = append(slots, slot{msg: m, seq: p.seq, bodySize: uint32(len(m.Body()))})
@@ -109,6 +113,7 @@ type segmentWriter struct {
 	file    vfs.File // opened by the first write
 	buffer  []byte
 	sealed  int // bytes of the buffer that have their checksums
+	attempt func(write func() error) error
 }
 
 func newSegmentWriter(fs vfs.FS, id uint64, durable bool, buffer []byte) *segmentWriter {
@@ -118,6 +123,7 @@ func newSegmentWriter(fs vfs.FS, id uint64, durable bool, buffer []byte) *segmen
 		segment: &segment{id: id, name: segmentName(id, durable), seed: h.seed, durable: durable},
 		buffer:  h.append(buffer[:0]),
 		sealed:  headerSize,
+		attempt: func(write func() error) error { return write() },
 	}
 }
 
@@ -144,14 +150,17 @@ func (w *segmentWriter) write(least int) (err error) {
 	if len(w.buffer) < least {
 		return nil
 	}
-	if w.file == nil {
-		if w.file, err = w.fs.Create(w.segment.name); err != nil {
-			w.file = nil
-			return err
-		}
-	}
 	sealRecords(w.buffer[w.sealed:], w.segment.seed)
-	_, err = w.file.WriteAt(w.buffer, w.segment.size)
+	err = w.attempt(func() (err error) {
+		if w.file == nil {
+			if w.file, err = w.fs.Create(w.segment.name); err != nil {
+				w.file = nil
+				return err
+			}
+		}
+		_, err = w.file.WriteAt(w.buffer, w.segment.size)
+		return err
+	})
 	w.segment.size, w.buffer, w.sealed = w.size(), w.buffer[:0], 0
 	return err
 }
@@ -162,10 +171,10 @@ func (w *segmentWriter) finish() error {
 		return err
 	}
 	if w.segment.durable {
-		if err := mustSync(w.file.Sync()); err != nil {
+		if err := vfs.Final(w.file.Sync()); err != nil {
 			return err
 		}
-		if err := mustSyncDir(w.fs, segmentDir); err != nil {
+		if err := vfs.SyncNames(w.fs, segmentDir); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -69,12 +71,12 @@ func newStore(fs vfs.FS, options Options) *Store {
 		store: s, fileSize: options.JournalFileSize, size: headerSize, lazy: stoppedTimer(),
 		wakeWriter: make(chan struct{}, 1), wakeNotifier: make(chan struct{}, 1),
 	}
+	s.reserve = &reserve{fs: fs, size: options.JournalFileSize / 2}
 	s.writer = &writer{journal: s.journal}
 	s.keeper = &keeper{
 		store: s, wake: make(chan struct{}, 1), timer: stoppedTimer(), manifest: manifest{fs: fs}, nextSegment: 1,
 		logs: map[*Log]struct{}{}, segments: map[uint64]*segment{}, sparse: map[*segment]struct{}{},
 	}
-	s.reserve = &reserve{fs: fs, size: options.JournalFileSize / 2}
 	return s
 }
 
@@ -148,7 +150,18 @@ func (s *Store) Wait(pos Position, cancel <-chan struct{}) error {
 	return s.Err()
 }
 
-func (s *Store) sync() error { return s.Wait(s.Appended(), nil) }
+// Sync commits all that was appended. Unlike Wait, it does not wait out a full disk.
+func (s *Store) Sync() error {
+	pos, w := s.Appended(), make(signalWaiter, 1)
+	for s.Notify(pos, w) {
+		if err := s.stuck[stuckJournal].Load(); err != nil {
+			return *err
+		}
+		s.Flush()
+		<-w
+	}
+	return s.Wait(pos, nil)
+}
 
 // Congested returns nil if the disk is keeping up. Otherwise the caller waits
 // for the channel to close, and asks again.
@@ -188,29 +201,24 @@ func (s *Store) Trouble() error {
 			return *err
 		}
 	}
-	if s.reserve.spent() {
+	if s.reserve.short.Load() {
 		return ErrReserveSpent
 	}
 	return nil
 }
 
-// setStuck records how a try at writing went, and reports whether room was
-// made for another.
-func (s *Store) setStuck(who int, err error) (retry bool) {
-	if err == nil || isSyncError(err) {
+// setStuck records how a try at writing went.
+func (s *Store) setStuck(who int, err error) {
+	if err == nil || vfs.IsFinal(err) {
 		if s.stuck[who].Load() != nil {
 			s.stuck[who].Store(nil)
 			s.options.OnTrouble()
 		}
-		return false
-	}
-	retry = vfs.IsFull(err) && s.reserve.spend()
-	if s.stuck[who].Swap(&err) == nil {
+	} else if s.stuck[who].Swap(&err) == nil {
 		s.logger.Error("cannot write to the data directory; trying again", "error", err)
 		s.options.OnTrouble()
-		s.keeper.wakeUp()
+		signal(s.journal.wakeNotifier) // for Sync
 	}
-	return retry
 }
 
 // Fail stops all commits until a restart.
@@ -227,11 +235,13 @@ func (s *Store) Fail(cause error) {
 func (s *Store) Close() error {
 	close(s.closing)
 	s.keeperDone.Wait()
-	err := s.sync()
+	err := s.Wait(s.Appended(), nil)
 	if err == nil {
 		s.journal.mu.Lock()
 		last := s.journal.generation
-		s.journal.unvouched = false
+		if s.journal.size == headerSize { // it has no file, and the next start can use it
+			last--
+		}
 		s.journal.mu.Unlock()
 		err = cmp.Or(s.keeper.round(last, true), s.Err())
 	}
@@ -247,11 +257,23 @@ func (s *Store) closeFiles() error {
 	return errors.Join(s.writer.closeFiles(), s.keeper.manifest.close())
 }
 
+// numbered returns the names of the store's own files in dir, drafts included.
+// Others, such as a file manager's, are none of its business.
+func numbered(fs vfs.FS, dir string) (names []string, err error) {
+	all, err := fs.List(dir)
+	for _, name := range all {
+		if _, err := strconv.ParseUint(strings.TrimSuffix(name, vfs.DraftSuffix), 10, 64); err == nil {
+			names = append(names, dir+"/"+name)
+		}
+	}
+	return names, err
+}
+
 // removeAll removes the files in dir, apart from those to keep.
 func (s *Store) removeAll(dir string, keep func(name string) bool) error {
-	names, err := s.fs.List(dir)
+	names, err := numbered(s.fs, dir)
 	for _, name := range names {
-		if name = dir + "/" + name; err == nil && (keep == nil || !keep(name)) {
+		if err == nil && (keep == nil || !keep(name)) {
 			err = s.fs.Remove(name)
 		}
 	}

@@ -31,9 +31,14 @@ type journalFile struct {
 // next one gathers while the last one syncs.
 type writer struct {
 	*journal
-	files   []*journalFile
-	current *journalFile
-	end     int64 // of the last batch written
+	files     []*journalFile
+	current   *journalFile
+	end       int64 // of the last batch written
+	lastBatch int64 // where the last one that was replayed starts
+
+	head      vfs.File
+	marked    uint64 // the generation that the head names
+	unvouched bool   // the head does not cover the last batch
 }
 
 func (w *writer) run(stop <-chan struct{}) {
@@ -56,6 +61,13 @@ func (w *writer) run(stop <-chan struct{}) {
 			}
 			w.commit(&batches[i])
 		}
+		if idle && len(batches) == 0 && w.unvouched {
+			w.unvouched = false
+			if err := w.markHead(w.current.header.id); err != nil {
+				w.store.Fail(err)
+				return
+			}
+		}
 		clear(batches)
 		w.trim(retired)
 	}
@@ -67,12 +79,8 @@ func (w *writer) take(empty []batch, idle bool) (batches []batch, retired uint64
 	defer w.mu.Unlock()
 	if idle {
 		w.lazyArmed = false
-		if len(w.pending) == 0 && w.err == nil {
+		if len(w.pending) == 0 {
 			w.spare = nil
-			// An empty batch, so that damage to the last one cannot pass for a torn write.
-			if w.unvouched {
-				w.open(0)
-			}
 		}
 	}
 	batches, w.pending = w.pending, empty
@@ -87,9 +95,8 @@ func (w *writer) commit(b *batch) {
 	if cap(b.data) <= 2*maxUnsynced {
 		w.spare = b.data[:0]
 	}
-	if w.unvouched = len(b.data) > batchMarkSize; w.unvouched {
-		w.armLazy()
-	}
+	w.unvouched = true
+	w.armLazy()
 	w.review()
 	waiting := len(w.waiters) > 0
 	w.mu.Unlock()
@@ -101,23 +108,29 @@ func (w *writer) commit(b *batch) {
 // persist writes and syncs a batch, waiting out a lack of room or of file descriptors.
 func (w *writer) persist(b *batch) error {
 	for {
-		err := w.write(b)
+		err := w.store.WithReserve(func() error { return w.write(b) })
 		if err == nil {
 			w.store.setStuck(stuckJournal, nil)
-			return mustSync(w.current.Sync())
+			return w.sync()
 		}
-		if isSyncError(err) || !vfs.IsFull(err) && !vfs.IsOutOfFiles(err) {
+		if vfs.IsFinal(err) || !vfs.IsFull(err) && !vfs.IsOutOfFiles(err) {
 			return err
 		}
-		if w.store.setStuck(stuckJournal, err) {
-			continue
-		}
+		w.store.setStuck(stuckJournal, err)
 		select {
 		case <-time.After(retryDelay):
 		case <-w.store.closing:
 			return err
 		}
 	}
+}
+
+func (w *writer) sync() error {
+	if err := w.current.Sync(); err != nil || w.marked == w.current.header.id {
+		return vfs.Final(err)
+	}
+	w.store.keeper.soon() // for the reserve
+	return w.markHead(w.current.header.id)
 }
 
 func (w *writer) write(b *batch) error {
@@ -171,7 +184,10 @@ func (w *writer) addFile() error {
 			continue
 		}
 		h := newHeader(kindJournal, 0)
-		f, err := install(w.store.fs, journalDir, name, h.append(nil))
+		if err := vfs.Install(w.store.fs, name, h.append(nil)); err != nil {
+			return err
+		}
+		f, err := w.store.fs.Open(name)
 		if err == nil {
 			w.files = append(w.files, &journalFile{f, name, h, headerSize})
 		}
@@ -200,6 +216,9 @@ func (w *writer) trim(retired uint64) {
 }
 
 func (w *writer) closeFiles() (err error) {
+	if w.head != nil {
+		err = w.head.Close()
+	}
 	for _, f := range w.files {
 		err = errors.Join(err, f.Close())
 	}

@@ -1,0 +1,155 @@
+package catalog
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/leveret-mq/leveret/internal/vfs"
+)
+
+// Files are the names under which a catalog keeps anything of value.
+func Files() []string { return []string{FileName, logName, stampName} }
+
+// inScratch runs f in a private, temporary directory. SQLite cannot read a
+// database that has a log without making files beside it.
+func inScratch(f func(scratch vfs.FS) error) error {
+	dir, err := os.MkdirTemp("", "leveret-catalog")
+	if err != nil {
+		return err
+	}
+	scratch, err := vfs.OpenDisk(dir)
+	if err == nil {
+		err = f(scratch)
+	}
+	return errors.Join(err, os.RemoveAll(dir))
+}
+
+// Examine returns the rows of a closed catalog that are intact, without those
+// that refer to one that is not, and all the damage. It changes nothing.
+func Examine(disk vfs.FS) (d *Definitions, damage []*DamageError, err error) {
+	revision, err := readStamp(disk)
+	if e, ok := errors.AsType[*DamageError](err); ok {
+		damage = append(damage, e)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	copies := map[string]string{FileName: FileName, logName: logName}
+	if halfDone, err := vfs.Exists(disk, rebuiltName); err != nil {
+		return nil, nil, err
+	} else if halfDone {
+		copies, revision = map[string]string{rebuiltName: FileName}, 0
+		damage = append(damage, &DamageError{disk.Path(FileName), errHalfRebuilt})
+	}
+	var r *reading
+	err = inScratch(func(scratch vfs.FS) error {
+		for from, to := range copies {
+			contents, err := vfs.ReadFile(disk, from)
+			if err == nil {
+				err = os.WriteFile(scratch.Path(to), contents, 0o600)
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		db, err := connect(scratch, "&_pragma=synchronous(OFF)")
+		if err != nil {
+			return err
+		}
+		if r = read(db, revision); r.err != nil {
+			err = r.verdict(disk)
+		}
+		return errors.Join(err, db.Close())
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, cause := range r.damage {
+		damage = append(damage, &DamageError{disk.Path(FileName), cause})
+	}
+	r.dropDangling()
+	return &r.Definitions, damage, nil
+}
+
+// keep drops the rows that fail the test or repeat a key, and returns the keys of the rest.
+func keep[Row any, Key comparable](rows *[]Row, test func(Row) (Key, bool)) map[Key]bool {
+	keys := map[Key]bool{}
+	*rows = slices.DeleteFunc(*rows, func(r Row) bool {
+		key, ok := test(r)
+		if !ok || keys[key] {
+			return true
+		}
+		keys[key] = true
+		return false
+	})
+	return keys
+}
+
+func (d *Definitions) dropDangling() {
+	vhosts := keep(&d.VHosts, func(r VHost) (int64, bool) { return r.ID, true })
+	users := keep(&d.Users, func(r User) (string, bool) { return r.Name, true })
+	exchanges := keep(&d.Exchanges, func(r Exchange) (int64, bool) { return r.ID, vhosts[r.VHost] })
+	queues := keep(&d.Queues, func(r Queue) (int64, bool) { return r.ID, vhosts[r.VHost] })
+	keep(&d.Bindings, func(r Binding) (int64, bool) {
+		return r.ID, exchanges[r.Source] && (queues[r.ToQueue] || exchanges[r.ToExchange])
+	})
+	keep(&d.Permissions, func(r Permission) (Permission, bool) { return r, users[r.User] && vhosts[r.VHost] })
+	keep(&d.TopicPermissions, func(r TopicPermission) (TopicPermission, bool) { return r, users[r.User] && vhosts[r.VHost] })
+}
+
+// Rebuild replaces a closed catalog with one of these rows and what more adds.
+// If it is interrupted, [Examine] finds the old catalog or the new.
+func Rebuild(disk vfs.FS, d *Definitions, more func(*Tx)) error {
+	err := inScratch(func(scratch vfs.FS) error {
+		c, _, err := Open(scratch, func(tx *Tx) {
+			tx.restore(d)
+			more(tx)
+		})
+		if err != nil {
+			return err
+		}
+		if err := c.Close(); err != nil {
+			return err
+		}
+		contents, err := vfs.ReadFile(scratch, FileName)
+		if err != nil {
+			return err
+		}
+		return vfs.Install(disk, rebuiltName, contents)
+	})
+	if err != nil {
+		return err
+	}
+	// The old log must never be applied to the new database.
+	err = errors.Join(vfs.Discard(disk, logName), vfs.Discard(disk, FileName+"-shm"), vfs.Discard(disk, stampName), disk.SyncDir("."))
+	if err != nil {
+		return err
+	}
+	return errors.Join(disk.Rename(rebuiltName, FileName), disk.SyncDir("."))
+}
+
+func (t *Tx) restore(d *Definitions) {
+	t.state.lastQueue = d.LastQueueID
+	for _, r := range d.VHosts {
+		t.add(&r, &r.ID, &t.state.revision)
+	}
+	for _, r := range d.Exchanges {
+		t.AddExchange(r)
+	}
+	for _, r := range d.Queues {
+		t.AddQueue(r)
+	}
+	for _, r := range d.Bindings {
+		t.AddBinding(r)
+	}
+	for _, r := range d.Users {
+		t.PutUser(r)
+	}
+	for _, r := range d.Permissions {
+		t.PutPermission(r)
+	}
+	for _, r := range d.TopicPermissions {
+		t.PutTopicPermission(r)
+	}
+}
