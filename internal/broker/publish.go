@@ -112,6 +112,7 @@ func interpretHeaders(headers field.Table, e *message.Envelope) error {
 // PublishOptions say how a publish is answered.
 type PublishOptions struct {
 	Mandatory bool // return it if it reaches no queue
+	MustRoute bool // refuse it if it matches no queue, or fail its commit if it then reaches none
 	Confirm   bool // send a receipt, with the ID and Memo below
 	ID        uint64
 	Memo      string
@@ -129,6 +130,9 @@ func (ch *Channel) Publish(v *VHost, m message.Message, options PublishOptions) 
 		if err := c.route(&b.router, v, m); err != nil {
 			return err
 		}
+	}
+	if options.MustRoute && len(b.queues) == 0 {
+		return fault.New(fault.NoRoute, "%s leads to no queue for the key %s", v.label("exchange", string(m.Exchange())), fault.Quote(m.RoutingKey()))
 	}
 	if ch.tx != nil {
 		return ch.hold(m, b.queues, options)
