@@ -43,6 +43,9 @@ func (b Binding) freeze() (binding, error) {
 	if (b.Queue == "") == (b.ToExchange == "") {
 		return frozen, errors.New("leveret: a Binding needs exactly one of Queue and ToExchange")
 	}
+	if err := b.Args.check(); err != nil {
+		return frozen, err
+	}
 	sorted := slices.SortedStableFunc(slices.Values(b.Args), func(x, y Field) int { return strings.Compare(x.Name, y.Name) })
 	args, err := proto.MarshalOptions{Deterministic: true}.Marshal(encodeTable(sorted))
 	frozen.args = string(args)

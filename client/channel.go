@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,9 +27,10 @@ type Channel struct {
 	prefetch  uint32
 }
 
-// Channel opens a channel in a virtual host. A new broker has the one named "/".
+// Channel opens a channel in a virtual host. An empty name is the one in the
+// URL that was dialled, or "/".
 func (c *Conn) Channel(ctx context.Context, vhost string) (*Channel, error) {
-	ch := &Channel{conn: c, id: c.nextID(), vhost: vhost, consumers: map[string]*Consumer{}}
+	ch := &Channel{conn: c, id: c.nextID(), vhost: cmp.Or(vhost, c.vhost), consumers: map[string]*Consumer{}}
 	k := ch.openCall()
 	k.accepted = func(*link, *pb.Response) {
 		ch.life, ch.end = context.WithCancelCause(c.life)

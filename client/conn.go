@@ -16,6 +16,7 @@ import (
 // owns the exclusive queues that its channels declare.
 type Conn struct {
 	address string
+	vhost   string // for a channel that names none
 	config  Config
 	lastID  atomic.Uint64
 	current atomic.Pointer[epoch] // changes with mu held

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"math"
 	"net"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/native/frame"
@@ -15,6 +18,7 @@ import (
 
 const (
 	protocolVersion  = 1
+	defaultPort      = "8888"
 	defaultHeartbeat = 10 * time.Second
 	dialTimeout      = 30 * time.Second
 )
@@ -38,10 +42,18 @@ type Config struct {
 	Events chan<- Event
 }
 
-// Dial connects to the broker at a "host:port" address and signs in. The first
-// attempt is not repeated, and ctx bounds only that attempt.
+// Dial connects to a broker and signs in. The first attempt is not repeated,
+// and ctx bounds only that attempt.
+//
+// The address is "host:port", or a URL: "leveret://user:password@host:port/vhost",
+// or "leverets://…" for TLS. Only its host is required. What config sets wins.
 func Dial(ctx context.Context, address string, config Config) (*Conn, error) {
-	c := &Conn{address: address, config: config, channels: map[string]*Channel{}, stopped: make(chan struct{})}
+	c := &Conn{address: address, vhost: "/", config: config, channels: map[string]*Channel{}, stopped: make(chan struct{})}
+	if strings.Contains(address, "://") {
+		if err := c.useURL(address); err != nil {
+			return nil, err
+		}
+	}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.sockets, c.dropSockets = context.WithCancel(context.Background())
 	l, err := c.connect(ctx)
@@ -51,6 +63,22 @@ func Dial(ctx context.Context, address string, config Config) (*Conn, error) {
 	c.current.Store(&epoch{l, make(chan struct{})})
 	go c.supervise(l)
 	return c, nil
+}
+
+func (c *Conn) useURL(text string) error {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "leveret" && u.Scheme != "leverets" || u.Hostname() == "" || u.RawQuery != "" {
+		// The parser's own error would quote the password.
+		return errors.New("leveret: the URL is not of the form leveret[s]://user:password@host:port/vhost")
+	}
+	c.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort))
+	c.vhost = cmp.Or(strings.TrimPrefix(u.Path, "/"), c.vhost)
+	password, _ := u.User.Password()
+	c.config.User, c.config.Password = cmp.Or(c.config.User, u.User.Username()), cmp.Or(c.config.Password, password)
+	if u.Scheme == "leverets" && c.config.TLS == nil {
+		c.config.TLS = new(tls.Config)
+	}
+	return nil
 }
 
 // connect returns a link that is signed in, with its reader and writer running.

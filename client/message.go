@@ -9,7 +9,7 @@ import (
 // A Choice says how a message may leave its queue.
 type Choice uint8
 
-// The choices. AMQP consumers see Push and Pull as the header x-delivery.
+// The choices. Over AMQP, a publisher makes them with the header x-delivery.
 const (
 	Any  Choice = iota // either way, unless an x-delivery header says otherwise
 	Push               // only to a consumer
@@ -90,9 +90,7 @@ func (m *Message) encodeProperties(p *pb.Properties) {
 
 func (m *Message) decode(d *pb.Delivery) {
 	m.Exchange, m.RoutingKey, m.Body = string(d.ExchangeName), string(d.RoutingKey), d.Body
-	if d.Choice > pb.DeliveryChoice_DELIVERY_CHOICE_ANY {
-		m.Choice = Choice(d.Choice - pb.DeliveryChoice_DELIVERY_CHOICE_ANY)
-	}
+	m.Choice = Choice(d.Choice)
 	p := d.Properties
 	if p == nil {
 		return
@@ -116,11 +114,4 @@ func (m *Message) decode(d *pb.Delivery) {
 		m.Timestamp = time.Unix(int64(*p.Timestamp), 0)
 		m.arrived.zeroTime = m.Timestamp.IsZero()
 	}
-}
-
-func (c Choice) encode() pb.DeliveryChoice {
-	if c == Any {
-		return pb.DeliveryChoice_DELIVERY_CHOICE_UNSPECIFIED
-	}
-	return pb.DeliveryChoice_DELIVERY_CHOICE_ANY + pb.DeliveryChoice(c)
 }

@@ -25,7 +25,7 @@ func (ch *Channel) publishRequest(id, producerTag string, m *Message) request {
 	r := &p.request
 	p.envelope.Kind, p.kind.Publish, r.Properties = &p.kind, r, &p.properties
 	r.ReqId, r.ChannelId, r.VhostName = id, ch.id, ch.vhost
-	r.ExchangeName, r.RoutingKey, r.Body, r.Choice = m.Exchange, []byte(m.RoutingKey), m.Body, m.Choice.encode()
+	r.ExchangeName, r.RoutingKey, r.Body, r.Choice = m.Exchange, []byte(m.RoutingKey), m.Body, pb.DeliveryChoice(m.Choice)
 	r.ProducerTag, r.NoResponse = producerTag, id == ""
 	m.encodeProperties(r.Properties)
 	return request{envelope: &p.envelope, id: id, bodySize: len(m.Body)}
@@ -44,6 +44,9 @@ func (ch *Channel) sendPublish(ctx context.Context, r request) error {
 // matches [ErrUnknownFate], the message may have arrived; after any other
 // error, it is not confirmed.
 func (ch *Channel) Publish(ctx context.Context, m Message) (id string, err error) {
+	if err := m.Headers.check(); err != nil {
+		return "", err
+	}
 	r := ch.publishRequest(ch.conn.nextID(), "", &m)
 	response, err := ch.call(ctx, call{envelope: r.envelope, id: r.id, bodySize: r.bodySize, staged: true})
 	return cmp.Or(m.ID, string(response.GetPublish().GetMsgId())), fate(err)
@@ -53,6 +56,9 @@ func (ch *Channel) Publish(ctx context.Context, m Message) (id string, err error
 // is the fastest way to publish, and loses messages silently when the
 // connection breaks. The broker's refusal is a [Failed] event.
 func (ch *Channel) PublishUnconfirmed(ctx context.Context, m Message) error {
+	if err := m.Headers.check(); err != nil {
+		return err
+	}
 	return ch.sendPublish(ctx, ch.publishRequest("", "", &m))
 }
 
@@ -107,6 +113,9 @@ func (ch *Channel) Producer(options ProducerOptions) *Producer {
 // error nothing was sent, and no confirm follows. The body is copied before it
 // returns, but the Confirm refers to the original.
 func (p *Producer) Publish(ctx context.Context, m Message) error {
+	if err := m.Headers.check(); err != nil {
+		return err
+	}
 	f := &flight{confirm: Confirm{ProducerTag: p.options.Tag, Message: m}, hasSlot: ctx.Value(inCallback{}) != p}
 	if f.hasSlot {
 		select {

@@ -83,7 +83,7 @@ type restoration struct {
 
 // restore reports whether it put l in service.
 func (c *Conn) restore(l *link) bool {
-	r := restoration{c, l, time.Now().Add(2*l.heartbeat() + time.Second)}
+	r := restoration{c, l, time.Now().Add(3*l.heartbeat() + time.Second)}
 	c.mu.Lock()
 	vhosts := slices.Collect(maps.Keys(c.declared))
 	c.mu.Unlock()

@@ -1,6 +1,11 @@
 package client
 
-import pb "github.com/leveret-mq/leveret/proto/leveretpb"
+import (
+	"slices"
+	"strconv"
+
+	pb "github.com/leveret-mq/leveret/proto/leveretpb"
+)
 
 // A Table holds a message's headers or a binding's arguments, in order.
 type Table []Field
@@ -98,6 +103,27 @@ func (v Array) encode() *pb.Value {
 
 func (t Table) encode() *pb.Value {
 	return &pb.Value{Kind: &pb.Value_TableValue{TableValue: encodeTable(t)}}
+}
+
+// maxDepth is the deepest that any broker lets tables and arrays nest.
+const maxDepth = 64
+
+// check refuses a table that the broker would close the connection over.
+func (t Table) check() error {
+	if t == nil || !deeperThan(maxDepth, t) {
+		return nil
+	}
+	return &Error{Code: codePrecondition, Reason: "PRECONDITION_FAILED - tables and arrays are nested more than " + strconv.Itoa(maxDepth) + " deep"}
+}
+
+func deeperThan(levels int, v Value) bool {
+	switch v := v.(type) {
+	case Table:
+		return levels == 0 || slices.ContainsFunc(v, func(f Field) bool { return deeperThan(levels-1, f.Value) })
+	case Array:
+		return levels == 0 || slices.ContainsFunc(v, func(item Value) bool { return deeperThan(levels-1, item) })
+	}
+	return false
 }
 
 func encodeValue(v Value) *pb.Value {

@@ -28,24 +28,20 @@ const (
 type Mechanism int32
 
 const (
-	// The same as MECHANISM_PASSWORD.
-	Mechanism_MECHANISM_UNSPECIFIED Mechanism = 0
-	Mechanism_MECHANISM_PASSWORD    Mechanism = 1
+	Mechanism_MECHANISM_PASSWORD Mechanism = 0
 	// The user is the common name of the client's verified TLS certificate.
-	Mechanism_MECHANISM_EXTERNAL Mechanism = 2
+	Mechanism_MECHANISM_EXTERNAL Mechanism = 1
 )
 
 // Enum value maps for Mechanism.
 var (
 	Mechanism_name = map[int32]string{
-		0: "MECHANISM_UNSPECIFIED",
-		1: "MECHANISM_PASSWORD",
-		2: "MECHANISM_EXTERNAL",
+		0: "MECHANISM_PASSWORD",
+		1: "MECHANISM_EXTERNAL",
 	}
 	Mechanism_value = map[string]int32{
-		"MECHANISM_UNSPECIFIED": 0,
-		"MECHANISM_PASSWORD":    1,
-		"MECHANISM_EXTERNAL":    2,
+		"MECHANISM_PASSWORD": 0,
+		"MECHANISM_EXTERNAL": 1,
 	}
 )
 
@@ -80,26 +76,23 @@ func (Mechanism) EnumDescriptor() ([]byte, []int) {
 type DeliveryChoice int32
 
 const (
-	// What the header x-delivery says, and without one DELIVERY_CHOICE_ANY.
-	DeliveryChoice_DELIVERY_CHOICE_UNSPECIFIED DeliveryChoice = 0
-	DeliveryChoice_DELIVERY_CHOICE_ANY         DeliveryChoice = 1
-	DeliveryChoice_DELIVERY_CHOICE_PUSH        DeliveryChoice = 2
-	DeliveryChoice_DELIVERY_CHOICE_PULL        DeliveryChoice = 3
+	// In a publish, this lets an x-delivery header choose.
+	DeliveryChoice_DELIVERY_CHOICE_ANY  DeliveryChoice = 0
+	DeliveryChoice_DELIVERY_CHOICE_PUSH DeliveryChoice = 1
+	DeliveryChoice_DELIVERY_CHOICE_PULL DeliveryChoice = 2
 )
 
 // Enum value maps for DeliveryChoice.
 var (
 	DeliveryChoice_name = map[int32]string{
-		0: "DELIVERY_CHOICE_UNSPECIFIED",
-		1: "DELIVERY_CHOICE_ANY",
-		2: "DELIVERY_CHOICE_PUSH",
-		3: "DELIVERY_CHOICE_PULL",
+		0: "DELIVERY_CHOICE_ANY",
+		1: "DELIVERY_CHOICE_PUSH",
+		2: "DELIVERY_CHOICE_PULL",
 	}
 	DeliveryChoice_value = map[string]int32{
-		"DELIVERY_CHOICE_UNSPECIFIED": 0,
-		"DELIVERY_CHOICE_ANY":         1,
-		"DELIVERY_CHOICE_PUSH":        2,
-		"DELIVERY_CHOICE_PULL":        3,
+		"DELIVERY_CHOICE_ANY":  0,
+		"DELIVERY_CHOICE_PUSH": 1,
+		"DELIVERY_CHOICE_PULL": 2,
 	}
 )
 
@@ -827,7 +820,7 @@ type OpenConnectionRequest struct {
 	MaxBodySize uint32 `protobuf:"varint,8,opt,name=max_body_size,json=maxBodySize,proto3" json:"max_body_size,omitempty"`
 	// Absent takes the broker's interval. 0 turns heartbeats off.
 	HeartbeatMs *uint32 `protobuf:"varint,9,opt,name=heartbeat_ms,json=heartbeatMs,proto3,oneof" json:"heartbeat_ms,omitempty"`
-	// Shown to operators: connection_name, product, version.
+	// For operators: connection_name, product, version.
 	ClientProperties map[string]string `protobuf:"bytes,10,rep,name=client_properties,json=clientProperties,proto3" json:"client_properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -881,7 +874,7 @@ func (x *OpenConnectionRequest) GetMechanism() Mechanism {
 	if x != nil {
 		return x.Mechanism
 	}
-	return Mechanism_MECHANISM_UNSPECIFIED
+	return Mechanism_MECHANISM_PASSWORD
 }
 
 func (x *OpenConnectionRequest) GetUser() string {
@@ -969,7 +962,8 @@ type OpenChannelRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	ReqId string                 `protobuf:"bytes,1,opt,name=req_id,json=reqId,proto3" json:"req_id,omitempty"`
 	// Of the client's choosing: 1 to 255 bytes, unique among its open channels.
-	ChannelId     string `protobuf:"bytes,2,opt,name=channel_id,json=channelId,proto3" json:"channel_id,omitempty"`
+	ChannelId string `protobuf:"bytes,2,opt,name=channel_id,json=channelId,proto3" json:"channel_id,omitempty"`
+	// If set, the broker checks access to it. Each request still names its own.
 	VhostName     string `protobuf:"bytes,3,opt,name=vhost_name,json=vhostName,proto3" json:"vhost_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2172,7 +2166,7 @@ func (x *BasicPublishRequest) GetChoice() DeliveryChoice {
 	if x != nil {
 		return x.Choice
 	}
-	return DeliveryChoice_DELIVERY_CHOICE_UNSPECIFIED
+	return DeliveryChoice_DELIVERY_CHOICE_ANY
 }
 
 func (x *BasicPublishRequest) GetProducerTag() string {
@@ -3667,7 +3661,7 @@ func (x *Delivery) GetChoice() DeliveryChoice {
 	if x != nil {
 		return x.Choice
 	}
-	return DeliveryChoice_DELIVERY_CHOICE_UNSPECIFIED
+	return DeliveryChoice_DELIVERY_CHOICE_ANY
 }
 
 func (x *Delivery) GetPulled() bool {
@@ -5047,16 +5041,14 @@ const file_leveret_proto_rawDesc = "" +
 	"\x05scale\x18\x01 \x01(\rR\x05scale\x12\x1a\n" +
 	"\bunscaled\x18\x02 \x01(\x11R\bunscaled\"2\n" +
 	"\x05Array\x12)\n" +
-	"\x06values\x18\x01 \x03(\v2\x11.leveret.v1.ValueR\x06values*V\n" +
-	"\tMechanism\x12\x19\n" +
-	"\x15MECHANISM_UNSPECIFIED\x10\x00\x12\x16\n" +
-	"\x12MECHANISM_PASSWORD\x10\x01\x12\x16\n" +
-	"\x12MECHANISM_EXTERNAL\x10\x02*~\n" +
-	"\x0eDeliveryChoice\x12\x1f\n" +
-	"\x1bDELIVERY_CHOICE_UNSPECIFIED\x10\x00\x12\x17\n" +
-	"\x13DELIVERY_CHOICE_ANY\x10\x01\x12\x18\n" +
-	"\x14DELIVERY_CHOICE_PUSH\x10\x02\x12\x18\n" +
-	"\x14DELIVERY_CHOICE_PULL\x10\x03B/Z-github.com/leveret-mq/leveret/proto/leveretpbb\x06proto3"
+	"\x06values\x18\x01 \x03(\v2\x11.leveret.v1.ValueR\x06values*;\n" +
+	"\tMechanism\x12\x16\n" +
+	"\x12MECHANISM_PASSWORD\x10\x00\x12\x16\n" +
+	"\x12MECHANISM_EXTERNAL\x10\x01*]\n" +
+	"\x0eDeliveryChoice\x12\x17\n" +
+	"\x13DELIVERY_CHOICE_ANY\x10\x00\x12\x18\n" +
+	"\x14DELIVERY_CHOICE_PUSH\x10\x01\x12\x18\n" +
+	"\x14DELIVERY_CHOICE_PULL\x10\x02B/Z-github.com/leveret-mq/leveret/proto/leveretpbb\x06proto3"
 
 var (
 	file_leveret_proto_rawDescOnce sync.Once

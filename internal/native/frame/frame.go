@@ -1,6 +1,6 @@
 // Package frame splits a byte stream into the native protocol's frames: a
-// 4-byte big-endian length, then that many bytes. The broker and the client
-// share it, so it calls only the standard library. It has no locks.
+// 4-byte big-endian length, then that many bytes. The client imports it, so
+// it calls only the standard library. It has no locks.
 package frame
 
 import (
@@ -31,7 +31,7 @@ func (e *TooLargeError) Error() string {
 
 var spare = sync.Pool{New: func() any { return new([]byte) }}
 
-// A Reader reads frames. Its buffer grows with the bytes that have arrived,
+// A Reader reads frames for a client. Its buffer grows with the bytes that have arrived,
 // never with the length that a frame claims.
 type Reader struct {
 	source   io.Reader
