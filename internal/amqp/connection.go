@@ -177,7 +177,7 @@ func (c *connection) openChannel(f wire.Frame) error {
 }
 
 func (c *connection) send(channel uint16, m wire.Method) {
-	c.End(wire.AppendMethod(c.Begin(), channel, m))
+	c.Append(func(b []byte) []byte { return wire.AppendMethod(b, channel, m) })
 }
 
 // Blocked implements [broker.Peer].

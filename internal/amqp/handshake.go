@@ -62,7 +62,7 @@ func (c *connection) readHeader() error {
 		}
 	}
 	if string(c.Buffered()[:size]) != wire.ProtocolHeader {
-		c.End(append(c.Begin(), wire.ProtocolHeader...))
+		c.Append(func(b []byte) []byte { return append(b, wire.ProtocolHeader...) })
 		return errNotAMQP
 	}
 	c.Consume(size)

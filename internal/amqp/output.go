@@ -22,17 +22,15 @@ func (ch *channel) appendContent(b []byte, m message.Message) []byte {
 }
 
 func (ch *channel) sendContent(method wire.Method, m message.Message) {
-	ch.conn.End(ch.appendContent(wire.AppendMethod(ch.conn.Begin(), ch.id, method), m))
+	ch.conn.Append(func(b []byte) []byte { return ch.appendContent(wire.AppendMethod(b, ch.id, method), m) })
 }
 
 // Deliver implements [broker.Output].
 func (ch *channel) Deliver(k *broker.Consumer, d broker.Delivery) bool {
-	b, ok := ch.conn.BeginDelivery()
-	if ok {
+	return ch.conn.AppendDelivery(func(b []byte) []byte {
 		b = wire.AppendDeliver(b, ch.id, k.Tag(), d.Tag, d.Redelivered, d.Message.Exchange(), d.Message.RoutingKey())
-		ch.conn.End(ch.appendContent(b, d.Message))
-	}
-	return ok
+		return ch.appendContent(b, d.Message)
+	})
 }
 
 // Cancelled implements [broker.Output].
@@ -52,14 +50,15 @@ func (ch *channel) Return(m message.Message) {
 // Confirm implements [broker.Output]. Receipts come in order, so one frame answers a run of them.
 func (ch *channel) Confirm(receipts []broker.Receipt) {
 	acked := func(i int) bool { return receipts[i].Err == nil || errors.Is(receipts[i].Err, broker.ErrUnroutable) }
-	b := ch.conn.Begin()
-	for start, i := 0, 0; i < len(receipts); i++ {
-		if i+1 == len(receipts) || acked(i+1) != acked(i) {
-			b = wire.AppendConfirm(b, ch.id, receipts[i].ID, i > start, acked(i))
-			start = i + 1
+	ch.conn.Append(func(b []byte) []byte {
+		for start, i := 0, 0; i < len(receipts); i++ {
+			if i+1 == len(receipts) || acked(i+1) != acked(i) {
+				b = wire.AppendConfirm(b, ch.id, receipts[i].ID, i > start, acked(i))
+				start = i + 1
+			}
 		}
-	}
-	ch.conn.End(b)
+		return b
+	})
 }
 
 // Closed implements [broker.Output].

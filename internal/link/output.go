@@ -63,16 +63,14 @@ type output struct {
 	onRoom func()
 	wrote  atomic.Bool
 
-	mu         sync.Mutex
-	changed    sync.Cond // when writing ends
-	next       *parcel   // nil if there is nothing to send
-	delivering bool      // between BeginDelivery and End
-	begun      int       // size of next at Begin
-	replies    int       // bytes of next that are not deliveries
-	writing    bool
-	refused    bool // a delivery was refused, so onRoom is owed
-	failed     bool
-	room       chan struct{} // closed when the reader may go on
+	mu      sync.Mutex
+	changed sync.Cond // when writing ends
+	next    *parcel   // nil if there is nothing to send
+	replies int       // bytes of next that are not deliveries
+	writing bool
+	refused bool // a delivery was refused, so onRoom is owed
+	failed  bool
+	room    chan struct{} // closed when the reader may go on
 }
 
 func (o *output) init(l *Link) {
@@ -84,34 +82,48 @@ func (o *output) init(l *Link) {
 // delivery was refused.
 func (l *Link) OnRoom(f func()) { l.out.onRoom = f }
 
-// Begin locks the output and returns its bytes, to append to and pass to End.
-func (l *Link) Begin() []byte {
+// Append adds to the output what build appends to its argument, under the
+// output's lock. Nothing is sent until Flush.
+func (l *Link) Append(build func([]byte) []byte) {
 	l.out.mu.Lock()
-	return l.out.begin(false)
+	l.out.add(build, true)
 }
 
-// BeginDelivery is Begin for a message that can wait in its queue. It refuses
-// if the peer is not keeping up, and then End is not called.
-func (l *Link) BeginDelivery() ([]byte, bool) {
+// AppendDelivery is Append for a message that can wait in its queue. It refuses
+// if the peer is not keeping up.
+func (l *Link) AppendDelivery(build func([]byte) []byte) bool {
 	o := &l.out
 	o.mu.Lock()
 	if o.failed || o.next != nil && o.next.size() >= maxDeliveries {
 		o.refused = true
 		o.mu.Unlock()
-		return nil, false
+		return false
 	}
-	return o.begin(true), true
+	o.add(build, false)
+	return true
 }
 
-func (o *output) begin(delivering bool) []byte {
+// add unlocks the output even if build panics: whoever delivered to this link
+// next would wait for ever, under a queue's lock.
+func (o *output) add(build func([]byte) []byte, reply bool) {
+	built := false
+	defer func() {
+		if o.failed = o.failed || !built; o.failed {
+			o.next = nil
+		}
+		o.mu.Unlock()
+	}()
 	if o.next == nil {
 		o.next = parcels.Get().(*parcel)
 	}
-	o.delivering, o.begun = delivering, o.next.size()
-	return o.next.own
+	before := o.next.size()
+	o.next.own, built = build(o.next.own), true
+	if reply && !o.failed {
+		o.replies += o.next.size() - before
+	}
 }
 
-// AppendBody is append, between Begin and End, for bytes that never change.
+// AppendBody is append, inside Append or AppendDelivery, for bytes that never change.
 func (l *Link) AppendBody(b, body []byte) []byte {
 	if len(body) < minShared {
 		return append(b, body...)
@@ -122,25 +134,13 @@ func (l *Link) AppendBody(b, body []byte) []byte {
 	return b
 }
 
-// End unlocks the output. Nothing is sent until Flush.
-func (l *Link) End(b []byte) {
-	o := &l.out
-	o.next.own = b
-	if o.failed {
-		o.next = nil
-	} else if !o.delivering {
-		o.replies += o.next.size() - o.begun
-	}
-	o.mu.Unlock()
-}
-
 func (o *output) beat(frame []byte) {
 	o.mu.Lock()
 	if o.writing || o.next != nil { // then one would only wait behind the rest
 		o.mu.Unlock()
 		return
 	}
-	o.link.End(append(o.begin(false), frame...))
+	o.add(func(b []byte) []byte { return append(b, frame...) }, true)
 	o.link.Flush()
 	o.wrote.Store(false)
 }
