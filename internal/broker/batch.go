@@ -35,8 +35,9 @@ type batch struct {
 
 type posted struct {
 	store.Entry
-	channel *Channel
-	options PublishOptions
+	channel  *Channel
+	exchange *Exchange
+	options  PublishOptions
 }
 
 type group struct {
@@ -88,7 +89,7 @@ func (b *batch) post(m message.Message, queues []*Queue) *posted {
 func (b *batch) settle(q *Queue, ref queue.Ref, outcome Outcome) {
 	g := b.group(q)
 	g.refs[outcome] = append(g.refs[outcome], ref)
-	b.orderMatters = b.orderMatters || q.settings.AutoDelete == Drained || q.settings.rules.Limited()
+	b.orderMatters = b.orderMatters || q.settings.AutoDelete == Drained || q.terms().rules.Limited()
 }
 
 // wake has a consumer resumed, if it was stalled. The caller holds Connection.mu.
@@ -106,7 +107,8 @@ func (b *batch) wakeList(list *waitList) {
 }
 
 // enqueue hands the messages to their queues, and starts the journal on them.
-func (b *batch) enqueue(s *store.Store, fx *queue.Effects) {
+// It reports whether any went to the journal.
+func (b *batch) enqueue(s *store.Store, fx *queue.Effects) bool {
 	for i := range b.groups {
 		if g := &b.groups[i]; len(g.entries) > 0 {
 			g.queue.messages.Publish(g.entries, fx)
@@ -115,9 +117,10 @@ func (b *batch) enqueue(s *store.Store, fx *queue.Effects) {
 	for i := range b.messages {
 		if b.messages[i].Position != 0 {
 			s.Flush()
-			return
+			return true
 		}
 	}
+	return false
 }
 
 func (b *batch) recycle() {
@@ -151,7 +154,7 @@ func (c *Connection) Apply() {
 	c.batch = nil
 	// Publishes first: a client that passes a message on and then acks it must
 	// find, after a crash, the copy or the original.
-	b.enqueue(c.broker.store, &c.fx)
+	c.journalled = b.enqueue(c.broker.store, &c.fx) || c.journalled
 	for i := range b.groups {
 		c.settleGroup(&b.groups[i])
 	}
@@ -167,16 +170,24 @@ func (c *Connection) Apply() {
 }
 
 func (c *Connection) settleGroup(g *group) {
-	q := g.queue.messages
+	q, rules := g.queue.messages, &g.queue.terms().rules
+	if c.journalled && g.queue.settings.AutoDelete == Drained && len(g.refs[Ack])+len(g.refs[Reject]) > 0 {
+		g.queue.relayed.Store(true)
+	}
 	if refs := g.refs[Ack]; len(refs) > 0 {
 		q.Ack(refs, &c.fx)
 	}
-	if refs := g.refs[Requeue]; len(refs) > 0 {
-		q.Requeue(refs, &c.fx)
+	c.giveBack(g.refs[Requeue], q.Requeue, rules.DeadLetters && rules.DeliveryLimit != queue.Unlimited)
+	c.giveBack(g.refs[Reject], q.Reject, rules.DeadLetters)
+}
+
+// giveBack settles deliveries, a few at a time if they may be read back as dead letters.
+func (c *Connection) giveBack(refs []queue.Ref, settle func([]queue.Ref, *queue.Effects), mayDie bool) {
+	for ; mayDie && len(refs) > rejectsAtOnce; refs = refs[rejectsAtOnce:] {
+		settle(refs[:rejectsAtOnce], &c.fx)
+		c.catchUp()
 	}
-	for refs := range slices.Chunk(g.refs[Reject], rejectsAtOnce) {
-		if q.Reject(refs, &c.fx); len(refs) == rejectsAtOnce && g.queue.settings.rules.DeadLetters {
-			c.catchUp()
-		}
+	if len(refs) > 0 {
+		settle(refs, &c.fx)
 	}
 }

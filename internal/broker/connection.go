@@ -3,9 +3,12 @@ package broker
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store"
 )
@@ -28,6 +31,7 @@ type Peer interface {
 type ConnectionSpec struct {
 	User      *auth.User
 	Peer      Peer
+	Client    Client
 	Lifecycle Lifecycle // the defaults for its queues
 	// OrderedConfirms keeps a confirm that needs no disk behind earlier ones that do.
 	OrderedConfirms bool
@@ -45,14 +49,19 @@ type Connection struct {
 	lifecycle                Lifecycle
 	orderedConfirms, ackByID bool
 	lateConfirms             bool
+	acting                   bool // for an operator's request
+	client                   Client
+	since                    time.Time
 	home                     *VHost // under Broker.mu
+	channelCount             atomic.Int64
 
-	turn      sync.Mutex
-	channels  map[*Channel]struct{}
-	batch     *batch // nil between reads
-	fx        queue.Effects
-	published bool // since the last Throttle; only the reader uses it
-	txSize    int
+	turn       sync.Mutex
+	channels   map[*Channel]struct{}
+	batch      *batch // nil between reads
+	fx         queue.Effects
+	published  bool // since the last Throttle; only the reader uses it
+	txSize     int
+	journalled bool // some message of its own has gone to the journal
 
 	mu        sync.Mutex
 	closed    bool
@@ -64,13 +73,17 @@ type Connection struct {
 	confirms  confirms
 }
 
-// Connect admits a connection. [Connection.Close] must follow.
-func (b *Broker) Connect(spec ConnectionSpec) (*Connection, error) {
-	c := &Connection{
+func (b *Broker) newConnection(spec ConnectionSpec) *Connection {
+	return &Connection{
 		broker: b, user: spec.User, peer: spec.Peer, lifecycle: spec.Lifecycle,
 		orderedConfirms: spec.OrderedConfirms, ackByID: spec.AckByID, lateConfirms: spec.LateConfirms,
-		channels: map[*Channel]struct{}{},
+		client: spec.Client, since: time.Now(), channels: map[*Channel]struct{}{},
 	}
+}
+
+// Connect admits a connection. [Connection.Close] must follow.
+func (b *Broker) Connect(spec ConnectionSpec) (*Connection, error) {
+	c := b.newConnection(spec)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.connections) >= b.limits.Connections {
@@ -79,7 +92,11 @@ func (b *Broker) Connect(spec ConnectionSpec) (*Connection, error) {
 	if b.users.Find(c.user.Name) != c.user {
 		return nil, userDeleted(c.user.Name)
 	}
+	if err := c.checkUserQuota(); err != nil {
+		return nil, err
+	}
 	b.connections[c] = struct{}{}
+	b.countChurn(meter.ConnectionOpened)
 	return c, nil
 }
 
@@ -91,6 +108,9 @@ func (c *Connection) Enter(name string) (*VHost, error) {
 	}
 	c.broker.mu.Lock()
 	defer c.broker.mu.Unlock()
+	if err := v.checkConnectionQuota(); err != nil {
+		return nil, err
+	}
 	if c.home = v; v.erased.Load() {
 		return nil, noVHost(name)
 	}
@@ -169,5 +189,8 @@ func (c *Connection) Close() {
 	c.broker.alarm.forget(c)
 	c.broker.mu.Lock()
 	defer c.broker.mu.Unlock()
-	delete(c.broker.connections, c)
+	if _, open := c.broker.connections[c]; open {
+		delete(c.broker.connections, c)
+		c.broker.countChurn(meter.ConnectionClosed)
+	}
 }

@@ -51,6 +51,12 @@ func (r *removal) takeIfDrained(q *Queue) {
 
 // Vacated implements [queue.Host].
 func (q *Queue) Vacated(lostConsumer bool, fx *queue.Effects) {
+	if !lostConsumer && q.settings.AutoDelete != Drained {
+		return // so that a pull does not wait for changes to the topology
+	}
+	if lostConsumer && q.vhost.broker.stopping.Load() {
+		q.inUseAtStop.Store(true) // A2: this does not start the wait of x-expires
+	}
 	q.retire(fx, func(r *removal) {
 		if q.settings.AutoDelete == Unused && lostConsumer { // Q1
 			r.takeQueue(q, func(s queue.Stats) bool { return s.Consumers == 0 })
@@ -71,17 +77,36 @@ func (q *Queue) retire(fx *queue.Effects, take func(*removal)) {
 		}
 		r := v.newRemoval()
 		take(r)
-		return r.commit(fx)
+		err := r.commit(fx)
+		if err != nil {
+			q.retireLater(take)
+		}
+		return err
 	})
 	if err != nil && !v.erased.Load() {
 		v.broker.logger.Error("could not delete a queue that is due", "vhost", v.name, "queue", q.name, "error", err)
 	}
 }
 
+const retryDelay = time.Second
+
+// retireLater tries again, since nothing else may ever happen to a queue that
+// is due. The caller holds VHost.changes.
+func (q *Queue) retireLater(take func(*removal)) {
+	b := q.vhost.broker
+	if q.retry || b.store.Err() != nil { // only a restart cures that
+		return
+	}
+	q.retry = true
+	time.AfterFunc(retryDelay, func() {
+		b.background(func(fx *queue.Effects) { q.retire(fx, func(r *removal) { q.retry = false; take(r) }) })
+	})
+}
+
 // watchLease is x-expires: a queue goes once it has not been used for that
 // long. The caller holds VHost.changes.
 func (q *Queue) watchLease() {
-	if q.settings.expires == 0 {
+	if q.terms().expires == 0 {
 		return
 	}
 	stats := q.messages.Stats()
@@ -95,11 +120,14 @@ func (q *Queue) watchLease() {
 }
 
 func (q *Queue) leaseLeft(s queue.Stats) time.Duration {
-	return time.Until(s.LastUse.Add(q.settings.expires + time.Millisecond)) // LastUse is rounded down
+	return time.Until(s.LastUse.Add(q.terms().expires + time.Millisecond)) // LastUse is rounded down
 }
 
 func (q *Queue) endLease(fx *queue.Effects) {
 	q.retire(fx, func(r *removal) {
+		if q.terms().expires == 0 { // its policy has gone
+			return
+		}
 		if _, due := r.takeQueue(q, func(s queue.Stats) bool { return s.Consumers == 0 && q.leaseLeft(s) <= 0 }); !due {
 			q.watchLease()
 		}

@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/queue"
@@ -30,7 +32,7 @@ func (q *Queue) locked(why string) error {
 
 // CheckOwner refuses a request that names another connection's exclusive queue.
 func (c *Connection) CheckOwner(v *VHost, name string) error {
-	if q := v.findQueue(name); q != nil {
+	if q := v.FindQueue(name); q != nil {
 		return q.checkOwner(c)
 	}
 	return nil
@@ -39,21 +41,15 @@ func (c *Connection) CheckOwner(v *VHost, name string) error {
 // redeclare checks a declare of a queue that exists, and claims one that waits
 // for an owner (X8). The caller holds VHost.changes, so of several that race, one wins.
 func (c *Connection) redeclare(q *Queue, spec QueueSpec) error {
-	ownerless := q.exclusive && q.owner.Load() == nil
-	if !ownerless {
-		if err := q.checkOwner(c); err != nil {
-			return err
+	if ownerless := q.exclusive && q.owner.Load() == nil; !ownerless {
+		if spec.Exclusive != q.exclusive {
+			return q.locked(lockedElsewhere)
 		}
+		return cmp.Or(q.checkOwner(c), q.checkEquivalent(spec, c.lifecycle))
 	}
-	if spec.Exclusive != q.exclusive {
-		return q.locked(lockedElsewhere)
-	}
-	err := q.checkEquivalent(spec, c.lifecycle)
-	switch {
-	case !ownerless:
-		return err
-	case err != nil:
-		return q.locked("It waits for an owner that declares it as it was made: " + fault.Of(err).Reason)
+	if err := cmp.Or(sameFlag(q.label, "exclusive", spec.Exclusive, true), q.checkEquivalent(spec, c.lifecycle)); err != nil {
+		// AMQP cuts a reason off at 255 bytes, so the queue is named only once.
+		return q.locked("Not claimed: " + strings.Replace(fault.Of(err).Reason, " for "+q.label(), "", 1))
 	}
 	c.own(q)
 	q.messages.Unpark()
@@ -99,14 +95,16 @@ func (c *Connection) releaseQueues() {
 }
 
 func (v *VHost) release(queues []*Queue, fx *queue.Effects) error {
-	var doomed []*Queue
+	var doomed, lessened []*Queue
 	for _, q := range queues {
 		switch {
 		case q.deleted:
 		case q.settings.OwnerExit == Park: // X6
 			q.disown()
 			q.parked.Store(true)
-			q.messages.Park(fx)
+			if q.messages.Park(fx) {
+				lessened = append(lessened, q)
+			}
 		default: // X5
 			doomed = append(doomed, q)
 		}
@@ -118,7 +116,11 @@ func (v *VHost) release(queues []*Queue, fx *queue.Effects) error {
 		}
 		return r
 	}
-	err := plan().commit(fx)
+	r := plan()
+	for _, q := range lessened {
+		r.takeIfDrained(q) // now, before anyone can claim it
+	}
+	err := r.commit(fx)
 	if err != nil { // these are not in the catalog, so they can go without what follows
 		plan().apply(fx)
 	}

@@ -3,16 +3,14 @@ package broker
 import (
 	"crypto/rand"
 	"encoding/base64"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/auth"
-	"github.com/leveret-mq/leveret/internal/catalog"
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/field"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/queue"
-	"github.com/leveret-mq/leveret/internal/store"
 )
 
 // A QueueSpec is what a queue is declared with. With no name, the broker picks one.
@@ -36,21 +34,17 @@ type Queue struct {
 	durable, exclusive bool
 	arguments          field.Table
 	settings           settings
+	current            atomic.Pointer[terms]
 
 	// Written under VHost.changes.
 	owner   atomic.Pointer[Connection]
 	parked  atomic.Bool
 	deleted bool
 	lease   *time.Timer
-}
+	retry   bool // a deletion failed, and will be tried again
 
-func (v *VHost) newQueue(id int64, spec QueueSpec, s settings, log *store.Log, lastUse time.Time) *Queue {
-	q := &Queue{vhost: v, durable: spec.Durable, exclusive: spec.Exclusive, arguments: slices.Clone(spec.Arguments), settings: s}
-	q.node = node{name: spec.Name, id: id, queue: q}
-	rules := s.rules
-	rules.Durable, rules.Watched = id != 0, s.AutoDelete != "" || s.expires > 0
-	q.messages = queue.New(log, rules, q, lastUse)
-	return q
+	inUseAtStop atomic.Bool
+	relayed     atomic.Bool // a client that settled its messages may have published copies
 }
 
 func (q *Queue) label() string { return q.vhost.label("queue", q.name) }
@@ -66,7 +60,7 @@ func (q *Queue) stop() {
 func (q *Queue) Background(work func(*queue.Effects)) {
 	b := q.vhost.broker
 	b.background(func(fx *queue.Effects) {
-		if q.settings.rules.DeadLetters { // then expiry is a publisher
+		if q.terms().rules.DeadLetters { // then expiry is a publisher
 			b.keepPace(b.stopped, nil)
 		}
 		work(fx)
@@ -78,7 +72,8 @@ func (q *Queue) Unreadable(err error) {
 	q.vhost.broker.logger.Error("a queue cannot deliver its next message", "vhost", q.vhost.name, "queue", q.name, "error", err)
 }
 
-func (v *VHost) findQueue(name string) *Queue {
+// FindQueue returns a queue, or nil.
+func (v *VHost) FindQueue(name string) *Queue {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.queues[name]
@@ -89,7 +84,7 @@ func (c *Connection) useQueue(v *VHost, name string) (*Queue, error) {
 	if err := c.allow(v, auth.Read, "queue", name); err != nil {
 		return nil, err
 	}
-	q := v.findQueue(name)
+	q := v.FindQueue(name)
 	if q == nil {
 		return nil, v.notFound("queue", name)
 	}
@@ -111,7 +106,7 @@ func (c *Connection) DeclareQueue(v *VHost, spec QueueSpec) (QueueInfo, error) {
 	defer c.fx.Run()
 	serverNamed := spec.Name == ""
 	if serverNamed {
-		spec.Name = randomName("amq.gen-")
+		spec.Name = randomName(serverPrefix)
 	}
 	if err := c.allow(v, auth.Configure, "queue", spec.Name); err != nil {
 		return QueueInfo{}, err
@@ -119,13 +114,14 @@ func (c *Connection) DeclareQueue(v *VHost, spec QueueSpec) (QueueInfo, error) {
 	var info QueueInfo
 	err := v.change(func() (err error) {
 		q := v.queues[spec.Name]
-		if q != nil {
+		if spec = v.Options().typed(spec, q); q != nil {
 			err = c.redeclare(q, spec)
 		} else {
 			q, err = c.createQueue(v, spec, serverNamed)
 		}
 		if err == nil {
 			info = c.touch(q)
+			c.broker.countChurn(meter.QueueDeclared)
 		}
 		return err
 	})
@@ -135,41 +131,6 @@ func (c *Connection) DeclareQueue(v *VHost, spec QueueSpec) (QueueInfo, error) {
 func (c *Connection) touch(q *Queue) QueueInfo {
 	stats := q.messages.Touch(&c.fx)
 	return QueueInfo{q.name, stats.Ready, stats.Consumers}
-}
-
-func (c *Connection) createQueue(v *VHost, spec QueueSpec, serverNamed bool) (*Queue, error) {
-	if err := checkUnreserved("queue", spec.Name); err != nil && !serverNamed {
-		return nil, err
-	}
-	if err := v.broker.admitDefinition("queue", spec.Arguments); err != nil {
-		return nil, err
-	}
-	s, err := v.parseSettings(spec, c.lifecycle)
-	if err != nil {
-		return nil, err
-	}
-	if serverNamed && s.kind == quorum {
-		return nil, fault.New(fault.PreconditionFailed, "Cannot declare a server-named queue for type rabbit_quorum_queue")
-	}
-	if s.rules.DeadLetters {
-		if err := c.allowFlow(v, "queue", spec.Name, "exchange", s.deadLetterExchange); err != nil {
-			return nil, err
-		}
-	}
-	var id int64
-	if spec.Durable && (!spec.Exclusive || s.OwnerExit == Park) { // X5: the others write nothing durable
-		row := catalog.Queue{VHost: v.id, Name: spec.Name, Exclusive: spec.Exclusive, AutoDeleteWhen: string(s.AutoDelete), Arguments: spec.Arguments}
-		if err := v.broker.record(func(tx *catalog.Tx) { id = tx.AddQueue(row) }); err != nil {
-			return nil, err
-		}
-	}
-	q := v.newQueue(id, spec, s, v.broker.store.NewLog(uint64(id)), time.Now())
-	if spec.Exclusive {
-		c.own(q)
-	}
-	v.publishChange(func() { v.queues[q.name] = q })
-	q.watchLease()
-	return q, nil
 }
 
 // InspectQueue is a passive declare.
@@ -182,7 +143,7 @@ func (c *Connection) InspectQueue(v *VHost, name string) (QueueInfo, error) {
 	if err := c.allowAny(v, "queue", name); err != nil {
 		return QueueInfo{}, err
 	}
-	q := v.findQueue(name)
+	q := v.FindQueue(name)
 	if q == nil {
 		return QueueInfo{}, v.notFound("queue", name)
 	}
@@ -205,7 +166,7 @@ func (c *Connection) DeleteQueue(v *VHost, name string, ifUnused, ifEmpty bool) 
 		if q == nil {
 			return nil
 		}
-		if err := q.checkOwner(c); err != nil {
+		if err := c.mayDelete(q); err != nil {
 			return err
 		}
 		r := v.newRemoval()

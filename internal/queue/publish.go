@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/store"
 )
 
@@ -40,20 +41,23 @@ func (q *Queue) Publish(entries []*store.Entry, fx *Effects) {
 }
 
 func (q *Queue) append(lane store.LaneID, entries []*store.Entry) {
+	before := q.log.Len()
 	q.log.Append(lane, entries)
-	q.lenBefore++ // so that losing these at once counts as a loss
+	q.count(meter.Published, q.log.Len()-before)
+	q.lenBefore = max(q.lenBefore, q.log.Len()) // so that losing these at once counts as a loss
 	q.advance()
 }
 
 // handOver gives a message straight to a consumer that will not ack it, if no
-// other is waiting. The log would only take it in and let it go.
+// other waits for a push. The log would only take it in and let it go.
 func (q *Queue) handOver(e *store.Entry) bool {
-	if q.log.Ready() > 0 || e.Message.Kind() == message.Pull {
+	if e.Message.Kind() == message.Pull || q.log.Ready() > 0 && q.front(message.Pull) != nil {
 		return false
 	}
 	for c := q.turns.first(); c != nil && c.AutoAck; c = q.turns.first() {
 		if q.offer(c, Delivery{Message: e.Message}) {
 			e.Accepted = true
+			q.count(meter.Published, 1)
 			return true
 		}
 	}
@@ -68,6 +72,7 @@ func (q *Queue) publishLimited(one []*store.Entry) {
 	}
 	e.Refusal = ErrFull
 	if q.rules.Overflow == RejectPublishDLX && q.rules.DeadLetters {
+		q.countDeath(MaxLen)
 		q.fx.dead = append(q.fx.dead, Dead{Message: e.Message, Reason: MaxLen, queue: q})
 	}
 }

@@ -9,13 +9,18 @@ package queue
 
 import (
 	"errors"
+	"math"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/store"
 )
 
 // Unlimited is the value of a limit that is not set.
 const Unlimited = -1
+
+// MaxDeliveryLimit is the highest limit that the store's counts can exceed.
+const MaxDeliveryLimit = math.MaxUint16 - 1
 
 // Overflow is what a full queue does with one more message.
 type Overflow uint8
@@ -75,6 +80,7 @@ type Queue struct {
 	consumers []*Consumer // oldest first
 	turns     turns
 	lastUse   int64
+	meter     *meter.Meter
 
 	timer   *time.Timer
 	timerAt int64 // when it fires, or 0
@@ -108,6 +114,17 @@ func (q *Queue) unlock() {
 	if q.rules.Watched && len(q.consumers) == 0 && (q.lostConsumer || q.log.Len() == 0 && q.lenBefore > 0) {
 		fx.vacated = append(fx.vacated, vacancy{q, q.lostConsumer})
 	}
+}
+
+// SetRules changes the rules, but for Durable, MaxPriority and SingleActive,
+// which the caller keeps as they were. The timer applies them to waiting messages.
+func (q *Queue) SetRules(rules Rules) {
+	q.log.Lock()
+	defer q.log.Unlock()
+	if rules != q.rules && q.log.Ready() > 0 {
+		q.wakeAt(time.Now().UnixMilli())
+	}
+	q.rules = rules
 }
 
 // Stats are a queue's counts at one moment.
@@ -171,8 +188,8 @@ func (q *Queue) Delete(fx *Effects) {
 }
 
 // Park stops the queue from taking messages, and drops its transient ones. The
-// others leave memory with their journal file.
-func (q *Queue) Park(fx *Effects) {
+// others leave memory with their journal file. It reports whether it dropped any.
+func (q *Queue) Park(fx *Effects) bool {
 	q.lock(fx)
 	defer q.unlock()
 	q.parked = true
@@ -181,6 +198,7 @@ func (q *Queue) Park(fx *Effects) {
 			lane.Purge()
 		}
 	}
+	return q.log.Len() < q.lenBefore
 }
 
 // Unpark undoes Park.
