@@ -1,0 +1,185 @@
+package lifecycle_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/check"
+)
+
+// A session is a driver whose every request must succeed. Messages are written
+// as words: by parseMessage on their way in, and by delivery.String on their way out.
+type session struct {
+	t   testing.TB
+	try driver
+}
+
+func (s *session) must(err error) {
+	s.t.Helper()
+	check.OK(s.t, err)
+}
+
+func (s *session) sibling() *session {
+	s.t.Helper()
+	d, err := s.try.sibling()
+	s.must(err)
+	return &session{s.t, d}
+}
+
+func (s *session) close() {
+	s.t.Helper()
+	s.must(s.try.close())
+}
+
+func (s *session) declare(queues ...queue) (last counts) {
+	s.t.Helper()
+	for _, q := range queues {
+		var err error
+		last, err = s.try.declareQueue(q)
+		s.must(err)
+	}
+	return last
+}
+
+func (s *session) tryDeclare(q queue) error { return check.Err(s.try.declareQueue(q)) }
+
+// exchanges declares durable exchanges.
+func (s *session) exchanges(autoDelete bool, names ...string) {
+	s.t.Helper()
+	for _, name := range names {
+		s.must(s.try.declareExchange(exchange{name: name, durable: true, autoDelete: autoDelete}))
+	}
+}
+
+const autoDelete, lasting = true, false
+
+// link is a binding with the key that session.publish uses.
+func link(from, to string) binding { return binding{from, to, "key", isExchange(to)} }
+
+func (s *session) bind(from, to string) {
+	s.t.Helper()
+	s.must(s.try.bind(link(from, to)))
+}
+
+func (s *session) unbind(from, to string) {
+	s.t.Helper()
+	s.must(s.try.unbind(link(from, to)))
+}
+
+// tryPublish sends one message to an exchange, or straight to a queue.
+func (s *session) tryPublish(to, word string) error {
+	if isExchange(to) {
+		return s.try.publish(parseMessage(to, "key", word))
+	}
+	return s.try.publish(parseMessage("", to, word))
+}
+
+func (s *session) publish(to, words string) {
+	s.t.Helper()
+	for word := range strings.FieldsSeq(words) {
+		s.must(s.tryPublish(to, word))
+	}
+}
+
+// fill publishes many messages for the price of one sync.
+func (s *session) fill(to, word string, n int) {
+	s.t.Helper()
+	tx := s.sibling()
+	s.must(tx.try.begin())
+	tx.publish(to, strings.Repeat(word+" ", n))
+	s.must(tx.try.commit())
+}
+
+func (s *session) ready(queue string) int {
+	s.t.Helper()
+	c, err := s.try.inspectQueue(queue)
+	s.must(err)
+	return c.ready
+}
+
+// hold pulls a message and leaves it unacked.
+func (s *session) hold(queue, want string) delivery {
+	s.t.Helper()
+	d, err := s.try.pull(queue, false)
+	s.must(err)
+	check.Equal(s.t, fmt.Sprint(d), want)
+	return *d
+}
+
+// pulls pulls all that can be pulled, with auto-ack.
+func (s *session) pulls(queue, want string) {
+	s.t.Helper()
+	check.Equal(s.t, strings.Join(s.pullAll(queue), " "), want)
+}
+
+func (s *session) pullAll(queue string) (words []string) {
+	s.t.Helper()
+	for {
+		d, err := s.try.pull(queue, true)
+		if codeOf(err) == notFound && words != nil || err == nil && d == nil { // the last may take its queue along
+			return words
+		}
+		s.must(err)
+		words = append(words, d.String())
+	}
+}
+
+func (s *session) settle(d delivery, o outcome) {
+	s.t.Helper()
+	s.must(d.settle(o))
+}
+
+type consumer struct {
+	t         testing.TB
+	inbox     chan delivery
+	tryCancel func() error
+}
+
+func (s *session) consume(queue string) *consumer {
+	s.t.Helper()
+	return s.consumeWith(queue, consumerOptions{})
+}
+
+func (s *session) consumeWith(queue string, options consumerOptions) *consumer {
+	s.t.Helper()
+	c := &consumer{t: s.t, inbox: make(chan delivery, 256)}
+	var err error
+	c.tryCancel, err = s.try.consume(queue, options, func(d delivery) { c.inbox <- d })
+	s.must(err)
+	return c
+}
+
+// gets waits for the next deliveries, and returns the last.
+func (c *consumer) gets(want string) (last delivery) {
+	c.t.Helper()
+	var got []string
+	for range strings.FieldsSeq(want) {
+		last = check.Receive(c.t, c.inbox)
+		got = append(got, last.String())
+	}
+	check.Equal(c.t, strings.Join(got, " "), want)
+	return last
+}
+
+func (c *consumer) cancel() {
+	c.t.Helper()
+	check.OK(c.t, c.tryCancel())
+}
+
+// lease declares a queue with x-expires and prepares it, again if it expired first.
+func (s *session) lease(q queue, expires time.Duration, prepare func() error) {
+	s.t.Helper()
+	for {
+		s.declare(q.with("x-expires", int(expires.Milliseconds())))
+		if err := prepare(); codeOf(err) != notFound && codeOf(err) != noRoute {
+			s.must(err)
+			return
+		}
+	}
+}
+
+func (s *session) tryConsume(queue string) error {
+	return check.Err(s.try.consume(queue, consumerOptions{}, func(delivery) {}))
+}

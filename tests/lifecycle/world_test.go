@@ -1,0 +1,221 @@
+package lifecycle_test
+
+import (
+	"database/sql"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/catalog"
+	"github.com/leveret-mq/leveret/internal/check"
+	"github.com/leveret-mq/leveret/internal/node"
+	"github.com/leveret-mq/leveret/internal/store"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A world is one test's broker, and the protocol that the test is about.
+type world struct {
+	t        testing.TB
+	protocol protocol
+	disk     *disk
+	node     *node.Node
+	observer *session // looks at things, so that its refusals close nobody else's channel
+}
+
+// overBoth runs a scenario once for each protocol, each time in a new world.
+func overBoth(t *testing.T, scenario func(*world)) {
+	t.Parallel()
+	for _, p := range protocols {
+		t.Run(string(p), func(t *testing.T) {
+			t.Parallel()
+			scenario(newWorld(t, p))
+		})
+	}
+}
+
+// eachOverBoth is overBoth for each of several cases.
+func eachOverBoth[Case any](t *testing.T, cases map[string]Case, scenario func(*world, Case)) {
+	t.Parallel()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) { overBoth(t, func(w *world) { scenario(w, c) }) })
+	}
+}
+
+func newWorld(t testing.TB, p protocol) *world {
+	w := &world{t: t, protocol: p, disk: openDisk(t, t.TempDir())}
+	w.start()
+	t.Cleanup(w.stop)
+	return w
+}
+
+func (w *world) start() {
+	w.t.Helper()
+	n, err := node.Start(node.Config{AMQP: "127.0.0.1:0", Native: "127.0.0.1:0", Broker: broker.Config{
+		FS:     w.disk,
+		Logger: slog.New(slog.NewTextHandler(w.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Store:  store.Options{JournalFileSize: 64 << 10}, // quick to copy, and a backlog soon reaches segments
+	}})
+	check.OK(w.t, err)
+	w.node, w.observer = n, nil
+}
+
+func (w *world) stop() { check.OK(w.t, w.node.Close()) }
+
+// restart stops the broker under its clients, and starts it again.
+func (w *world) restart() {
+	w.t.Helper()
+	w.stop()
+	w.start()
+}
+
+// restartAfter is restart with a long stop, as far as x-expires can tell.
+func (w *world) restartAfter(pause time.Duration) {
+	w.t.Helper()
+	w.stop()
+	c, stored, err := catalog.Open(w.disk, nil)
+	check.OK(w.t, err)
+	check.OK(w.t, c.Change(func(tx *catalog.Tx) {
+		for _, q := range stored.Queues {
+			if q.UnusedSince != 0 {
+				tx.SetUnusedSince(q.ID, q.UnusedSince-pause.Milliseconds())
+			}
+		}
+	}))
+	check.OK(w.t, c.Close())
+	w.start()
+}
+
+// crash goes on from a copy of the data directory, which is what a killed process would leave.
+func (w *world) crash() { w.recoverFrom(w.disk.snapshot(w.t)) }
+
+func (w *world) recoverFrom(snapshot *disk) {
+	w.t.Helper()
+	w.stop()
+	w.disk = snapshot
+	w.start()
+}
+
+var restarts = map[string]func(*world){"restart": (*world).restart, "crash": (*world).crash}
+
+func (w *world) address(p protocol) string {
+	if p == overAMQP {
+		return w.node.AMQP.String()
+	}
+	return w.node.Native.String()
+}
+
+func (w *world) connect() *session { return w.connectOver(w.protocol) }
+
+func (w *world) connectOver(p protocol) *session { return w.connectAt(p, w.address(p), time.Minute) }
+
+func (w *world) connectAt(p protocol, address string, heartbeat time.Duration) *session {
+	w.t.Helper()
+	d, err := p.dial(address, heartbeat)
+	check.OK(w.t, err)
+	w.t.Cleanup(func() { _ = d.close() }) // the test may have ended it
+	return &session{w.t, d}
+}
+
+func (w *world) look() driver {
+	if w.observer == nil {
+		w.observer = w.connect()
+	}
+	return w.observer.try
+}
+
+// exists takes a name that starts with "x." as an exchange's, and any other as a queue's.
+func (w *world) exists(name string) bool {
+	w.t.Helper()
+	var err error
+	if isExchange(name) {
+		err = w.look().inspectExchange(name)
+	} else {
+		_, err = w.look().inspectQueue(name)
+	}
+	if code := codeOf(err); code != notFound && code != locked {
+		check.OK(w.t, err)
+	}
+	return codeOf(err) != notFound
+}
+
+func isExchange(name string) bool { return strings.HasPrefix(name, "x.") }
+
+func (w *world) has(names ...string) {
+	w.t.Helper()
+	for _, name := range names {
+		if !w.exists(name) {
+			w.t.Fatalf("%s is gone", name)
+		}
+	}
+}
+
+func (w *world) lacks(names ...string) {
+	w.t.Helper()
+	for _, name := range names {
+		if w.exists(name) {
+			w.t.Fatalf("%s is still there", name)
+		}
+	}
+}
+
+// loses waits for a deletion that no request causes. It watches the catalog,
+// since even a passive declare would put off x-expires.
+func (w *world) loses(name string) {
+	w.t.Helper()
+	check.Eventually(w.t, name+" is deleted", func() bool { return !slices.Contains(w.rows(), name) && !w.exists(name) })
+}
+
+// refuses checks a refusal's code, and that its reason has each of the phrases.
+func (w *world) refuses(err error, code int, phrases ...string) {
+	w.t.Helper()
+	if codeOf(err) != code {
+		w.t.Fatalf("got %v, want code %d", err, code)
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(err.Error(), phrase) {
+			w.t.Fatalf("%q does not say %q", err, phrase)
+		}
+	}
+}
+
+// catalog opens the broker's database as an operator would.
+func (w *world) catalog() *sql.DB {
+	w.t.Helper()
+	db, err := sql.Open("sqlite", filepath.ToSlash(w.disk.Path(catalog.FileName))+"?_pragma=busy_timeout(30000)")
+	check.OK(w.t, err)
+	return db
+}
+
+func (w *world) execute(statement string) {
+	w.t.Helper()
+	db := w.catalog()
+	defer db.Close()
+	check.OK(w.t, check.Err(db.Exec(statement)))
+}
+
+// rows lists SQLite's queues, exchanges other than amq.*, and bindings as "from>to".
+func (w *world) rows() []string {
+	w.t.Helper()
+	db := w.catalog()
+	defer db.Close()
+	var rows string
+	check.OK(w.t, db.QueryRow(`SELECT ifnull(group_concat(name, ' ' ORDER BY name), '') FROM (
+		SELECT name FROM queues UNION ALL
+		SELECT name FROM exchanges WHERE name NOT LIKE 'amq.%' UNION ALL
+		SELECT ifnull(s.name, '?') || '>' || coalesce(q.name, x.name, '?') FROM bindings
+			LEFT JOIN exchanges s ON s.id = source LEFT JOIN queues q ON q.id = to_queue LEFT JOIN exchanges x ON x.id = to_exchange
+	)`).Scan(&rows))
+	return strings.Fields(rows)
+}
+
+func (w *world) stores(rows string) {
+	w.t.Helper()
+	check.Equal(w.t, strings.Join(w.rows(), " "), rows)
+}
