@@ -22,6 +22,7 @@ type connection struct {
 	// Fixed by the handshake.
 	frameMax                  int
 	channelMax                uint16
+	client                    broker.Client
 	greeted                   bool // the client speaks AMQP, and can be told why it is closed
 	wantsCancels, wantsBlocks bool
 

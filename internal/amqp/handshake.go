@@ -39,7 +39,7 @@ func (c *connection) handshake() error {
 		return err
 	}
 	c.core, err = c.server.broker.Connect(broker.ConnectionSpec{
-		User: user, Peer: c, OrderedConfirms: true, Lifecycle: broker.Lifecycle{AutoDelete: broker.Unused, OwnerExit: broker.Delete},
+		User: user, Peer: c, OrderedConfirms: true, Lifecycle: broker.RabbitMQLifecycle, Client: c.client,
 	})
 	if err != nil {
 		return err
@@ -114,6 +114,7 @@ func (c *connection) signIn() (*auth.User, error) {
 		return yes
 	}
 	c.wantsCancels, c.wantsBlocks = can(capCancelNotify), can(capBlocked)
+	c.client = broker.Client{Socket: c.Link, Protocol: "AMQP 0-9-1", Mechanism: answer.Mechanism, Properties: answer.ClientProperties}
 	credentials, err := c.credentials(answer)
 	if err != nil {
 		return nil, err
@@ -163,8 +164,9 @@ func (c *connection) tune() error {
 		return fault.New(fault.NotAllowed, "negotiated channel_max = %d is not from 1 to %d", tuned.ChannelMax, channels)
 	}
 	c.frameMax, c.channelMax = int(tuned.FrameMax), tuned.ChannelMax
+	c.client.FrameMax, c.client.ChannelMax, c.client.Heartbeat = c.frameMax, int(c.channelMax), time.Duration(tuned.Heartbeat)*time.Second
 	if tuned.Heartbeat > 0 {
-		c.KeepAlive(time.Duration(tuned.Heartbeat)*time.Second, heartbeatBeat)
+		c.KeepAlive(c.client.Heartbeat, heartbeatBeat)
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ func (ch *channel) serveMethod(method wire.Method) error {
 			return fault.New(fault.PreconditionFailed, "cannot switch from tx to confirm mode")
 		}
 		ch.confirming = true
+		ch.core.NoteConfirming()
 		return ch.answer(nil, m.NoWait, &wire.ConfirmSelectOk{})
 	case *wire.TxSelect:
 		if ch.confirming {

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// A Hash is a stored password: "pbkdf2-sha256$ITERATIONS$SALT$KEY". The empty
-// Hash matches no password.
+// A Hash is a stored password: "pbkdf2-sha256$ITERATIONS$SALT$KEY", or one from
+// [ImportHash]. The empty Hash matches no password.
 type Hash string
 
 const (
@@ -45,7 +45,7 @@ func (h Hash) parameters() (salt string, iterations int, ok bool) {
 func (h Hash) matches(password string) bool {
 	salt, iterations, ok := h.parameters()
 	if !ok {
-		return false
+		return h.matchesImported(password)
 	}
 	got, err := hash(password, salt, iterations)
 	return err == nil && subtle.ConstantTimeCompare([]byte(got), []byte(h)) == 1

@@ -37,6 +37,12 @@ type topic struct{ vhost, exchange string }
 // Is reports whether the user has a tag.
 func (u *User) Is(tag string) bool { return slices.Contains(u.account.Load().tags, tag) }
 
+// Tags returns the user's tags.
+func (u *User) Tags() []string { return slices.Clone(u.account.Load().tags) }
+
+// Hash returns the user's stored password.
+func (u *User) Hash() Hash { return u.account.Load().hash }
+
 // In returns the user's permission in a virtual host, or nil.
 func (u *User) In(vhost string) *Permission { return u.account.Load().vhosts[vhost] }
 
@@ -64,7 +70,7 @@ func (u *User) Grant(vhost string, p *Permission) {
 	})
 }
 
-// GrantTopic sets the user's topic permission for an exchange.
+// GrantTopic sets the user's topic permission for an exchange; nil removes it.
 func (u *User) GrantTopic(vhost, exchange string, p *Permission) {
 	u.change(func(a *account) { a.topics[topic{vhost, exchange}] = p })
 }

@@ -71,7 +71,7 @@ func (b *Broker) SignIn(credentials Credentials, cancel <-chan struct{}) (*auth.
 
 // VHost returns a virtual host that the connection's user has a permission in.
 func (c *Connection) VHost(name string) (*VHost, error) {
-	v := c.broker.findVHost(name)
+	v := c.broker.FindVHost(name)
 	if v == nil {
 		return nil, noVHost(name)
 	}

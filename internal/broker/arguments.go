@@ -68,6 +68,7 @@ type argument struct {
 	choices     []string
 }
 
+// queueArguments are in RabbitMQ's order, so that of several faults the same one is named.
 var queueArguments = []argument{
 	{name: argExpires, queues: everyQueue, kind: integer, least: 1, most: maxMillis},
 	{name: argTTL, queues: everyQueue, kind: integer, most: maxMillis},
@@ -75,12 +76,12 @@ var queueArguments = []argument{
 	{name: argDeadKey, queues: everyQueue, kind: text},
 	{name: argMaxLength, queues: everyQueue, kind: integer, most: math.MaxInt64},
 	{name: argMaxBytes, queues: everyQueue, kind: integer, most: math.MaxInt64},
-	{name: argOverflow, queues: everyQueue, kind: text, choices: overflowNames},
-	{name: argSingleActive, queues: everyQueue, kind: boolean},
-	{name: "x-queue-leader-locator", queues: everyQueue, kind: text, choices: []string{"balanced", "client-local", "random", "least-leaders"}},
 	{name: argMaxPriority, queues: classic, kind: integer, most: math.MaxUint8},
+	{name: argOverflow, queues: everyQueue, kind: text, choices: overflowNames},
 	{name: "x-queue-mode", queues: classic, kind: text, choices: []string{"default", "lazy"}},
 	{name: "x-queue-version", queues: classic, kind: integer, least: 1, most: 2},
+	{name: argSingleActive, queues: everyQueue, kind: boolean},
+	{name: "x-queue-leader-locator", queues: everyQueue, kind: text, choices: []string{"balanced", "client-local", "random", "least-leaders"}},
 	{name: "x-queue-master-locator", queues: classic},
 	{name: argDeliveryLimit, queues: quorum},
 	{name: "x-dead-letter-strategy", queues: quorum, kind: text, choices: []string{"at-most-once", "at-least-once"}},

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"cmp"
-
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/catalog"
 	"github.com/leveret-mq/leveret/internal/fault"
@@ -73,16 +71,23 @@ func (s *BindingSpec) destinationKind() string {
 	return "queue"
 }
 
+func (s *BindingSpec) check() error {
+	if s.Source == "" || s.ToExchange && s.Destination == "" {
+		return errDefaultExchange
+	}
+	if len(s.Key) > maxNameSize {
+		return fault.New(fault.PreconditionFailed, "a binding key is at most %d bytes, not %d", maxNameSize, len(s.Key))
+	}
+	return nil
+}
+
 // changeBinding checks the connection's right to a binding and passes on its
 // ends, either of which may be nil.
 func (c *Connection) changeBinding(v *VHost, spec *BindingSpec, change func(source *Exchange, to *node) error) error {
 	c.Apply()
 	defer c.fx.Run()
-	if spec.Source == "" || spec.ToExchange && spec.Destination == "" {
-		return errDefaultExchange
-	}
-	if len(spec.Key) > maxNameSize {
-		return fault.New(fault.PreconditionFailed, "a binding key is at most %d bytes, not %d", maxNameSize, len(spec.Key))
+	if err := spec.check(); err != nil {
+		return err
 	}
 	if err := c.allowFlow(v, "exchange", spec.Source, spec.destinationKind(), spec.Destination); err != nil {
 		return err
@@ -111,33 +116,55 @@ func (c *Connection) allowKey(v *VHost, source *Exchange, key string) error {
 // Bind adds a binding, unless it is there.
 func (c *Connection) Bind(v *VHost, spec BindingSpec) error {
 	return c.changeBinding(v, &spec, func(source *Exchange, to *node) error {
-		switch {
-		case source == nil:
-			return v.notFound("exchange", spec.Source)
-		case to == nil:
-			return v.notFound(spec.destinationKind(), spec.Destination)
-		}
-		arguments := spec.Arguments.Sorted()
-		b := &binding{source: source, to: to, key: spec.Key, arguments: string(arguments)}
-		err := cmp.Or(c.allowKey(v, source, spec.Key), source.table.Check(spec.Key, arguments))
-		if err != nil || source.outgoing[b.identity()] != nil {
-			return err
-		}
-		if err := v.broker.admitDefinition("binding", arguments); err != nil {
-			return err
-		}
-		if source.id != 0 && to.id != 0 {
-			row := catalog.Binding{Source: source.id, ToQueue: to.id, Key: b.key, Arguments: arguments}
-			if spec.ToExchange {
-				row.ToQueue, row.ToExchange = 0, to.id
+		if source != nil && to != nil {
+			if err := c.allowKey(v, source, spec.Key); err != nil {
+				return err
 			}
-			if err := v.broker.record(func(tx *catalog.Tx) { b.id = tx.AddBinding(row) }); err != nil {
+		}
+		b, err := v.draftBinding(source, to, &spec)
+		if b == nil {
+			return err
+		}
+		if b.stored() {
+			if err := v.broker.record(b.record); err != nil {
 				return err
 			}
 		}
 		v.publishChange(b.attach)
 		return nil
 	})
+}
+
+// draftBinding returns nil and no error if the binding is there.
+func (v *VHost) draftBinding(source *Exchange, to *node, spec *BindingSpec) (*binding, error) {
+	switch {
+	case source == nil:
+		return nil, v.notFound("exchange", spec.Source)
+	case to == nil:
+		return nil, v.notFound(spec.destinationKind(), spec.Destination)
+	}
+	arguments := spec.Arguments.Sorted()
+	b := &binding{source: source, to: to, key: spec.Key, arguments: string(arguments)}
+	if err := source.table.Check(spec.Key, arguments); err != nil || source.outgoing[b.identity()] != nil {
+		return nil, err
+	}
+	if err := v.broker.admitDefinition("binding", arguments); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *binding) stored() bool { return b.source.id != 0 && b.to.id != 0 }
+
+func (b *binding) record(tx *catalog.Tx) {
+	if !b.stored() {
+		return
+	}
+	row := catalog.Binding{Source: b.source.id, ToQueue: b.to.id, Key: b.key, Arguments: []byte(b.arguments)}
+	if b.to.queue == nil {
+		row.ToQueue, row.ToExchange = 0, b.to.id
+	}
+	b.id = tx.AddBinding(row)
 }
 
 // Unbind removes a binding, if it is there.

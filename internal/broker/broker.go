@@ -1,17 +1,18 @@
 package broker
 
 import (
+	"encoding/json"
 	"errors"
 	"hash/maphash"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/catalog"
 	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/queue"
 	"github.com/leveret-mq/leveret/internal/store"
 	"github.com/leveret-mq/leveret/internal/vfs"
@@ -49,6 +50,11 @@ type Broker struct {
 	mu          sync.RWMutex // taken after any other lock
 	vhosts      map[string]*VHost
 	connections map[*Connection]struct{}
+	userQuotas  map[string]Quotas
+	globals     map[string]json.RawMessage
+
+	started                 time.Time
+	churn, intake, departed meter.Shared
 }
 
 // Open recovers the broker in a data directory, or starts a new one.
@@ -56,6 +62,7 @@ func Open(config Config) (*Broker, error) {
 	b := &Broker{
 		logger: config.Logger, limits: config.Limits.withDefaults(), users: auth.NewDirectory(), idSeed: maphash.MakeSeed(),
 		stopped: make(chan struct{}), vhosts: map[string]*VHost{}, connections: map[*Connection]struct{}{},
+		userQuotas: map[string]Quotas{}, globals: map[string]json.RawMessage{}, started: time.Now(),
 	}
 	b.alarm = newAlarm(b, config.FS)
 	d, err := b.openCatalog(config)
@@ -89,10 +96,10 @@ func (b *Broker) Close() error {
 	defer b.work.Unlock()
 	b.alarm.stop()
 	var leased []*Queue
-	for _, v := range b.allVHosts() {
+	for _, v := range b.VHosts() {
 		for _, q := range v.queues {
 			q.stop()
-			if q.id != 0 && q.settings.expires > 0 && !q.inUseAtStop.Load() {
+			if q.id != 0 && q.terms().expires > 0 && !q.inUseAtStop.Load() {
 				leased = append(leased, q)
 			}
 		}
@@ -109,12 +116,6 @@ func (b *Broker) Close() error {
 		err = errors.Join(err, b.store.Close())
 	}
 	return errors.Join(err, b.catalog.Close())
-}
-
-func (b *Broker) allVHosts() []*VHost {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	return slices.Collect(maps.Values(b.vhosts))
 }
 
 // background runs work that a timer asked for, unless the broker is stopping.

@@ -3,10 +3,12 @@ package broker
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/meter"
 )
 
 // A Delivery is a message for a client.
@@ -38,8 +40,8 @@ type Channel struct {
 	out  Output
 
 	// Under the connection's turn.
-	tx    *transaction
-	reply *Consumer // of direct reply-to
+	tx    *transaction // written under Connection.mu as well
+	reply *Consumer    // of direct reply-to
 
 	// Under Connection.mu.
 	closed         bool
@@ -53,6 +55,10 @@ type Channel struct {
 	unconfirmed    int      // receipts that wait for the disk
 	ackTimer       *time.Timer
 	ackTimerAt     int64
+	confirming     bool
+	meter          meter.Meter
+
+	uncommitted atomic.Int64 // publishes
 }
 
 // OpenChannel opens a channel. Its id is only for error texts.
@@ -60,6 +66,12 @@ func (c *Connection) OpenChannel(id uint32, out Output) (*Channel, error) {
 	if limit := c.broker.limits.Channels; len(c.channels) >= limit {
 		return nil, fault.New(fault.NotAllowed, "number of channels opened (%d) has reached the limit", limit)
 	}
+	if err := c.admitChannel(); err != nil {
+		return nil, err
+	}
+	c.broker.countChurn(meter.ChannelOpened)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	ch := &Channel{conn: c, id: id, out: out, consumers: map[string]*Consumer{}}
 	c.channels[ch] = struct{}{}
 	return ch, nil
@@ -70,22 +82,35 @@ func (c *Connection) OpenChannel(id uint32, out Output) (*Channel, error) {
 func (ch *Channel) Close() {
 	c := ch.conn
 	c.Apply()
-	delete(c.channels, ch)
+	if _, open := c.channels[ch]; open {
+		c.channelCount.Add(-1)
+		c.broker.countChurn(meter.ChannelClosed)
+	}
 	ch.discardTransaction()
 	c.mu.Lock()
+	delete(c.channels, ch)
 	ch.closed = true
 	consumers := slices.Collect(maps.Values(ch.consumers))
 	if ch.ackTimer != nil {
 		ch.ackTimer.Stop()
 	}
 	c.mu.Unlock()
-	for _, consumer := range consumers {
-		consumer.end()
+	for _, k := range consumers {
+		if !k.queue.terms().rules.SingleActive {
+			k.end()
+		}
 	}
 	// At a stop they stay taken, so that this is not one more failed delivery.
 	if !c.broker.stopping.Load() {
 		ch.Recover()
 	}
+	// Only now, so that the next active consumer starts with what this one left unacked.
+	for _, k := range consumers {
+		if k.queue.terms().rules.SingleActive {
+			k.end()
+		}
+	}
+	c.fx.Run()
 }
 
 // SetPrefetch limits unacked deliveries: for each consumer that is yet to come

@@ -53,6 +53,7 @@ func (c *Connection) answer(b *batch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f := &c.confirms
+	c.countPublishes(b.messages, b.messages[0].Message.Arrival())
 	f.ready = b.receipts // borrowed, so that an idle connection holds none
 	for i := range b.messages {
 		p := &b.messages[i]
@@ -128,6 +129,7 @@ func (f *confirms) send(ch *Channel, r Receipt) {
 func (f *confirms) flush() {
 	if len(f.ready) > 0 && (!f.readyOn.closed || f.readyOn.conn.lateConfirms) {
 		f.readyOn.out.Confirm(f.ready)
+		f.readyOn.countConfirms(len(f.ready))
 	}
 	f.ready, f.readyOn = emptied(f.ready), nil
 }

@@ -56,8 +56,8 @@ type Connection struct {
 	channelCount             atomic.Int64
 
 	turn       sync.Mutex
-	channels   map[*Channel]struct{}
-	batch      *batch // nil between reads
+	channels   map[*Channel]struct{} // written under mu as well
+	batch      *batch                // nil between reads
 	fx         queue.Effects
 	published  bool // since the last Throttle; only the reader uses it
 	txSize     int

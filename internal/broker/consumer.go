@@ -29,7 +29,8 @@ type Consumer struct {
 	channel      *Channel
 	queue        *Queue
 	tag          string
-	ackTimeout   time.Duration
+	arguments    field.Table
+	ownTimeout   time.Duration
 	windowed     bool
 
 	// Under Connection.mu.
@@ -134,12 +135,14 @@ func (k *Consumer) configure(spec ConsumerSpec) error {
 	k.subscription = queue.Consumer{
 		Sink: k, Priority: intArgument(spec.Arguments, argPriority, 0), AutoAck: spec.AutoAck, Exclusive: spec.Exclusive,
 	}
-	k.ackTimeout = cmp.Or(millisArgument(spec.Arguments, argConsumerTimeout), k.queue.ackTimeout())
+	k.arguments, k.ownTimeout = slices.Clone(spec.Arguments), millisArgument(spec.Arguments, argConsumerTimeout)
 	return nil
 }
 
+func (k *Consumer) ackTimeout() time.Duration { return cmp.Or(k.ownTimeout, k.queue.ackTimeout()) }
+
 func (q *Queue) ackTimeout() time.Duration {
-	return cmp.Or(q.settings.ackTimeout, q.vhost.broker.limits.AckTimeout)
+	return cmp.Or(q.terms().ackTimeout, q.vhost.broker.limits.AckTimeout)
 }
 
 // Cancel ends a consumer, if there is one with that tag. Its unacked deliveries stay unacked.

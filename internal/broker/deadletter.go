@@ -12,12 +12,12 @@ const headerDeath = "x-death"
 
 // DeadLetter implements [queue.Host].
 func (q *Queue) DeadLetter(dead []queue.Dead, fx *queue.Effects) {
-	v := q.vhost
-	for len(dead) > 0 {
+	v, t := q.vhost, q.terms()
+	for len(dead) > 0 && t.rules.DeadLetters { // its policy may have gone since they died
 		b := batches.Get().(*batch)
 		for ; len(dead) > 0 && !b.full(); dead = dead[1:] {
-			m, history := q.deadLetterOf(dead[0], fx.Now())
-			v.routeDeadLetter(&b.router, m, q.settings.hasDeadLetterKey)
+			m, history := q.deadLetterOf(dead[0], t, fx.Now())
+			v.routeDeadLetter(&b.router, m, t.hasDeadLetterKey)
 			b.post(m, slices.DeleteFunc(b.queues, func(to *Queue) bool { return loops(history, to.name) }))
 		}
 		b.enqueue(v.broker.store, fx)
@@ -54,7 +54,7 @@ func loops(history []field.Table, queueName string) bool {
 }
 
 // deadLetterOf returns the message to publish, and its deaths, latest first.
-func (q *Queue) deadLetterOf(d queue.Dead, now int64) (message.Message, []field.Table) {
+func (q *Queue) deadLetterOf(d queue.Dead, t *terms, now int64) (message.Message, []field.Table) {
 	old := d.Message
 	p, e := old.Properties(), old.Envelope()
 	history := q.historyOf(d, &p, now)
@@ -75,9 +75,9 @@ func (q *Queue) deadLetterOf(d queue.Dead, now int64) (message.Message, []field.
 	p.SetHeaders(headers)
 	p.Flags &^= message.HasExpiration // or it would expire again wherever it goes
 	e.Properties, e.HasTTL, e.Dead = p.Append(nil), false, true
-	e.Exchange = []byte(q.settings.deadLetterExchange)
-	if q.settings.hasDeadLetterKey {
-		e.RoutingKey, e.BCC = []byte(q.settings.deadLetterKey), field.Value{}
+	e.Exchange = []byte(t.deadLetterExchange)
+	if t.hasDeadLetterKey {
+		e.RoutingKey, e.BCC = []byte(t.deadLetterKey), field.Value{}
 	}
 	m := message.New(&e, len(old.Body())).AppendBody(old.Body(), 0)
 	m.Stamp(now)

@@ -7,6 +7,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/field"
 	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/queue"
 )
 
@@ -60,10 +61,11 @@ func (k *Consumer) offer(d queue.Delivery, now int64) bool {
 	default:
 		ch.lastTag++
 		k.window--
+		d.Count(&ch.meter, meter.Delivered, !acks, now)
 		if acks {
 			k.held++
 			ch.held++
-			ch.await(k.queue, k, d, now+k.ackTimeout.Milliseconds())
+			ch.await(k.queue, k, d, now+k.ackTimeout().Milliseconds())
 		}
 		return true
 	}
@@ -118,6 +120,7 @@ func (ch *Channel) Pull(v *VHost, name string, autoAck bool, deliver func(d Deli
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	ch.lastTag++
+	d.Count(&ch.meter, meter.Pulled, autoAck, now)
 	if !autoAck {
 		ch.await(q, nil, d, now+q.ackTimeout().Milliseconds())
 	}

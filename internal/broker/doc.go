@@ -12,7 +12,7 @@
 // Lock order:
 //
 //	Connection.turn    one goroutine acts for a connection at a time
-//	Broker.changes     changes to users and to the set of virtual hosts
+//	Broker.changes     changes by an operator: users, virtual hosts, policies
 //	VHost.changes      changes to one topology, held over the catalog's commit
 //	VHost.mu           the maps that routing reads, held briefly
 //	one queue

@@ -10,6 +10,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/catalog"
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/field"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/route"
 )
 
@@ -30,21 +31,24 @@ type Exchange struct {
 	kind                          route.Kind
 	durable, autoDelete, internal bool
 	arguments                     field.Table
-	alternate                     string
-	hasAlternate                  bool
+	vhost                         *VHost
+	intake                        meter.Shared
 
-	table    route.Table[*node] // nil for the default exchange; under VHost.mu
+	// Under VHost.mu.
+	table        route.Table[*node] // nil for the default exchange
+	governance   Governance
+	alternate    string
+	hasAlternate bool
+
 	outgoing map[bindingKey]*binding
 }
 
-func newExchange(kind route.Kind, spec ExchangeSpec) (*Exchange, error) {
+func (v *VHost) newExchange(kind route.Kind, spec ExchangeSpec) (*Exchange, error) {
 	x := &Exchange{
-		kind: kind, durable: spec.Durable, autoDelete: spec.AutoDelete, internal: spec.Internal,
+		vhost: v, kind: kind, durable: spec.Durable, autoDelete: spec.AutoDelete, internal: spec.Internal,
 		arguments: slices.Clone(spec.Arguments), outgoing: map[bindingKey]*binding{},
 	}
 	x.node = node{name: spec.Name, exchange: x}
-	alternate, _ := spec.Arguments.Get(argAlternate)
-	x.alternate, x.hasAlternate = alternate.AsString()
 	var err error
 	x.table, err = route.New(kind, x.arguments, (*node).identity)
 	return x, err
@@ -53,12 +57,9 @@ func newExchange(kind route.Kind, spec ExchangeSpec) (*Exchange, error) {
 // DeclareExchange makes an exchange, or checks that the one there is equivalent.
 func (c *Connection) DeclareExchange(v *VHost, spec ExchangeSpec) error {
 	c.Apply()
-	kind, ok := route.ParseKind(spec.Type)
-	if !ok {
-		return fault.New(fault.PreconditionFailed, "unknown exchange type %s", fault.Quote(spec.Type))
-	}
-	if spec.Name == "" {
-		return errDefaultExchange
+	kind, err := checkExchangeSpec(spec)
+	if err != nil {
+		return err
 	}
 	if err := c.allow(v, auth.Configure, "exchange", spec.Name); err != nil {
 		return err
@@ -71,33 +72,62 @@ func (c *Connection) DeclareExchange(v *VHost, spec ExchangeSpec) error {
 	})
 }
 
+func checkExchangeSpec(spec ExchangeSpec) (route.Kind, error) {
+	kind, ok := route.ParseKind(spec.Type)
+	switch {
+	case !ok:
+		return "", fault.New(fault.PreconditionFailed, "unknown exchange type %s", fault.Quote(spec.Type))
+	case spec.Name == "":
+		return "", errDefaultExchange
+	}
+	return kind, nil
+}
+
 func (c *Connection) createExchange(v *VHost, kind route.Kind, spec ExchangeSpec) error {
 	if err := checkUnreserved("exchange", spec.Name); err != nil {
 		return err
 	}
-	if err := v.broker.admitDefinition("exchange", spec.Arguments); err != nil {
-		return err
-	}
-	x, err := newExchange(kind, spec)
+	x, err := v.draftExchange(kind, spec)
 	if err != nil {
 		return err
 	}
-	if value, ok := spec.Arguments.Get(argAlternate); ok {
-		if !x.hasAlternate {
-			return wrongType(value, argAlternate, v.label("exchange", x.name))
-		}
-		if err := c.allowFlow(v, "exchange", x.name, "exchange", x.alternate); err != nil {
+	if alternate, ok := textArgument(spec.Arguments, argAlternate); ok {
+		if err := c.allowFlow(v, "exchange", x.name, "exchange", alternate); err != nil {
 			return err
 		}
 	}
 	if x.durable {
-		row := catalog.Exchange{VHost: v.id, Name: x.name, Type: string(kind), AutoDelete: x.autoDelete, Internal: x.internal, Arguments: x.arguments}
-		if err := v.broker.record(func(tx *catalog.Tx) { x.id = tx.AddExchange(row) }); err != nil {
+		if err := v.broker.record(x.record); err != nil {
 			return err
 		}
 	}
-	v.publishChange(func() { v.exchanges[x.name] = x })
+	x.install()
 	return nil
+}
+
+func (v *VHost) draftExchange(kind route.Kind, spec ExchangeSpec) (*Exchange, error) {
+	if err := v.broker.admitDefinition("exchange", spec.Arguments); err != nil {
+		return nil, err
+	}
+	if value, ok := spec.Arguments.Get(argAlternate); ok && value.Type != 'S' {
+		return nil, wrongType(value, argAlternate, v.label("exchange", spec.Name))
+	}
+	return v.newExchange(kind, spec)
+}
+
+func exchangeRow(vhost int64, s ExchangeSpec) catalog.Exchange {
+	return catalog.Exchange{VHost: vhost, Name: s.Name, Type: s.Type, AutoDelete: s.AutoDelete, Internal: s.Internal, Arguments: s.Arguments}
+}
+
+func (x *Exchange) record(tx *catalog.Tx) {
+	if x.durable {
+		x.id = tx.AddExchange(exchangeRow(x.vhost.id, x.spec()))
+	}
+}
+
+func (x *Exchange) install() {
+	x.govern(x.vhost.policies)
+	x.vhost.publishChange(func() { x.vhost.exchanges[x.name] = x })
 }
 
 func (x *Exchange) checkEquivalent(v *VHost, spec ExchangeSpec) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/auth"
@@ -25,7 +24,7 @@ func (b *Broker) openCatalog(config Config) (d *catalog.Definitions, err error) 
 		hash, err := hashOf(password)
 		tx.Fail(err)
 		tx.PutUser(catalog.User{Name: name, PasswordHash: string(hash), Tags: auth.Administrator})
-		addVHostRows(tx, "/", name)
+		tx.PutPermission(permissionRow(name, addRootRows(tx), auth.Everything()))
 	}
 	if used, err := store.Exists(config.FS); err != nil {
 		return nil, err
@@ -37,6 +36,15 @@ func (b *Broker) openCatalog(config Config) (d *catalog.Definitions, err error) 
 		return err
 	})
 	return d, err
+}
+
+// addRootRows adds the virtual host "/", and returns its id.
+func addRootRows(tx *catalog.Tx) int64 {
+	vhost := tx.AddVHost("/")
+	for _, x := range builtinExchanges {
+		tx.AddExchange(exchangeRow(vhost, x))
+	}
+	return vhost
 }
 
 // StoredQueues is what the store needs to know of a catalog.
@@ -96,6 +104,7 @@ func (r *restorer) restore(d *catalog.Definitions, logs map[uint64]*store.Log) e
 		r.vhostByID[row.ID], r.vhosts[row.Name] = v, v
 	}
 	return cmp.Or(
+		each(d.Parameters, r.parameter),
 		each(d.Exchanges, r.exchange),
 		each(d.Queues, func(row catalog.Queue) error { return r.queue(row, logs[uint64(row.ID)]) }),
 		each(d.Bindings, r.binding),
@@ -120,10 +129,11 @@ func (r *restorer) exchange(row catalog.Exchange) error {
 	if v == nil || !ok {
 		return errDangling
 	}
-	x, err := newExchange(kind, ExchangeSpec{row.Name, row.Type, true, row.AutoDelete, row.Internal, row.Arguments})
+	x, err := v.newExchange(kind, ExchangeSpec{row.Name, row.Type, true, row.AutoDelete, row.Internal, row.Arguments})
 	if err == nil {
 		x.id = row.ID
-		v.exchanges[x.name], r.exchanges[x.id] = x, x
+		r.exchanges[x.id] = x
+		x.install()
 	}
 	return err
 }
@@ -143,9 +153,10 @@ func (r *restorer) queue(row catalog.Queue, log *store.Log) error {
 	if row.UnusedSince != 0 {
 		lastUse = time.UnixMilli(row.UnusedSince)
 	}
-	q := v.newQueue(row.ID, spec, s, log, lastUse)
-	v.queues[q.name], r.queues[q.id] = q, q
-	q.watchLease()
+	q := v.newQueue(spec, s, v.policies)
+	q.id, r.queues[row.ID] = row.ID, q
+	q.start(log, lastUse)
+	q.list()
 	return nil
 }
 
@@ -165,7 +176,7 @@ func (r *restorer) binding(row catalog.Binding) error {
 }
 
 func (r *restorer) user(row catalog.User) error {
-	r.users.Put(row.Name, auth.Hash(row.PasswordHash), strings.Split(row.Tags, ","))
+	r.users.Put(row.Name, auth.Hash(row.PasswordHash), splitTags(row.Tags))
 	return nil
 }
 

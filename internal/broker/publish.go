@@ -135,17 +135,17 @@ func (ch *Channel) Publish(v *VHost, m message.Message, options PublishOptions) 
 		return fault.New(fault.NoRoute, "%s leads to no queue for the key %s", v.label("exchange", string(m.Exchange())), fault.Quote(m.RoutingKey()))
 	}
 	if ch.tx != nil {
-		return ch.hold(m, b.queues, options)
+		return ch.hold(m, b.from, b.queues, options)
 	}
-	ch.post(m, b.queues, options)
+	ch.post(m, b.from, b.queues, options)
 	return nil
 }
 
-func (ch *Channel) post(m message.Message, queues []*Queue, options PublishOptions) {
+func (ch *Channel) post(m message.Message, from *Exchange, queues []*Queue, options PublishOptions) {
 	c := ch.conn
 	m.Stamp(c.fx.Now())
 	p := c.open().post(m, queues)
-	p.channel, p.options = ch, options
+	p.channel, p.exchange, p.options = ch, from, options
 	c.published = true
 }
 

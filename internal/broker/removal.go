@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/catalog"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/queue"
 )
 
@@ -96,7 +97,7 @@ func (r *removal) record() error {
 		return nil
 	}
 	// A dead letter or a client's copy that is still on its way to the disk is safe only in the queue that it left.
-	if slices.ContainsFunc(r.queues, func(q *Queue) bool { return q.id != 0 && (q.settings.rules.DeadLetters || q.relayed.Load()) }) {
+	if slices.ContainsFunc(r.queues, func(q *Queue) bool { return q.id != 0 && (q.terms().rules.DeadLetters || q.relayed.Load()) }) {
 		if err := r.vhost.broker.store.Sync(); err != nil {
 			return err
 		}
@@ -124,6 +125,8 @@ func (r *removal) apply(fx *queue.Effects) {
 		q.disown()
 		q.stop()
 		q.messages.Delete(fx)
+		q.messages.Bequeath(&v.departed, fx.Now())
+		v.broker.countChurn(meter.QueueDeleted)
 	}
 }
 

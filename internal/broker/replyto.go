@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/fault"
-	"github.com/leveret-mq/leveret/internal/queue"
 )
 
 // replyTo is the pseudo-queue of direct reply-to. Its consumer gets a hidden
@@ -22,7 +21,8 @@ func (ch *Channel) openReplyAddress(v *VHost, k *Consumer, spec ConsumerSpec) (*
 		return nil, fault.New(fault.PreconditionFailed, "reply consumer cannot acknowledge")
 	}
 	address := QueueSpec{Name: randomName(replyTo + ".")}
-	q := v.newQueue(0, address, settings{rules: queue.NoRules()}, v.broker.store.NewLog(0), time.Now())
+	q := v.newQueue(address, settings{kind: classic}, nil)
+	q.start(v.broker.store.NewLog(0), time.Now())
 	v.publishChange(func() { v.replies[q.name] = q })
 	ch.reply = k
 	return q, nil
@@ -37,6 +37,7 @@ func (k *Consumer) closeReplyAddress() {
 	q.vhost.publishChange(func() { delete(q.vhost.replies, q.name) })
 	q.messages.Seal(always)
 	q.messages.Delete(&ch.conn.fx)
+	q.messages.Bequeath(&q.vhost.departed, ch.conn.fx.Now())
 }
 
 // inspectReplyAddress lets a server ask whether the requester is still there.

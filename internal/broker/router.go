@@ -16,6 +16,7 @@ const linearDedupe = 16
 // as one batch, all of which had arrived before the answer was found, so no
 // change to the topology can make that stale.
 type router struct {
+	from   *Exchange
 	queues []*Queue // the answer
 
 	// The question, if the same would get the same answer.
@@ -72,6 +73,7 @@ func appendKeys(keys [][]byte, array field.Value) [][]byte {
 // The caller holds VHost.mu.
 func (r *router) route(v *VHost, x *Exchange, m message.Message) {
 	r.queues, r.exchanges, r.seen = r.queues[:0], append(r.exchanges[:0], x), nil
+	r.from = x
 	byKeyAlone := len(r.keys) == 1
 	for i := 0; i < len(r.exchanges); i++ { //nolint:intrange // the list grows
 		x := r.exchanges[i]

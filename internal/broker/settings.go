@@ -2,27 +2,16 @@ package broker
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/field"
-	"github.com/leveret-mq/leveret/internal/queue"
 )
 
-// quorumDeliveryLimit is RabbitMQ's default for quorum queues.
-const quorumDeliveryLimit = 20
-
-// settings are what a queue's flags and arguments come to.
+// settings are what a queue is made with, and no policy changes later.
 type settings struct {
 	Lifecycle
-	kind       queueKind
-	rules      queue.Rules
-	expires    time.Duration
-	ackTimeout time.Duration
-
-	deadLetterExchange, deadLetterKey string
-	hasDeadLetterKey                  bool
+	kind queueKind
 }
 
 func intArgument(arguments field.Table, name string, absent int64) int64 {
@@ -54,26 +43,10 @@ func (v *VHost) parseSettings(spec QueueSpec, defaults Lifecycle) (s settings, e
 	if s.Lifecycle, err = parseLifecycle(spec, defaults, label); err != nil {
 		return s, err
 	}
-	overflow, _ := textArgument(args, argOverflow)
-	singleActive, _ := args.Get(argSingleActive)
-	s.rules = queue.Rules{
-		MaxPriority:   uint8(intArgument(args, argMaxPriority, 0)),
-		TTL:           intArgument(args, argTTL, queue.Unlimited),
-		MaxLength:     intArgument(args, argMaxLength, queue.Unlimited),
-		MaxBytes:      intArgument(args, argMaxBytes, queue.Unlimited),
-		DeliveryLimit: queue.Unlimited,
-		Overflow:      queue.Overflow(max(slices.Index(overflowNames, overflow), 0)),
-	}
-	if s.kind == quorum {
-		s.rules.DeliveryLimit = max(intArgument(args, argDeliveryLimit, quorumDeliveryLimit), queue.Unlimited)
-	}
-	s.rules.SingleActive, _ = singleActive.AsBool()
-	s.deadLetterExchange, s.rules.DeadLetters = textArgument(args, argDeadExchange)
-	s.deadLetterKey, s.hasDeadLetterKey = textArgument(args, argDeadKey)
-	if s.hasDeadLetterKey && !s.rules.DeadLetters {
+	_, hasExchange := args.Get(argDeadExchange)
+	if _, hasKey := args.Get(argDeadKey); hasKey && !hasExchange {
 		return s, invalidArgument(argDeadKey, label(), "routing_key_but_no_dlx_defined")
 	}
-	s.expires, s.ackTimeout = millisArgument(args, argExpires), millisArgument(args, argConsumerTimeout)
 	return s, nil
 }
 

@@ -1,6 +1,9 @@
 package broker
 
-import "github.com/leveret-mq/leveret/internal/fault"
+import (
+	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/meter"
+)
 
 // An Outcome is what a client does with a delivery.
 type Outcome uint8
@@ -51,6 +54,7 @@ func (ch *Channel) settle(d *outstanding, outcome Outcome) {
 	c := ch.conn
 	b := c.open()
 	b.settle(d.queue, d.ref, outcome)
+	ch.meter.Add(meter.Acked, oneIf(outcome == Ack), c.fx.Now())
 	if k := d.consumer; k != nil {
 		k.held--
 		ch.held--

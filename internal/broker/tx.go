@@ -28,6 +28,7 @@ type transaction struct {
 
 type heldPublish struct {
 	message message.Message
+	from    *Exchange
 	queues  []*Queue
 	options PublishOptions
 }
@@ -42,12 +43,15 @@ func (ch *Channel) Transactional() bool { return ch.tx != nil }
 
 // SelectTransactions makes publishes and settlements wait for Commit, from now on.
 func (ch *Channel) SelectTransactions() {
-	if ch.conn.Apply(); ch.tx == nil {
+	ch.conn.Apply()
+	ch.conn.mu.Lock()
+	defer ch.conn.mu.Unlock()
+	if ch.tx == nil {
 		ch.tx = &transaction{}
 	}
 }
 
-func (ch *Channel) hold(m message.Message, queues []*Queue, options PublishOptions) error {
+func (ch *Channel) hold(m message.Message, from *Exchange, queues []*Queue, options PublishOptions) error {
 	c := ch.conn
 	size := len(m) + 8*len(queues) + heldCost
 	if limit := c.broker.limits.TransactionSize; c.txSize+size > limit {
@@ -55,7 +59,8 @@ func (ch *Channel) hold(m message.Message, queues []*Queue, options PublishOptio
 	}
 	c.txSize += size
 	ch.tx.size += size
-	ch.tx.publishes = append(ch.tx.publishes, heldPublish{m, slices.Clone(queues), options})
+	ch.tx.publishes = append(ch.tx.publishes, heldPublish{m, from, slices.Clone(queues), options})
+	ch.uncommitted.Add(1)
 	return nil
 }
 
@@ -71,7 +76,7 @@ func (ch *Channel) Commit() error {
 			c.Apply()
 			c.catchUp()
 		}
-		ch.post(p.message, p.queues, p.options)
+		ch.post(p.message, p.from, p.queues, p.options)
 	}
 	stored := false
 	ch.eachSettlement(func(d *outstanding, outcome Outcome) {
@@ -111,6 +116,9 @@ func (ch *Channel) discardTransaction() {
 		ch.watchAcks(d.deadline)
 	})
 	ch.conn.txSize -= ch.tx.size
+	ch.uncommitted.Store(0)
+	ch.conn.mu.Lock()
+	defer ch.conn.mu.Unlock()
 	*ch.tx = transaction{}
 }
 

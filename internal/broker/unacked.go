@@ -144,7 +144,7 @@ func (ch *Channel) overdue() (timeout time.Duration, late bool) {
 		case d.deadline >= now:
 			next = min(next, d.deadline)
 		case d.consumer != nil:
-			return d.consumer.ackTimeout, true
+			return d.consumer.ackTimeout(), true
 		default:
 			return d.queue.ackTimeout(), true
 		}

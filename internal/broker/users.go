@@ -7,30 +7,31 @@ import (
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/catalog"
 	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/queue"
 )
 
 // PutUser adds a user, or changes one's password and tags. A user with the
 // empty password can sign in only by certificate.
 func (b *Broker) PutUser(name, password string, tags ...string) (err error) {
-	if name == "" || slices.ContainsFunc(tags, func(tag string) bool { return strings.Contains(tag, ",") }) {
-		return fault.New(fault.PreconditionFailed, "a user needs a name, and a tag holds no comma")
-	}
-	if err := checkNewName("user", name); err != nil {
-		return err
-	}
-	var hash auth.Hash
+	u := UserDefinition{Name: name, Tags: tags}
 	if password != "" {
-		if hash, err = auth.HashPassword(password); err != nil {
+		if u.Hash, err = auth.HashPassword(password); err != nil {
 			return err
 		}
 	}
-	b.changes.Lock()
-	defer b.changes.Unlock()
-	row := catalog.User{Name: name, PasswordHash: string(hash), Tags: strings.Join(tags, ",")}
-	if err := b.record(func(tx *catalog.Tx) { tx.PutUser(row) }); err != nil {
+	return b.Define(&Definitions{Users: []UserDefinition{u}})
+}
+
+func (p *plan) putUser(u UserDefinition) error {
+	if u.Name == "" || slices.ContainsFunc(u.Tags, func(tag string) bool { return strings.Contains(tag, ",") }) {
+		return fault.New(fault.PreconditionFailed, "a user needs a name, and a tag holds no comma")
+	}
+	if err := checkNewName("user", u.Name); err != nil {
 		return err
 	}
-	b.users.Put(name, hash, slices.Clone(tags))
+	p.users[u.Name] = true
+	row := catalog.User{Name: u.Name, PasswordHash: string(u.Hash), Tags: strings.Join(u.Tags, ",")}
+	p.add(func(tx *catalog.Tx) { tx.PutUser(row) }, func(*queue.Effects) { p.broker.users.Put(u.Name, u.Hash, splitTags(row.Tags)) })
 	return nil
 }
 
@@ -41,18 +42,18 @@ func noUser(name string) error { return fault.New(fault.NotFound, "no user %s", 
 
 // DeleteUser deletes a user and closes its connections.
 func (b *Broker) DeleteUser(name string) error {
-	b.changes.Lock()
-	defer b.changes.Unlock()
-	u := b.users.Find(name)
-	if u == nil {
-		return noUser(name)
-	}
-	if err := b.record(func(tx *catalog.Tx) { tx.RemoveUser(name) }); err != nil {
-		return err
-	}
-	b.users.Remove(u)
-	b.disconnect(userDeleted(name), func(c *Connection) bool { return c.user == u })
-	return nil
+	return b.administer(false, func(p *plan) error {
+		u := b.users.Find(name)
+		if u == nil {
+			return noUser(name)
+		}
+		p.add(func(tx *catalog.Tx) { tx.RemoveUser(name) }, func(*queue.Effects) {
+			b.users.Remove(u)
+			b.disconnect(userDeleted(name), func(c *Connection) bool { return c.user == u })
+		})
+		p.add(nil, b.underLock(func() { delete(b.userQuotas, name) }))
+		return nil
+	})
 }
 
 func userDeleted(name string) error {
@@ -63,22 +64,21 @@ func permissionRow(user string, vhost int64, p auth.Patterns) catalog.Permission
 	return catalog.Permission{User: user, VHost: vhost, Configure: p[auth.Configure], Write: p[auth.Write], Read: p[auth.Read]}
 }
 
-// grant records a change to a user's rights in a virtual host, and then makes it.
-func (b *Broker) grant(user, vhost string, record func(*catalog.Tx, *VHost), apply func(*auth.User)) error {
-	b.changes.Lock()
-	defer b.changes.Unlock()
-	u, v := b.users.Find(user), b.findVHost(vhost)
-	switch {
-	case u == nil:
+// grant plans a change to a user's rights in a virtual host. It holds at once for open connections.
+func (p *plan) grant(user, vhost string, record func(tx *catalog.Tx, vhost int64), apply func(*auth.User)) error {
+	if !p.hasUser(user) {
 		return noUser(user)
-	case v == nil:
-		return noVHost(vhost)
 	}
-	err := b.record(func(tx *catalog.Tx) { record(tx, v) })
-	if err == nil {
+	pv, err := p.vhost(vhost)
+	if err != nil {
+		return err
+	}
+	p.add(func(tx *catalog.Tx) { record(tx, pv.id) }, func(*queue.Effects) {
+		u := p.broker.users.Find(user)
 		apply(u)
-	}
-	return err
+		p.broker.review(u)
+	})
+	return nil
 }
 
 // review ends the user's consumers that have lost their right. It does not wait:
@@ -97,33 +97,58 @@ func (b *Broker) review(u *auth.User) {
 	}
 }
 
-// SetPermission sets what a user may do in a virtual host. It holds at once for open connections.
+// SetPermission sets what a user may do in a virtual host.
 func (b *Broker) SetPermission(user, vhost string, patterns auth.Patterns) error {
-	p, err := patterns.Compile()
+	return b.Define(&Definitions{Permissions: []PermissionDefinition{{user, vhost, patterns}}})
+}
+
+func (p *plan) putPermission(d PermissionDefinition) error {
+	compiled, err := d.Patterns.Compile()
 	if err != nil {
 		return err
 	}
-	return b.grant(user, vhost,
-		func(tx *catalog.Tx, v *VHost) { tx.PutPermission(permissionRow(user, v.id, patterns)) },
-		func(u *auth.User) { u.Grant(vhost, p); b.review(u) })
+	return p.grant(d.User, d.VHost,
+		func(tx *catalog.Tx, vhost int64) { tx.PutPermission(permissionRow(d.User, vhost, d.Patterns)) },
+		func(u *auth.User) { u.Grant(d.VHost, compiled) })
 }
 
 // ClearPermission shuts a user out of a virtual host.
 func (b *Broker) ClearPermission(user, vhost string) error {
-	return b.grant(user, vhost,
-		func(tx *catalog.Tx, v *VHost) { tx.RemovePermission(user, v.id) },
-		func(u *auth.User) { u.Grant(vhost, nil); b.review(u) })
+	return b.administer(false, func(p *plan) error {
+		return p.grant(user, vhost,
+			func(tx *catalog.Tx, vhost int64) { tx.RemovePermission(user, vhost) },
+			func(u *auth.User) { u.Grant(vhost, nil) })
+	})
 }
 
 // SetTopicPermission limits the keys that a user may publish and bind with on a topic exchange.
 func (b *Broker) SetTopicPermission(user, vhost, exchange, write, read string) error {
-	p, err := auth.Patterns{auth.Write: write, auth.Read: read}.ForTopics(user, vhost).Compile()
+	return b.Define(&Definitions{TopicPermissions: []TopicPermissionDefinition{{user, vhost, exchange, write, read}}})
+}
+
+func (p *plan) putTopicPermission(d TopicPermissionDefinition) error {
+	compiled, err := auth.Patterns{auth.Write: d.Write, auth.Read: d.Read}.ForTopics(d.User, d.VHost).Compile()
 	if err != nil {
 		return err
 	}
-	return b.grant(user, vhost,
-		func(tx *catalog.Tx, v *VHost) {
-			tx.PutTopicPermission(catalog.TopicPermission{User: user, VHost: v.id, Exchange: exchange, Write: write, Read: read})
+	return p.grant(d.User, d.VHost,
+		func(tx *catalog.Tx, vhost int64) {
+			tx.PutTopicPermission(catalog.TopicPermission{User: d.User, VHost: vhost, Exchange: d.Exchange, Write: d.Write, Read: d.Read})
 		},
-		func(u *auth.User) { u.GrantTopic(vhost, exchange, p) })
+		func(u *auth.User) { u.GrantTopic(d.VHost, d.Exchange, compiled) })
+}
+
+// ClearTopicPermissions removes a user's topic permissions for some exchanges.
+func (b *Broker) ClearTopicPermissions(user, vhost string, exchanges ...string) error {
+	return b.administer(false, func(p *plan) error {
+		return p.grant(user, vhost, func(tx *catalog.Tx, vhost int64) {
+			for _, exchange := range exchanges {
+				tx.RemoveTopicPermission(user, vhost, exchange)
+			}
+		}, func(u *auth.User) {
+			for _, exchange := range exchanges {
+				u.GrantTopic(vhost, exchange, nil)
+			}
+		})
+	})
 }

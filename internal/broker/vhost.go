@@ -1,17 +1,13 @@
 package broker
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
 
-	"github.com/leveret-mq/leveret/internal/auth"
-	"github.com/leveret-mq/leveret/internal/catalog"
 	"github.com/leveret-mq/leveret/internal/fault"
-	"github.com/leveret-mq/leveret/internal/queue"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/route"
 )
 
@@ -27,7 +23,12 @@ type VHost struct {
 	name   string
 	erased atomic.Bool
 
-	changes sync.Mutex
+	options          atomic.Pointer[VHostOptions]
+	quotas           atomic.Pointer[Quotas]
+	intake, departed meter.Shared
+
+	changes  sync.Mutex
+	policies policies
 
 	// Writing the maps takes both locks, so either is enough to read them.
 	mu        sync.RWMutex
@@ -39,10 +40,14 @@ type VHost struct {
 func (b *Broker) newVHost(id int64, name string) *VHost {
 	unnamed := &Exchange{kind: route.Direct, durable: true}
 	unnamed.exchange = unnamed
-	return &VHost{
+	v := &VHost{
 		broker: b, id: id, name: name,
 		exchanges: map[string]*Exchange{"": unnamed}, queues: map[string]*Queue{}, replies: map[string]*Queue{},
 	}
+	unnamed.vhost = v
+	v.options.Store(new(VHostOptions))
+	v.quotas.Store(new(Quotas))
+	return v
 }
 
 // Name returns the virtual host's name.
@@ -94,98 +99,9 @@ func checkUnreserved(kind, name string) error {
 	return checkNewName(kind, name)
 }
 
-// addVHostRows adds a virtual host with its amq.* exchanges, and opens it to one user.
-func addVHostRows(tx *catalog.Tx, name, user string) (id int64, exchanges []catalog.Exchange) {
-	id = tx.AddVHost(name)
-	exchanges = []catalog.Exchange{
-		{Name: "amq.direct", Type: string(route.Direct)},
-		{Name: "amq.fanout", Type: string(route.Fanout)},
-		{Name: "amq.topic", Type: string(route.Topic)},
-		{Name: "amq.headers", Type: string(route.Headers)},
-		{Name: "amq.match", Type: string(route.Headers)},
-		{Name: "amq.rabbitmq.trace", Type: string(route.Topic), Internal: true},
-	}
-	for i := range exchanges {
-		exchanges[i].VHost = id
-		exchanges[i].ID = tx.AddExchange(exchanges[i])
-	}
-	tx.PutPermission(permissionRow(user, id, auth.Everything()))
-	return id, exchanges
-}
-
-func (b *Broker) findVHost(name string) *VHost {
+// FindVHost returns a virtual host, or nil.
+func (b *Broker) FindVHost(name string) *VHost {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	return b.vhosts[name]
-}
-
-// DeclareVHost makes a virtual host, unless it exists, and gives its maker every right in it.
-func (c *Connection) DeclareVHost(name string) error {
-	b := c.broker
-	c.Apply()
-	b.changes.Lock()
-	defer b.changes.Unlock()
-	if err := c.requireAdministrator("declare", name); err != nil || b.findVHost(name) != nil {
-		return err
-	}
-	if name == "" {
-		return fault.New(fault.PreconditionFailed, "a virtual host needs a name")
-	}
-	if err := checkNewName("virtual host", name); err != nil {
-		return err
-	}
-	var id int64
-	var rows []catalog.Exchange
-	if err := b.record(func(tx *catalog.Tx) { id, rows = addVHostRows(tx, name, c.user.Name) }); err != nil {
-		return err
-	}
-	v := b.newVHost(id, name)
-	r := restorer{Broker: b, vhostByID: map[int64]*VHost{id: v}, exchanges: map[int64]*Exchange{}}
-	if err := each(rows, r.exchange); err != nil {
-		return err
-	}
-	everything, err := auth.Everything().Compile()
-	c.user.Grant(name, everything)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.vhosts[name] = v
-	return err
-}
-
-// EraseVHost deletes a virtual host, if it exists, with all that is in it.
-func (c *Connection) EraseVHost(name string) error {
-	b := c.broker
-	c.Apply()
-	defer c.fx.Run()
-	b.changes.Lock()
-	defer b.changes.Unlock()
-	v := b.findVHost(name)
-	if err := c.requireAdministrator("erase", name); err != nil || v == nil {
-		return err
-	}
-	if err := v.change(func() error { return v.erase(&c.fx) }); err != nil {
-		return err
-	}
-	b.users.ForgetVHost(name)
-	b.mu.Lock()
-	delete(b.vhosts, name)
-	b.mu.Unlock()
-	b.disconnect(fault.New(fault.ConnectionForced, "vhost %s is deleted", fault.Quote(name)),
-		func(c *Connection) bool { return c.home == v })
-	return nil
-}
-
-func (v *VHost) erase(fx *queue.Effects) error {
-	r := v.newRemoval()
-	for _, q := range slices.Collect(maps.Values(v.queues)) {
-		r.takeQueue(q, always)
-	}
-	if err := v.broker.recordRemoval(func(tx *catalog.Tx) { tx.RemoveVHost(v.id) }); err != nil {
-		r.abandon()
-		return err
-	}
-	v.erased.Store(true)
-	r.apply(fx)
-	v.publishChange(func() { clear(v.exchanges) })
-	return nil
 }

@@ -43,7 +43,9 @@ type DamageError struct {
 	Cause error
 }
 
-func (e *DamageError) Error() string { return fmt.Sprintf("%s is damaged: %v; see 'leveret check --help'", e.Path, e.Cause) }
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("%s is damaged: %v; see 'leveret check --help'", e.Path, e.Cause)
+}
 
 func (e *DamageError) Unwrap() error { return e.Cause }
 

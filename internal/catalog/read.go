@@ -45,6 +45,7 @@ func read(db *sql.DB, revision int64) *reading {
 	}
 	r.VHosts, r.Exchanges, r.Queues, r.Bindings = load[VHost](r), load[Exchange](r), load[Queue](r), load[Binding](r)
 	r.Users, r.Permissions, r.TopicPermissions = load[User](r), load[Permission](r), load[TopicPermission](r)
+	r.Parameters = load[Parameter](r)
 	states := load[state](r)
 	if len(states) != 1 {
 		r.note(errors.New("table state has lost its row"))
@@ -60,6 +61,15 @@ func read(db *sql.DB, revision int64) *reading {
 		r.note(fmt.Errorf("it is at revision %d, and had reached %d: it is an older copy, or %s is lost or damaged", r.state.revision, revision, logName))
 	}
 	return r
+}
+
+// LoadAccess reads only the virtual hosts, the users and their permissions.
+func (c *Catalog) LoadAccess() (*Definitions, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := &reading{db: c.db}
+	r.VHosts, r.Users, r.Permissions, r.TopicPermissions = load[VHost](r), load[User](r), load[Permission](r), load[TopicPermission](r)
+	return &r.Definitions, errors.Join(append(r.damage, r.err)...)
 }
 
 func readLayout(query func(string, ...any) *sql.Row) (int64, error) {

@@ -45,7 +45,7 @@ func Examine(disk vfs.FS) (d *Definitions, damage []*DamageError, err error) {
 	var r *reading
 	err = inScratch(func(scratch vfs.FS) error {
 		for from, to := range copies {
-			contents, err := vfs.ReadFile(disk, from)
+			contents, err := vfs.Rescue(disk, from)
 			if err == nil {
 				err = os.WriteFile(scratch.Path(to), contents, 0o600)
 			}
@@ -96,6 +96,9 @@ func (d *Definitions) dropDangling() {
 	})
 	keep(&d.Permissions, func(r Permission) (Permission, bool) { return r, users[r.User] && vhosts[r.VHost] })
 	keep(&d.TopicPermissions, func(r TopicPermission) (TopicPermission, bool) { return r, users[r.User] && vhosts[r.VHost] })
+	keep(&d.Parameters, func(r Parameter) (Parameter, bool) {
+		return r, (r.User == "" || users[r.User]) && (r.VHost == 0 || vhosts[r.VHost])
+	})
 }
 
 // Rebuild replaces a closed catalog with one of these rows and what more adds.
@@ -151,5 +154,8 @@ func (t *Tx) restore(d *Definitions) {
 	}
 	for _, r := range d.TopicPermissions {
 		t.PutTopicPermission(r)
+	}
+	for _, r := range d.Parameters {
+		t.PutParameter(r)
 	}
 }

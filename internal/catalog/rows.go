@@ -54,6 +54,12 @@ type TopicPermission struct {
 	Exchange, Write, Read string
 }
 
+// A Parameter is a row of parameters. VHost may be 0 and User empty.
+type Parameter struct {
+	VHost                        int64
+	User, Component, Name, Value string
+}
+
 // Definitions are all that the catalog holds.
 type Definitions struct {
 	VHosts           []VHost
@@ -63,6 +69,7 @@ type Definitions struct {
 	Users            []User
 	Permissions      []Permission
 	TopicPermissions []TopicPermission
+	Parameters       []Parameter
 	LastQueueID      int64
 }
 
@@ -108,6 +115,27 @@ func (r *TopicPermission) columns() (string, string, []any) {
 	return "topic_permissions", "user, vhost, exchange, write, read", []any{&r.User, &r.VHost, &r.Exchange, &r.Write, &r.Read}
 }
 
+func (r *Parameter) columns() (string, string, []any) {
+	return "parameters", "vhost, user, component, name, value",
+		[]any{(*optionalID)(&r.VHost), (*optionalName)(&r.User), &r.Component, &r.Name, &r.Value}
+}
+
+// An optionalName is NULL in place of "".
+type optionalName string
+
+func (name *optionalName) Value() (driver.Value, error) {
+	if *name == "" {
+		return nil, nil
+	}
+	return string(*name), nil
+}
+
+func (name *optionalName) Scan(value any) error {
+	text, _ := value.(string) // any other type fails the checksum
+	*name = optionalName(text)
+	return nil
+}
+
 // An addend is added to its row's checksum, so that SQL can change both.
 type addend int64
 
@@ -145,6 +173,8 @@ func checksum(fields []any) (sum int64) {
 				b[len(b)-1] = 1
 			}
 		case *string:
+			b = append(le.AppendUint32(b, uint32(len(*f))), *f...)
+		case *optionalName:
 			b = append(le.AppendUint32(b, uint32(len(*f))), *f...)
 		case *[]byte:
 			b = append(le.AppendUint32(b, uint32(len(*f))), *f...)

@@ -78,6 +78,18 @@ CREATE TABLE permissions (
     PRIMARY KEY (user, vhost)
 ) STRICT;
 
+-- Policies, limits and other settings, each a JSON value. One belongs to a
+-- virtual host, to a user, or with neither to the broker.
+CREATE TABLE parameters (
+    vhost     INTEGER REFERENCES vhosts ON DELETE CASCADE,
+    user      TEXT REFERENCES users ON DELETE CASCADE,
+    component TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    value     TEXT NOT NULL,
+    checksum  INTEGER NOT NULL
+) STRICT;
+CREATE INDEX parameters_key ON parameters (component, name, vhost, user);
+
 CREATE TABLE topic_permissions (
     user     TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
     vhost    INTEGER NOT NULL REFERENCES vhosts ON DELETE CASCADE,

@@ -93,6 +93,23 @@ func (t *Tx) RemovePermission(user string, vhost int64) {
 // PutTopicPermission adds or replaces a topic permission.
 func (t *Tx) PutTopicPermission(r TopicPermission) { t.write("REPLACE", &r, "") }
 
+// RemoveTopicPermission removes a topic permission.
+func (t *Tx) RemoveTopicPermission(user string, vhost int64, exchange string) {
+	t.exec("DELETE FROM topic_permissions WHERE user = ? AND vhost = ? AND exchange = ?", user, vhost, exchange)
+}
+
+// PutParameter adds or replaces a parameter.
+func (t *Tx) PutParameter(r Parameter) {
+	t.RemoveParameter(r)
+	t.insert(&r)
+}
+
+// RemoveParameter removes a parameter, whatever its value.
+func (t *Tx) RemoveParameter(r Parameter) {
+	t.exec("DELETE FROM parameters WHERE component = ? AND name = ? AND vhost IS ? AND user IS ?",
+		r.Component, r.Name, (*optionalID)(&r.VHost), (*optionalName)(&r.User))
+}
+
 // Fail abandons the change if err is not nil.
 func (t *Tx) Fail(err error) {
 	if t.err == nil {

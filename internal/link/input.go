@@ -49,6 +49,7 @@ func (l *Link) Fill(need int) error {
 		n, err := l.conn.Read(in.buffer[in.end:])
 		in.end += n
 		if n > 0 {
+			l.received.Add(uint64(n))
 			in.filled, in.heard, in.peak = in.end == len(in.buffer), true, max(in.peak, in.end)
 			return nil
 		}

@@ -30,6 +30,8 @@ type Link struct {
 	deadlineMu sync.Mutex // orders Interrupt with the reader's own deadlines
 	lingering  bool
 
+	received, sent atomic.Uint64
+
 	heartbeat atomic.Pointer[time.Timer]
 	onSignIn  func() // nil unless a gate counts this link
 }
@@ -70,12 +72,26 @@ func (l *Link) Interrupted() <-chan struct{} { return l.ctx.Done() }
 func (l *Link) Cause() error { return context.Cause(l.ctx) }
 
 // Remote returns the peer's address.
-func (l *Link) Remote() netip.AddrPort {
-	if tcp, ok := l.conn.RemoteAddr().(*net.TCPAddr); ok {
+func (l *Link) Remote() netip.AddrPort { return addressOf(l.conn.RemoteAddr()) }
+
+// Local returns the address that the peer connected to.
+func (l *Link) Local() netip.AddrPort { return addressOf(l.conn.LocalAddr()) }
+
+func addressOf(address net.Addr) netip.AddrPort {
+	if tcp, ok := address.(*net.TCPAddr); ok {
 		return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), uint16(tcp.Port))
 	}
 	return netip.AddrPort{}
 }
+
+// Encrypted reports whether the link uses TLS.
+func (l *Link) Encrypted() bool {
+	_, ok := l.conn.(*tls.Conn)
+	return ok
+}
+
+// Traffic returns the bytes that were read, and those that were handed to the socket.
+func (l *Link) Traffic() (received, sent uint64) { return l.received.Load(), l.sent.Load() }
 
 // CertifiedName returns the common name of the peer's verified TLS certificate,
 // or "". It is known once something has been read.

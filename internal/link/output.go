@@ -172,6 +172,9 @@ func (l *Link) Flush() {
 
 func (o *output) take() *parcel {
 	p := o.next
+	if p != nil {
+		o.link.sent.Add(uint64(p.size()))
+	}
 	o.next, o.replies = nil, 0
 	o.wrote.Store(true)
 	if o.room != nil {

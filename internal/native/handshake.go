@@ -1,10 +1,13 @@
 package native
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/fault"
+	"github.com/leveret-mq/leveret/internal/field"
 	"github.com/leveret-mq/leveret/internal/version"
 	pb "github.com/leveret-mq/leveret/proto/leveretpb"
 )
@@ -67,17 +70,41 @@ func (c *connection) signIn(r *pb.OpenConnectionRequest) error {
 		return err
 	}
 	c.core, err = c.server.broker.Connect(broker.ConnectionSpec{
-		User: user, Peer: c, AckByID: true, LateConfirms: true,
+		User: user, Peer: c, AckByID: true, LateConfirms: true, Client: c.describeClient(r),
 		Lifecycle: broker.Lifecycle{AutoDelete: broker.Drained, OwnerExit: broker.Park},
 	})
 	if err != nil {
 		return err
 	}
 	c.SignedIn()
-	c.SignedIn()
 	c.OnRoom(c.core.Resume)
 	c.channels = map[string]*channel{}
 	return nil
+}
+
+// heartbeatOf returns the interval in milliseconds, or 0 for none.
+func heartbeatOf(r *pb.OpenConnectionRequest) uint32 {
+	switch {
+	case r.HeartbeatMs == nil:
+		return defaultHeartbeat
+	case *r.HeartbeatMs == 0:
+		return 0
+	}
+	return max(*r.HeartbeatMs, leastHeartbeat)
+}
+
+func (c *connection) describeClient(r *pb.OpenConnectionRequest) broker.Client {
+	client := broker.Client{
+		Socket: c.Link, Protocol: "Leveret 1", Mechanism: "PLAIN",
+		Heartbeat: time.Duration(heartbeatOf(r)) * time.Millisecond, ChannelMax: c.server.limits.Channels,
+	}
+	if r.Mechanism == pb.Mechanism_MECHANISM_EXTERNAL {
+		client.Mechanism = "EXTERNAL"
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.ClientProperties)) {
+		client.Properties = client.Properties.Append(name, field.String(r.ClientProperties[name]))
+	}
+	return client
 }
 
 // agree settles the terms of the connection.
@@ -88,12 +115,8 @@ func (c *connection) agree(r *pb.OpenConnectionRequest) *pb.ConnectionResult {
 	if r.MaxBodySize > 0 {
 		c.maxBody = min(c.maxBody, count(r.MaxBodySize))
 	}
-	heartbeat := uint32(defaultHeartbeat)
-	if r.HeartbeatMs != nil {
-		heartbeat = *r.HeartbeatMs
-	}
+	heartbeat := heartbeatOf(r)
 	if heartbeat > 0 {
-		heartbeat = max(heartbeat, leastHeartbeat)
 		beat := appendFrame(nil, &pb.BrokerEnvelope{Kind: &pb.BrokerEnvelope_Heartbeat{}})
 		c.KeepAlive(time.Duration(heartbeat)*time.Millisecond, beat)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/meter"
 	"github.com/leveret-mq/leveret/internal/store"
 )
 
@@ -58,6 +59,7 @@ func (q *Queue) offer(c *Consumer, d Delivery) bool {
 		q.turns.leave(c)
 		return false
 	}
+	d.Count(q.tally(), meter.Delivered, c.AutoAck, q.fx.Now())
 	q.turns[0] = c.next
 	q.touch(c)
 	return true
@@ -105,9 +107,14 @@ func (q *Queue) Pull(autoAck bool, fx *Effects) (d Delivery, remaining int, err 
 	q.lastUse = fx.Now()
 	lane, item, err := q.next(message.Push)
 	if lane == nil {
+		if err == nil {
+			q.count(meter.PulledEmpty, 1)
+		}
 		return d, 0, err
 	}
+	d = deliveryOf(lane, item)
+	d.Count(q.tally(), meter.Pulled, autoAck, fx.Now())
 	take(lane, autoAck)
 	q.advance()
-	return deliveryOf(lane, item), q.log.Ready(), nil
+	return d, q.log.Ready(), nil
 }

@@ -84,7 +84,7 @@ func (fx *Effects) bury(dead []Dead) {
 			}
 		}
 		q.host.DeadLetter(dead[:n], fx)
-		q.Ack(refs, fx)
+		q.forget(refs, fx)
 		dead = dead[n:]
 	}
 }

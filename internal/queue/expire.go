@@ -58,6 +58,7 @@ func (q *Queue) kill(lane *store.Lane, item store.Item, reason Reason) bool {
 		q.wakeAt(q.fx.Now())
 		return false
 	}
+	q.countDeath(reason)
 	q.deaths += max(len(item.Message), deathCost)
 	if q.rules.DeadLetters {
 		q.fx.dead = append(q.fx.dead, Dead{item.Message, reason, q, Ref{lane, item.Seq}})

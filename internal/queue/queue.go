@@ -46,11 +46,6 @@ type Rules struct {
 	Watched       bool // the host wants to hear when the queue may be unused or drained
 }
 
-// NoRules returns the rules of a plain queue.
-func NoRules() Rules {
-	return Rules{TTL: Unlimited, MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited}
-}
-
 // Limited reports whether there is a length limit.
 func (r *Rules) Limited() bool { return r.MaxLength != Unlimited || r.MaxBytes != Unlimited }
 

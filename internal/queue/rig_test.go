@@ -29,7 +29,7 @@ func newRig(t testing.TB, change func(*Rules)) *rig {
 	check.OK(t, err)
 	s, _, err := store.Open(fs, store.Queues{}, store.Options{JournalFileSize: 1 << 20})
 	check.OK(t, err)
-	rules := NoRules()
+	rules := Rules{TTL: Unlimited, MaxLength: Unlimited, MaxBytes: Unlimited, DeliveryLimit: Unlimited}
 	if change != nil {
 		change(&rules)
 	}

@@ -1,9 +1,23 @@
 package queue
 
+import "github.com/leveret-mq/leveret/internal/meter"
+
 // Ack removes delivered messages.
 func (q *Queue) Ack(refs []Ref, fx *Effects) {
 	q.lock(fx)
 	defer q.unlock()
+	q.remove(refs)
+	q.count(meter.Acked, len(refs))
+}
+
+// forget removes messages that have been dead-lettered.
+func (q *Queue) forget(refs []Ref, fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	q.remove(refs)
+}
+
+func (q *Queue) remove(refs []Ref) {
 	for _, ref := range refs {
 		ref.lane.Settle(ref.seq)
 	}
@@ -20,6 +34,7 @@ func (q *Queue) Requeue(refs []Ref, fx *Effects) {
 			ref.lane.Return(ref.seq)
 		}
 	}
+	q.trim() // as in RabbitMQ, before a consumer can take the excess
 	q.advance()
 }
 
@@ -34,6 +49,7 @@ func (q *Queue) Reject(refs []Ref, fx *Effects) {
 }
 
 func (q *Queue) discard(ref Ref, reason Reason) {
+	q.countDeath(reason)
 	if !q.rules.DeadLetters {
 		ref.lane.Settle(ref.seq)
 		return

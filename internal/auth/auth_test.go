@@ -1,0 +1,54 @@
+package auth
+
+import (
+	"testing"
+
+	"github.com/leveret-mq/leveret/internal/check"
+)
+
+// withoutSlowHash signs in while no slow hash can start, so only a quick way succeeds.
+func withoutSlowHash(d *Directory, name, password string) *User {
+	for range cap(d.hashing) {
+		d.hashing <- struct{}{}
+		defer func() { <-d.hashing }()
+	}
+	cancelled := make(chan struct{})
+	close(cancelled)
+	return d.SignIn(name, password, cancelled)
+}
+
+func TestOnlyTheFirstSignInIsSlow(t *testing.T) {
+	hash, err := HashPassword("right")
+	check.OK(t, err)
+	d := NewDirectory()
+	u := d.Put("ann", hash, nil)
+	check.Equal(t, withoutSlowHash(d, "ann", "right"), nil)
+	check.Equal(t, d.SignIn("ann", "right", nil), u)
+	check.Equal(t, withoutSlowHash(d, "ann", "right"), u)
+	check.Equal(t, d.SignIn("ann", "wrong", nil), nil)
+
+	u.Grant("/", new(Permission))
+	check.Equal(t, withoutSlowHash(d, "ann", "right"), u)
+	d.Put("ann", "", nil)
+	check.Equal(t, withoutSlowHash(d, "ann", "right"), nil)
+}
+
+// The key is the first test vector of PBKDF2-HMAC-SHA256 in RFC 7914.
+func TestStoredFormat(t *testing.T) {
+	const stored Hash = "pbkdf2-sha256$1$salt$VawEblbjCJ/sFpHCJUS2BflBhSFt3gRl5oudV8INrLw"
+	check.Equal(t, stored.matches("passwd"), true)
+	check.Equal(t, stored.matches("Passwd"), false)
+	for _, broken := range []Hash{"", "passwd", "pbkdf2-sha256$x$salt$", "md5$1$salt$"} {
+		check.Equal(t, broken.matches("passwd") || broken.matches(""), false)
+	}
+}
+
+func TestPatterns(t *testing.T) {
+	p, err := Patterns{"", "log", `^{username}\.{vhost}$`}.ForTopics("a.b", "/").Compile()
+	check.OK(t, err)
+	check.Equal(t, p.Allows(Configure, ""), false)
+	check.Equal(t, p.Allows(Write, "catalogue"), true)
+	check.Equal(t, p.Allows(Read, "a.b./"), true)
+	check.Equal(t, p.Allows(Read, "axb./"), false)
+	check.Mentions(t, check.Err(Patterns{Write: "^(?!amq)"}.Compile()), "invalid write pattern")
+}

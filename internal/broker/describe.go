@@ -1,0 +1,200 @@
+package broker
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/field"
+	"github.com/leveret-mq/leveret/internal/meter"
+	"github.com/leveret-mq/leveret/internal/queue"
+)
+
+// Listing takes VHost.changes and never the lock that routing needs, so it
+// holds up no publisher however many objects there are.
+
+func sortedValues[T any](m map[string]T, name func(T) string) []T {
+	return slices.SortedFunc(maps.Values(m), func(a, b T) int { return cmp.Compare(name(a), name(b)) })
+}
+
+// VHosts returns the virtual hosts, in order of name.
+func (b *Broker) VHosts() []*VHost {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return sortedValues(b.vhosts, (*VHost).Name)
+}
+
+func (v *VHost) allQueues() []*Queue {
+	v.changes.Lock()
+	defer v.changes.Unlock()
+	return slices.AppendSeq(make([]*Queue, 0, len(v.queues)), maps.Values(v.queues))
+}
+
+// Queues returns the queues, in order of name.
+func (v *VHost) Queues() []*Queue {
+	queues := v.allQueues()
+	slices.SortFunc(queues, func(a, b *Queue) int { return cmp.Compare(a.name, b.name) })
+	return queues
+}
+
+// Exchanges returns the exchanges, the default one too, in order of name.
+func (v *VHost) Exchanges() []*Exchange {
+	v.changes.Lock()
+	defer v.changes.Unlock()
+	return sortedValues(v.exchanges, (*Exchange).Name)
+}
+
+// FindExchange returns an exchange, or nil.
+func (v *VHost) FindExchange(name string) *Exchange {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.exchanges[name]
+}
+
+// Name returns the name of a queue or an exchange.
+func (n *node) Name() string { return n.name }
+
+// Totals are the sums over a virtual host.
+type Totals struct {
+	Queues, Exchanges, Consumers int
+	Ready, Messages              int
+	ReadyBytes                   int64
+	// Intake counts each publish once, and Traffic what its queues did, deleted ones too.
+	Intake, Traffic meter.Reading
+}
+
+// Totals adds up the virtual host.
+func (v *VHost) Totals() Totals {
+	v.changes.Lock() // throughout, so that a queue that is deleted meanwhile counts just once
+	defer v.changes.Unlock()
+	now := time.Now().UnixMilli()
+	t := Totals{Queues: len(v.queues), Exchanges: len(v.exchanges), Intake: v.intake.Read(now), Traffic: v.departed.Read(now)}
+	for _, q := range v.queues {
+		d := q.messages.Details(now)
+		t.Consumers += d.Consumers
+		t.Ready += d.Ready
+		t.Messages += d.Messages
+		t.ReadyBytes += d.ReadyBytes
+		t.Traffic.Add(&d.Traffic)
+	}
+	return t
+}
+
+// A QueueState says whether a queue is in service.
+type QueueState string
+
+// The states.
+const (
+	Running   QueueState = "running"
+	Parked    QueueState = "parked"
+	Unclaimed QueueState = "unclaimed"
+)
+
+// QueueDetails describe a queue.
+type QueueDetails struct {
+	VHost      string
+	Spec       QueueSpec
+	Type       string
+	State      QueueState
+	Lifecycle  Lifecycle
+	Owner      *Connection
+	Governance Governance
+	queue.Details
+}
+
+func (q *Queue) spec() QueueSpec {
+	return QueueSpec{q.name, q.durable, q.exclusive, q.settings.AutoDelete != "", q.arguments}
+}
+
+// Details describes the queue.
+func (q *Queue) Details() QueueDetails {
+	d := QueueDetails{
+		VHost: q.vhost.name, Spec: q.spec(), Type: q.settings.kind.String(), State: Running, Lifecycle: q.settings.Lifecycle,
+		Owner: q.owner.Load(), Governance: q.terms().Governance, Details: q.messages.Details(time.Now().UnixMilli()),
+	}
+	if q.parked.Load() {
+		d.State = Parked
+	} else if q.exclusive && d.Owner == nil {
+		d.State = Unclaimed
+	}
+	return d
+}
+
+// Consumers returns the queue's consumers, oldest first.
+func (q *Queue) Consumers() (consumers []*Consumer) {
+	for _, sink := range q.messages.Sinks() {
+		consumers = append(consumers, sink.(*Consumer))
+	}
+	return consumers
+}
+
+// ExchangeDetails describe an exchange.
+type ExchangeDetails struct {
+	VHost      string
+	Spec       ExchangeSpec
+	Governance Governance
+	Traffic    meter.Reading
+}
+
+func (x *Exchange) spec() ExchangeSpec {
+	return ExchangeSpec{x.name, string(x.kind), x.durable, x.autoDelete, x.internal, x.arguments}
+}
+
+// Details describes the exchange.
+func (x *Exchange) Details() ExchangeDetails {
+	x.vhost.mu.RLock()
+	defer x.vhost.mu.RUnlock()
+	return ExchangeDetails{x.vhost.name, x.spec(), x.governance, x.intake.Read(time.Now().UnixMilli())}
+}
+
+func (b *binding) spec() BindingSpec {
+	return BindingSpec{Source: b.source.name, Destination: b.to.name, ToExchange: b.to.queue == nil, Key: b.key, Arguments: field.Table(b.arguments)}
+}
+
+func sortBindings(specs []BindingSpec) []BindingSpec {
+	slices.SortFunc(specs, func(a, b BindingSpec) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Destination, b.Destination),
+			cmp.Compare(oneIf(a.ToExchange), oneIf(b.ToExchange)), cmp.Compare(a.Key, b.Key), slices.Compare(a.Arguments, b.Arguments))
+	})
+	return specs
+}
+
+// listBindings returns what gather adds, in order. The default exchange's implicit routes are not bindings.
+func (v *VHost) listBindings(gather func(add func(*binding))) []BindingSpec {
+	var specs []BindingSpec
+	v.changes.Lock()
+	gather(func(b *binding) { specs = append(specs, b.spec()) })
+	v.changes.Unlock()
+	return sortBindings(specs)
+}
+
+func (x *Exchange) eachOutgoing(add func(*binding)) {
+	for _, b := range x.outgoing {
+		add(b)
+	}
+}
+
+func (n *node) eachIncoming(add func(*binding)) {
+	for b := range n.incoming {
+		add(b)
+	}
+}
+
+// Bindings returns all of the virtual host's bindings.
+func (v *VHost) Bindings() []BindingSpec {
+	return v.listBindings(func(add func(*binding)) {
+		for _, x := range v.exchanges {
+			x.eachOutgoing(add)
+		}
+	})
+}
+
+// Outgoing returns the bindings from the exchange.
+func (x *Exchange) Outgoing() []BindingSpec { return x.vhost.listBindings(x.eachOutgoing) }
+
+// Incoming returns the bindings to the exchange.
+func (x *Exchange) Incoming() []BindingSpec { return x.vhost.listBindings(x.eachIncoming) }
+
+// Incoming returns the bindings to the queue.
+func (q *Queue) Incoming() []BindingSpec { return q.vhost.listBindings(q.eachIncoming) }

@@ -1,0 +1,49 @@
+package broker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/queue"
+)
+
+// quorumDeliveryLimit is RabbitMQ's default for quorum queues.
+const quorumDeliveryLimit = 20
+
+// terms are what a queue's arguments and policies come to. A change of policy replaces them whole.
+type terms struct {
+	Governance
+	rules      queue.Rules
+	expires    time.Duration
+	ackTimeout time.Duration
+
+	deadLetterExchange, deadLetterKey string
+	hasDeadLetterKey                  bool
+}
+
+func (q *Queue) terms() *terms { return q.current.Load() }
+
+func (q *Queue) govern(ps policies) {
+	t := &terms{Governance: ps.govern(q.settings.kind.class(), q.name)}
+	args := t.over(q.arguments)
+	overflow, _ := textArgument(args, argOverflow)
+	singleActive, _ := args.Get(argSingleActive)
+	t.expires, t.ackTimeout = millisArgument(args, argExpires), millisArgument(args, argConsumerTimeout)
+	t.rules = queue.Rules{
+		Durable:       q.stored(),
+		MaxPriority:   uint8(intArgument(args, argMaxPriority, 0)),
+		TTL:           intArgument(args, argTTL, queue.Unlimited),
+		MaxLength:     intArgument(args, argMaxLength, queue.Unlimited),
+		MaxBytes:      intArgument(args, argMaxBytes, queue.Unlimited),
+		DeliveryLimit: queue.Unlimited,
+		Overflow:      queue.Overflow(max(slices.Index(overflowNames, overflow), 0)),
+		Watched:       q.settings.AutoDelete != "" || t.expires > 0,
+	}
+	if q.settings.kind == quorum {
+		t.rules.DeliveryLimit = max(intArgument(args, argDeliveryLimit, quorumDeliveryLimit), queue.Unlimited)
+	}
+	t.rules.SingleActive, _ = singleActive.AsBool()
+	t.deadLetterExchange, t.rules.DeadLetters = textArgument(args, argDeadExchange)
+	t.deadLetterKey, t.hasDeadLetterKey = textArgument(args, argDeadKey)
+	q.current.Store(t)
+}

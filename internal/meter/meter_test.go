@@ -1,0 +1,47 @@
+package meter
+
+import "testing"
+
+const epoch = 1_000_000 * window
+
+func TestRateFollowsRecentEventsAndTotalKeepsAll(t *testing.T) {
+	var m Meter
+	for ms := int64(0); ms < 10_000; ms += 10 {
+		m.Add(Acked, 3, epoch+ms)
+	}
+	for _, c := range []struct {
+		at   int64
+		want Figure
+	}{
+		{10_000, Figure{3000, 300}},
+		{11_250, Figure{3000, 200}},
+		{12_500, Figure{3000, 0}},
+		{60_000, Figure{3000, 0}},
+	} {
+		if got := m.Read(epoch + c.at)[Acked]; got != c.want {
+			t.Errorf("after %d ms: %+v, want %+v", c.at, got, c.want)
+		}
+	}
+}
+
+func TestAbsorbingKeepsOldEventsOutOfTheRate(t *testing.T) {
+	var sum, old, fresh Meter
+	old.Add(Published, 1000, epoch)
+	fresh.Add(Published, 50, epoch+10*window)
+	now := int64(epoch + 11*window)
+	sum.Absorb(&old, now)
+	sum.Absorb(&fresh, now)
+	sum.Absorb(nil, now)
+	if got, want := sum.Read(now)[Published], (Figure{1050, 20}); got != want {
+		t.Errorf("%+v, want %+v", got, want)
+	}
+}
+
+func TestAClockSetBackLosesNothing(t *testing.T) {
+	var m Meter
+	m.Add(Acked, 1, epoch)
+	m.Add(Acked, 1, epoch-10*window)
+	if got := m.Read(epoch - 10*window)[Acked]; got.Total != 2 || got.Rate < 0 {
+		t.Errorf("%+v, want a total of 2 and no negative rate", got)
+	}
+}
