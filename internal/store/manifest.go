@@ -103,11 +103,14 @@ func (m *manifest) read() (map[extentKey]listing, error) {
 	if err := m.reopen(); err != nil {
 		return nil, err
 	}
-	path, h := m.fs.Path(manifestName), m.header
 	data, err := vfs.ReadAll(m.file)
 	if err != nil {
 		return nil, err
 	}
+	return parseManifest(data, m.header, m.fs.Path(manifestName))
+}
+
+func parseManifest(data []byte, h header, path string) (map[extentKey]listing, error) {
 	if h.end < headerSize || h.end > int64(len(data)) {
 		return nil, &DamageError{path, int64(len(data)), errCutShort}
 	}
