@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/leveret-mq/leveret/internal/amqp/caller"
+	"github.com/leveret-mq/leveret/internal/amqp/wire"
+	"github.com/leveret-mq/leveret/internal/field"
+	"github.com/leveret-mq/leveret/internal/message"
+)
+
+type consume struct {
+	Queue  string   `arg:"" help:"The queue."`
+	Count  *uint    `short:"n" placeholder:"N" help:"Stop after this many messages."`
+	Follow bool     `short:"f" help:"Be a consumer, and wait for more. An auto-delete queue goes when its last consumer leaves."`
+	Raw    bool     `help:"Write bodies byte for byte, with nothing between them. Not to a terminal."`
+	AMQP   amqpFlag `embed:"" group:"Broker"`
+	Remote remote   `embed:"" group:"Broker"`
+}
+
+func (*consume) Help() string {
+	return `Prints a line for each message, with control characters spelled out, until the queue is empty.
+A message is acked only once it is written, so an interruption leaves the rest in the queue.
+
+Examples:
+  leveret consume orders --count 10
+  leveret consume orders --follow --json
+  leveret consume orders --count 1 --raw > body.bin`
+}
+
+const consumerTag = "leveret-consume"
+
+func (c *consume) Run(r *remote) error {
+	if c.Raw && r.JSON {
+		return errors.New("--raw and --json are two formats; keep one")
+	}
+	if c.Raw && isTerminal(r.stdout) {
+		return errors.New("--raw would let a message control the terminal; send the output to a file or a pipe")
+	}
+	if err := checkQueueNames(c.Queue); err != nil {
+		return err
+	}
+	address, err := c.AMQP.address(r)
+	if err != nil {
+		return err
+	}
+	conn, err := caller.Dial(r.ctx, address, 1)
+	if err != nil {
+		return err
+	}
+	// A closed pipe is then an error, after which the last acks are seen to arrive.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
+	if err = c.take(r, conn); errors.Is(err, context.Canceled) {
+		if err = errInterrupted; c.Follow && c.Count == nil { // the only way that it ends
+			err = nil
+		}
+	}
+	return cmp.Or(err, conn.Close())
+}
+
+// take holds one message at a time. One fetched ahead would go back as
+// redelivered, which counts towards a queue's delivery limit.
+func (c *consume) take(r *remote, conn *caller.Conn) error {
+	for taken := uint(0); c.Count == nil || taken < *c.Count; taken++ {
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
+		if !c.Follow {
+			conn.Send(&wire.BasicGet{Queue: c.Queue})
+		} else if taken == 0 {
+			conn.Send(&wire.BasicQos{PrefetchCount: 1})
+			conn.Send(&wire.BasicConsume{Queue: c.Queue, ConsumerTag: consumerTag})
+		}
+		d, err := nextDelivery(r.ctx, conn)
+		if d == nil {
+			return err
+		}
+		if err = c.write(r, d); err == nil {
+			err = awaitReader(r.ctx, r.stdout)
+		}
+		if err != nil {
+			return fmt.Errorf("after %d messages: %w; the rest are still in the queue", taken, err)
+		}
+		if c.Follow && c.Count != nil && taken+1 == *c.Count {
+			conn.Send(&wire.BasicCancel{ConsumerTag: consumerTag, NoWait: true})
+		}
+		conn.Send(&wire.BasicAck{DeliveryTag: d.tag})
+	}
+	return nil
+}
+
+type delivery struct {
+	Exchange    string     `json:"exchange"`
+	RoutingKey  string     `json:"routing_key"`
+	Redelivered bool       `json:"redelivered"`
+	Properties  properties `json:"properties"`
+	Payload     string     `json:"payload"`
+	Encoding    string     `json:"payload_encoding"`
+
+	tag   uint64
+	event caller.Event
+}
+
+// nextDelivery returns nil if the queue is empty.
+func nextDelivery(ctx context.Context, conn *caller.Conn) (*delivery, error) {
+	for {
+		e, err := conn.Next(ctx)
+		switch m := e.Method.(type) {
+		case nil, *wire.BasicGetEmpty:
+			return nil, err
+		case *wire.BasicCancel:
+			return nil, errors.New("the queue was deleted")
+		case *wire.BasicGetOk:
+			return &delivery{Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered, tag: m.DeliveryTag, event: e}, nil
+		case *wire.BasicDeliver:
+			return &delivery{Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered, tag: m.DeliveryTag, event: e}, nil
+		}
+	}
+}
+
+func (c *consume) write(r *remote, d *delivery) (err error) {
+	body := d.event.Body
+	if c.Raw {
+		_, err = r.stdout.Write(body)
+		return err
+	}
+	if !r.JSON {
+		_, err = fmt.Fprintln(r.stdout, printable(string(body)))
+		return err
+	}
+	var p message.Properties
+	if err := p.Parse(d.event.Properties, field.MaxDepth); err != nil {
+		return err
+	}
+	d.Properties = properties{
+		ContentType: string(p.ContentType), ContentEncoding: string(p.ContentEncoding), Headers: p.Headers,
+		DeliveryMode: p.DeliveryMode, Priority: p.Priority, CorrelationID: string(p.CorrelationID), ReplyTo: string(p.ReplyTo),
+		Expiration: string(p.Expiration), MessageID: string(p.MessageID), Timestamp: p.Timestamp, Type: string(p.Type),
+		UserID: string(p.UserID), AppID: string(p.AppID), ClusterID: string(p.ClusterID),
+	}
+	if d.Payload, d.Encoding = string(body), "string"; !utf8.Valid(body) {
+		d.Payload, d.Encoding = base64.StdEncoding.EncodeToString(body), "base64"
+	}
+	return writeJSON(r.stdout, d, "")
+}

@@ -1,0 +1,89 @@
+package cli
+
+import "github.com/leveret-mq/leveret/internal/field"
+
+type exchangeCommands struct {
+	Remote  remote          `embed:"" group:"Broker"`
+	List    exchangeList    `cmd:"" help:"List exchanges."`
+	Declare exchangeDeclare `cmd:"" help:"Make an exchange, unless it is there with the same settings."`
+	Delete  exchangeDelete  `cmd:"" help:"Delete an exchange and its bindings."`
+	Bind    exchangeBind    `cmd:"" help:"Route messages to an exchange from another."`
+	Unbind  exchangeUnbind  `cmd:"" help:"Remove such a binding."`
+}
+
+type exchangeList struct{}
+
+func (*exchangeList) Help() string { return "Example:\n  leveret exchange list --vhost shop" }
+
+func (*exchangeList) Run(r *remote) error {
+	return r.list(r.across("exchanges"), "vhost", "name", "type", "durable", "auto_delete", "internal", "policy", "arguments")
+}
+
+// declared is what exchanges and queues are both declared with.
+type declared struct {
+	Transient  bool   `help:"Do not keep it across a restart."`
+	AutoDelete bool   `help:"Delete it once it is no longer used."`
+	Arg        []pair `sep:"none" placeholder:"NAME=VALUE" help:"An argument. A value that reads as JSON has that type. May be repeated."`
+}
+
+type declaration struct {
+	Type       string      `json:"type,omitempty"`
+	Internal   bool        `json:"internal,omitempty"`
+	Durable    bool        `json:"durable"`
+	AutoDelete bool        `json:"auto_delete"`
+	Arguments  field.Table `json:"arguments"`
+}
+
+func (d declared) declaration() (declaration, error) {
+	arguments, err := tableOf(d.Arg)
+	return declaration{Durable: !d.Transient, AutoDelete: d.AutoDelete, Arguments: arguments}, err
+}
+
+type exchangeDeclare struct {
+	Name     string   `arg:"" help:"The exchange."`
+	Type     string   `default:"direct" placeholder:"TYPE" help:"direct, fanout, topic, headers or x-consistent-hash (${default})."`
+	Internal bool     `help:"Let only other exchanges route to it."`
+	Settings declared `embed:""`
+}
+
+func (*exchangeDeclare) Help() string {
+	return "Example:\n  leveret exchange declare events --type topic --arg alternate-exchange=unrouted"
+}
+
+func (c *exchangeDeclare) Run(r *remote) error {
+	body, err := c.Settings.declaration()
+	if err != nil {
+		return err
+	}
+	body.Type, body.Internal = c.Type, c.Internal
+	return r.put(at("exchanges", r.vhost(), c.Name), body)
+}
+
+type exchangeDelete struct {
+	Name     string `arg:"" help:"The exchange."`
+	IfUnused bool   `help:"Fail if anything is bound to it."`
+}
+
+func (*exchangeDelete) Help() string { return "Example:\n  leveret exchange delete events --if-unused" }
+
+func (c *exchangeDelete) Run(r *remote) error {
+	return r.delete(at("exchanges", r.vhost(), c.Name).when(c.IfUnused, "if-unused"))
+}
+
+type exchangeBind struct {
+	Binding binding `embed:""`
+}
+
+func (*exchangeBind) Help() string {
+	return "Example:\n  leveret exchange bind audit events --key 'order.#'"
+}
+
+func (c *exchangeBind) Run(r *remote) error { return c.Binding.bind(r, "e") }
+
+type exchangeUnbind exchangeBind
+
+func (*exchangeUnbind) Help() string {
+	return "Example:\n  leveret exchange unbind audit events --key 'order.#'"
+}
+
+func (c *exchangeUnbind) Run(r *remote) error { return c.Binding.unbind(r, "e") }
