@@ -40,6 +40,10 @@ type Config struct {
 	// Leveret's own. By default they are RabbitMQ's, which some clients look for.
 	IdentifyAsLeveret bool
 
+	// MetricsPerQueue gives each queue series of its own at /metrics, which
+	// needs no sign-in. By default the queues are summed.
+	MetricsPerQueue bool
+
 	// A limit that is zero takes its default. docs/limits.md has the table.
 
 	// MaxMessageSize is the largest body, in bytes.
@@ -99,6 +103,7 @@ func (c *Config) node() (node.Config, error) {
 	}
 	return node.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
+		MetricsPerQueue: c.MetricsPerQueue,
 		Broker: broker.Config{
 			Logger: c.Logger, AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
 			Limits: broker.Limits{

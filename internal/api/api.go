@@ -4,10 +4,12 @@
 package api
 
 import (
+	"cmp"
 	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/broker"
@@ -17,20 +19,25 @@ import (
 type Config struct {
 	AMQP, Native, HTTP net.Addr // nil if not served
 	TLS                *tls.Config
+	Metrics            http.Handler
 }
 
 type server struct {
 	broker  *broker.Broker
 	config  Config
+	node    string // this broker's name among RabbitMQ's nodes
 	origins http.CrossOriginProtection
 	routes  []route
 }
 
 // Handler serves the routes of one broker.
 func Handler(b *broker.Broker, config Config) http.Handler {
-	s := &server{broker: b, config: config}
+	host, _ := os.Hostname() // empty if it cannot be told
+	s := &server{broker: b, config: config, node: "leveret@" + cmp.Or(host, "localhost")}
 	s.addRoutes()
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", config.Metrics)
+	mux.HandleFunc("GET /debug/pprof/{name}", s.guard(administrator, serveProfile))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { ok(w) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if reason := b.Unready(); reason != "" {

@@ -69,16 +69,32 @@ func (v *VHost) Totals() Totals {
 	v.changes.Lock() // throughout, so that a queue that is deleted meanwhile counts just once
 	defer v.changes.Unlock()
 	now := time.Now().UnixMilli()
-	t := Totals{Queues: len(v.queues), Exchanges: len(v.exchanges), Intake: v.intake.Read(now), Traffic: v.departed.Read(now)}
+	t := Totals{Exchanges: len(v.exchanges), Intake: v.intake.Read(now), Traffic: v.departed.Read(now)}
 	for _, q := range v.queues {
-		d := q.messages.Details(now)
-		t.Consumers += d.Consumers
-		t.Ready += d.Ready
-		t.Messages += d.Messages
-		t.ReadyBytes += d.ReadyBytes
-		t.Traffic.Add(&d.Traffic)
+		one := q.totalsAt(now)
+		t.Add(&one)
 	}
 	return t
+}
+
+// Totals returns the queue's part of its virtual host's totals.
+func (q *Queue) Totals() Totals { return q.totalsAt(time.Now().UnixMilli()) }
+
+func (q *Queue) totalsAt(now int64) Totals {
+	d := q.messages.Details(now)
+	return Totals{Queues: 1, Consumers: d.Consumers, Ready: d.Ready, Messages: d.Messages, ReadyBytes: d.ReadyBytes, Traffic: d.Traffic}
+}
+
+// Add adds other totals to t.
+func (t *Totals) Add(other *Totals) {
+	t.Queues += other.Queues
+	t.Exchanges += other.Exchanges
+	t.Consumers += other.Consumers
+	t.Ready += other.Ready
+	t.Messages += other.Messages
+	t.ReadyBytes += other.ReadyBytes
+	t.Intake.Add(&other.Intake)
+	t.Traffic.Add(&other.Traffic)
 }
 
 // A QueueState says whether a queue is in service.

@@ -21,6 +21,8 @@ type serve struct {
 	HTTP    string `name:"http" default:"127.0.0.1:15672" placeholder:"HOST:PORT" help:"Where to serve HTTP (${default})."`
 
 	LogLevel          string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: ${enum}."`
+	LogFormat         string `default:"text" enum:"text,json" help:"How the log is written: ${enum}."`
+	MetricsPerQueue   bool   `help:"Give each queue series of its own at /metrics, which needs no sign-in."`
 	IdentifyAsLeveret bool   `help:"Tell AMQP clients that the product is Leveret, not RabbitMQ 4.2.0."`
 
 	Admin  admin    `embed:"" group:"First administrator"`
@@ -77,15 +79,19 @@ func (c *serve) Run(s *session, parsed *kong.Context) error {
 func (c *serve) config(s *session) (leveret.Config, error) {
 	var level slog.Level
 	err := level.UnmarshalText([]byte(c.LogLevel))
-	logger := slog.New(slog.NewTextHandler(s.stderr, &slog.HandlerOptions{Level: level}))
+	options := &slog.HandlerOptions{Level: level}
+	logger := slog.New(slog.NewTextHandler(s.stderr, options))
+	if c.LogFormat == "json" {
+		logger = slog.New(slog.NewJSONHandler(s.stderr, options))
+	}
 	password, passwordErr := c.Admin.password()
 	secure, tlsErr := c.TLS.config(logger)
 	l := &c.Limits
 	return leveret.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP,
 		Logger: logger, TLS: secure, AdminUser: c.Admin.User, AdminPassword: password,
-		IdentifyAsLeveret: c.IdentifyAsLeveret,
-		MaxMessageSize:    int(l.MaxMessageSize), MaxFrameSize: int(l.MaxFrameSize), MaxTableDepth: l.MaxTableDepth,
+		IdentifyAsLeveret: c.IdentifyAsLeveret, MetricsPerQueue: c.MetricsPerQueue,
+		MaxMessageSize: int(l.MaxMessageSize), MaxFrameSize: int(l.MaxFrameSize), MaxTableDepth: l.MaxTableDepth,
 		MaxChannels: l.MaxChannels, MaxConsumers: l.MaxConsumers, MaxUnacked: l.MaxUnacked, MaxConnections: l.MaxConnections,
 		MaxTransactionSize: int(l.MaxTransactionSize), MaxHandshakeSize: int(l.MaxHandshakeSize), MaxHandshakes: l.MaxHandshakes,
 		HandshakeTimeout: l.HandshakeTimeout, AckTimeout: l.AckTimeout,

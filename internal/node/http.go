@@ -26,7 +26,7 @@ func (n *Node) serveHTTP(ctx context.Context, l net.Listener, gate *link.Gate, s
 	var open sync.WaitGroup
 	var admitted sync.Map
 	server := &http.Server{
-		Handler:           api.Handler(n.Broker, api.Config{AMQP: n.AMQP, Native: n.Native, HTTP: n.HTTP, TLS: secure}),
+		Handler:           api.Handler(n.Broker, api.Config{AMQP: n.AMQP, Native: n.Native, HTTP: n.HTTP, TLS: secure, Metrics: n.metrics}),
 		ReadHeaderTimeout: n.Broker.Limits().HandshakeTimeout,
 		ReadTimeout:       httpTimeout,
 		WriteTimeout:      httpTimeout,

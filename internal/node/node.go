@@ -3,17 +3,20 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
 
 	"github.com/leveret-mq/leveret/internal/amqp"
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/link"
+	"github.com/leveret-mq/leveret/internal/metrics"
 	"github.com/leveret-mq/leveret/internal/native"
 )
 
@@ -29,6 +32,7 @@ type Config struct {
 	AMQP, Native, HTTP string
 	TLS                *tls.Config
 	OwnName            bool
+	MetricsPerQueue    bool
 }
 
 // A Node is a running broker.
@@ -37,6 +41,7 @@ type Node struct {
 	AMQP, Native, HTTP net.Addr // nil if not served
 
 	directory *Directory
+	metrics   http.Handler
 	stop      context.CancelCauseFunc
 	serving   sync.WaitGroup
 	close     func() error
@@ -75,7 +80,11 @@ func (n *Node) open(config Config) (err error) {
 	if config.Broker.Logger == nil {
 		config.Broker.Logger = slog.New(slog.DiscardHandler)
 	}
-	n.Broker, err = broker.Open(config.Broker)
+	journal := metrics.NewJournal()
+	config.Broker.Store.OnSync = journal.Synced
+	if n.Broker, err = broker.Open(config.Broker); err == nil {
+		n.metrics = metrics.Handler(n.Broker, journal, config.MetricsPerQueue)
+	}
 	return err
 }
 
@@ -84,8 +93,9 @@ func (n *Node) listen(ctx context.Context, config Config) error {
 	files := openFileLimit()
 	sockets := files - min(reservedFiles, files/2)
 	webSockets := max(1, min(sockets/8, maxHTTPSockets))
-	gate := link.NewGate(n.Broker.Logger(), sockets-webSockets, n.Broker.Limits().Handshakes)
-	webGate := link.NewGate(n.Broker.Logger(), webSockets, 0)
+	limits := n.Broker.Limits()
+	gate := link.NewGate(n.Broker.Logger(), sockets-webSockets, limits.Handshakes, cmp.Or(limits.Memory/16, 1<<40))
+	webGate := link.NewGate(n.Broker.Logger(), webSockets, 0, 0)
 	links := func(handle func(*link.Link)) func(net.Listener) {
 		return func(l net.Listener) { gate.Serve(ctx, l, handle) }
 	}

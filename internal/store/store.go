@@ -26,6 +26,8 @@ type Options struct {
 	RoundInterval time.Duration
 	// OnTrouble is called, under no lock, when [Store.Trouble] may have changed.
 	OnTrouble func()
+	// OnSync, if set, is called by the journal's writer after each batch.
+	OnSync func(bytes int, took time.Duration)
 }
 
 func (o Options) withDefaults() Options {

@@ -55,9 +55,13 @@ func (w *writer) run(stop <-chan struct{}) {
 		var retired uint64
 		batches, retired = w.take(batches[:0], idle)
 		for i := range batches {
+			start := time.Now()
 			if err := w.persist(&batches[i]); err != nil {
 				w.store.Fail(err)
 				return
+			}
+			if observe := w.store.options.OnSync; observe != nil {
+				observe(len(batches[i].data), time.Since(start))
 			}
 			w.commit(&batches[i])
 		}

@@ -1,0 +1,52 @@
+// Package metrics shows a broker to Prometheus, under RabbitMQ's names where
+// the meaning is the same. It calls broker, and has no locks.
+package metrics
+
+import (
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/leveret-mq/leveret/internal/broker"
+)
+
+// scrapesAtOnce bounds what anyone can make the broker do, since a scrape needs no sign-in.
+const scrapesAtOnce = 4
+
+// Journal gathers what cannot be read off the broker afterwards.
+type Journal struct{ latency, size prometheus.Histogram }
+
+// NewJournal returns empty histograms.
+func NewJournal() *Journal {
+	return &Journal{
+		prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "leveret_journal_sync_duration_seconds", Help: "Time to write and sync one batch of the journal.",
+			Buckets: prometheus.ExponentialBuckets(0.0001, 2, 16),
+		}),
+		prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "leveret_journal_batch_size_bytes", Help: "Size of one batch of the journal.",
+			Buckets: prometheus.ExponentialBuckets(256, 4, 9),
+		}),
+	}
+}
+
+// Synced records one batch.
+func (j *Journal) Synced(bytes int, took time.Duration) {
+	j.latency.Observe(took.Seconds())
+	j.size.Observe(float64(bytes))
+}
+
+// Handler serves the metrics. With perQueue, each queue has series of its own in place of their sums.
+func Handler(b *broker.Broker, journal *Journal, perQueue bool) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(journal.latency, journal.size, collector{b, perQueue},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		MaxRequestsInFlight: scrapesAtOnce,
+		ErrorLog:            slog.NewLogLogger(b.Logger().Handler(), slog.LevelWarn),
+	})
+}
