@@ -1,0 +1,14 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/leveret-mq/leveret/internal/version"
+)
+
+type showVersion struct{}
+
+func (showVersion) Run(s *session) error {
+	_, err := fmt.Fprintln(s.stdout, version.Describe())
+	return err
+}
