@@ -44,6 +44,12 @@ type Config struct {
 	// needs no sign-in. By default the queues are summed.
 	MetricsPerQueue bool
 
+	// Definitions is the path of a definitions file, RabbitMQ's or Leveret's, to
+	// import at each start before any port opens. If a part of it cannot be carried
+	// over, Start fails, or with SkipRefusedDefinitions logs that part and takes the rest.
+	Definitions            string
+	SkipRefusedDefinitions bool
+
 	// A limit that is zero takes its default. docs/limits.md has the table.
 
 	// MaxMessageSize is the largest body, in bytes.
@@ -103,7 +109,7 @@ func (c *Config) node() (node.Config, error) {
 	}
 	return node.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
-		MetricsPerQueue: c.MetricsPerQueue,
+		MetricsPerQueue: c.MetricsPerQueue, Definitions: c.Definitions, SkipRefused: c.SkipRefusedDefinitions,
 		Broker: broker.Config{
 			Logger: c.Logger, AdminUser: c.AdminUser, AdminPassword: c.AdminPassword,
 			Limits: broker.Limits{

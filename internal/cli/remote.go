@@ -158,7 +158,7 @@ func (r *remote) get(e endpoint, answer any) error { return r.call(http.MethodGe
 func (r *remote) put(e endpoint, body any) error   { return r.call(http.MethodPut, e, body, nil) }
 func (r *remote) delete(e endpoint) error          { return r.call(http.MethodDelete, e, nil, nil) }
 
-// call sends body as JSON and decodes the answer. Either may be nil.
+// call sends body as JSON, which a []byte is already, and decodes the answer. Either may be nil.
 func (r *remote) call(method string, e endpoint, body, answer any) error {
 	request, err := r.request(r.ctx, method, e, body)
 	if err != nil {
@@ -189,8 +189,8 @@ func (r *remote) request(ctx context.Context, method string, e endpoint, body an
 	if err := cmp.Or(err, r.findPassword()); err != nil {
 		return nil, err
 	}
-	var text []byte
-	if body != nil {
+	text, isText := body.([]byte)
+	if body != nil && !isText {
 		if text, err = json.Marshal(body); err != nil {
 			return nil, err
 		}

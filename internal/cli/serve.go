@@ -25,6 +25,9 @@ type serve struct {
 	MetricsPerQueue   bool   `help:"Give each queue series of its own at /metrics, which needs no sign-in."`
 	IdentifyAsLeveret bool   `help:"Tell AMQP clients that the product is Leveret, not RabbitMQ 4.2.0."`
 
+	Definitions            string `placeholder:"FILE" help:"A definitions file to import at each start, before the ports open."`
+	SkipRefusedDefinitions bool   `help:"Start even if parts of that file cannot be carried over, and log them."`
+
 	Admin  admin    `embed:"" group:"First administrator"`
 	TLS    tlsFiles `embed:"" group:"TLS"`
 	Limits limits   `embed:"" group:"Limits"`
@@ -89,6 +92,7 @@ func (c *serve) config(s *session) (leveret.Config, error) {
 	l := &c.Limits
 	return leveret.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP,
+		Definitions: c.Definitions, SkipRefusedDefinitions: c.SkipRefusedDefinitions,
 		Logger: logger, TLS: secure, AdminUser: c.Admin.User, AdminPassword: password,
 		IdentifyAsLeveret: c.IdentifyAsLeveret, MetricsPerQueue: c.MetricsPerQueue,
 		MaxMessageSize: int(l.MaxMessageSize), MaxFrameSize: int(l.MaxFrameSize), MaxTableDepth: l.MaxTableDepth,

@@ -33,6 +33,9 @@ type Config struct {
 	TLS                *tls.Config
 	OwnName            bool
 	MetricsPerQueue    bool
+	// Definitions is a file to import before listening, if not empty.
+	Definitions string
+	SkipRefused bool
 }
 
 // A Node is a running broker.
@@ -54,6 +57,9 @@ func Start(config Config) (*Node, error) {
 	var ctx context.Context
 	ctx, n.stop = context.WithCancelCause(context.Background())
 	err := n.open(config)
+	if err == nil && config.Definitions != "" {
+		err = n.importDefinitions(config.Definitions, config.SkipRefused)
+	}
 	if err == nil {
 		err = n.listen(ctx, config)
 	}

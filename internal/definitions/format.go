@@ -1,0 +1,230 @@
+// Package definitions reads and writes RabbitMQ's definitions files, those of a
+// whole broker and those of one virtual host. It calls broker, which decides
+// what can be taken, and has no locks.
+package definitions
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/field"
+)
+
+// The types here are the file's. A member tagged need must be there. What
+// RabbitMQ would refuse or misread is in members whose names start with
+// "leveret", which it passes over.
+
+// A Document is a definitions file.
+type Document struct {
+	RabbitVersion   string `json:"rabbit_version"`
+	RabbitMQVersion string `json:"rabbitmq_version"`
+	ProductName     string `json:"product_name"`
+	ProductVersion  string `json:"product_version"`
+	Format          string `json:"rabbitmq_definition_format"`
+	Explanation     string `json:"explanation,omitempty"`
+	ClusterName     string `json:"original_cluster_name,omitempty"`
+
+	// Of a file for one virtual host.
+	VHostName   string    `json:"original_vhost_name,omitempty"`
+	Description string    `json:"description,omitempty"`
+	Metadata    *metadata `json:"metadata,omitempty"`
+	Limits      limits    `json:"limits,omitempty"`
+
+	// Of a file for a whole broker.
+	Users            []user            `json:"users,omitzero"`
+	VHosts           []vhost           `json:"vhosts,omitzero"`
+	Permissions      []permission      `json:"permissions,omitzero"`
+	TopicPermissions []topicPermission `json:"topic_permissions,omitzero"`
+	Globals          []global          `json:"global_parameters,omitzero"`
+
+	Parameters []parameter `json:"parameters"`
+	Policies   []policy    `json:"policies"`
+	Queues     []queue     `json:"queues"`
+	Exchanges  []exchange  `json:"exchanges"`
+	Bindings   []binding   `json:"bindings"`
+
+	Own own `json:"leveret,omitzero"`
+}
+
+type own struct {
+	Notes    []string  `json:"notes,omitempty"` // what will differ in RabbitMQ
+	Policies []policy  `json:"policies,omitempty"`
+	Queues   []queue   `json:"queues,omitempty"`
+	Bindings []binding `json:"bindings,omitempty"`
+}
+
+type user struct {
+	Name      string `json:"name" need:""`
+	Password  string `json:"password,omitempty"`
+	Hash      string `json:"password_hash"`
+	Algorithm string `json:"hashing_algorithm"`
+	OwnHash   string `json:"leveret_password_hash,omitempty"`
+	Tags      tags   `json:"tags"`
+	Limits    limits `json:"limits"`
+}
+
+type vhost struct {
+	Name             string    `json:"name" need:""`
+	Description      string    `json:"description"`
+	Tags             tags      `json:"tags"`
+	DefaultQueueType string    `json:"default_queue_type,omitempty"`
+	Metadata         *metadata `json:"metadata"`
+	Limits           limits    `json:"limits,omitempty"`
+}
+
+type metadata struct {
+	Description      string `json:"description"`
+	Tags             tags   `json:"tags"`
+	DefaultQueueType string `json:"default_queue_type,omitempty"`
+	Protected        bool   `json:"protected_from_deletion,omitempty"`
+}
+
+type permission struct {
+	User      string `json:"user" need:""`
+	VHost     string `json:"vhost" need:""`
+	Configure string `json:"configure" need:""`
+	Write     string `json:"write" need:""`
+	Read      string `json:"read" need:""`
+}
+
+type topicPermission struct {
+	User     string `json:"user" need:""`
+	VHost    string `json:"vhost" need:""`
+	Exchange string `json:"exchange" need:""`
+	Write    string `json:"write" need:""`
+	Read     string `json:"read" need:""`
+}
+
+type global struct {
+	Name  string          `json:"name" need:""`
+	Value json.RawMessage `json:"value" need:""`
+}
+
+// The components of parameters that Leveret has.
+const (
+	operatorPolicy = "operator_policy"
+	vhostLimits    = "vhost-limits"
+)
+
+type parameter struct {
+	VHost     string          `json:"vhost,omitempty"`
+	Component string          `json:"component" need:""`
+	Name      string          `json:"name" need:""`
+	Value     json.RawMessage `json:"value" need:""`
+}
+
+type policy struct {
+	VHost      string      `json:"vhost,omitempty"`
+	Name       string      `json:"name" need:""`
+	Pattern    string      `json:"pattern" need:""`
+	ApplyTo    string      `json:"apply-to"`
+	Priority   int64       `json:"priority"`
+	Definition field.Table `json:"definition" need:""`
+	OwnKeys    field.Table `json:"leveret_definition,omitempty"`
+}
+
+// operatorValue is the value of an operator policy's parameter.
+type operatorValue struct {
+	Pattern    string      `json:"pattern" need:""`
+	ApplyTo    string      `json:"apply-to"`
+	Priority   int64       `json:"priority"`
+	Definition field.Table `json:"definition" need:""`
+}
+
+type queue struct {
+	Name       string      `json:"name" need:""`
+	VHost      string      `json:"vhost,omitempty"`
+	Type       string      `json:"type,omitempty"`
+	Durable    *bool       `json:"durable"` // true if left out
+	AutoDelete bool        `json:"auto_delete"`
+	Exclusive  bool        `json:"exclusive,omitempty"`
+	Arguments  field.Table `json:"arguments"`
+}
+
+type exchange struct {
+	Name       string      `json:"name" need:""`
+	VHost      string      `json:"vhost,omitempty"`
+	Type       string      `json:"type" need:""`
+	Durable    *bool       `json:"durable"` // true if left out
+	AutoDelete bool        `json:"auto_delete"`
+	Internal   bool        `json:"internal"`
+	Arguments  field.Table `json:"arguments"`
+}
+
+type binding struct {
+	Source      string          `json:"source" need:""`
+	VHost       string          `json:"vhost,omitempty"`
+	Destination string          `json:"destination" need:""`
+	To          destinationType `json:"destination_type" need:""`
+	Key         string          `json:"routing_key"`
+	Arguments   field.Table     `json:"arguments"`
+	ID          string          `json:"properties_key,omitempty"` // follows from the rest
+}
+
+type destinationType string
+
+const (
+	toQueue    destinationType = "queue"
+	toExchange destinationType = "exchange"
+)
+
+func (t *destinationType) UnmarshalText(text []byte) error {
+	if *t = destinationType(text); *t != toQueue && *t != toExchange {
+		return errors.New(`expected "queue" or "exchange"`)
+	}
+	return nil
+}
+
+// tags are a list, or before RabbitMQ 3.9 one string with commas.
+type tags []string
+
+func (t *tags) UnmarshalJSON(text []byte) error {
+	var list []string
+	var joined string
+	if json.Unmarshal(text, &joined) == nil {
+		list = strings.Split(joined, ",")
+	} else if json.Unmarshal(text, &list) != nil {
+		return errors.New("expected a list of strings, or one string with commas")
+	}
+	*t = tags{}
+	for _, tag := range list {
+		if tag = strings.TrimSpace(tag); tag != "" {
+			*t = append(*t, tag)
+		}
+	}
+	return nil
+}
+
+func (t tags) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, t...)) }
+
+// limits are an object, or from rabbitmqctl a list of [name, number].
+type limits broker.Quotas
+
+func (l *limits) UnmarshalJSON(text []byte) error {
+	wrong := errors.New("expected an object of whole numbers")
+	var pairs [][2]json.RawMessage
+	if json.Unmarshal(text, (*broker.Quotas)(l)) == nil {
+		return nil
+	} else if json.Unmarshal(text, &pairs) != nil {
+		return wrong
+	}
+	*l = limits{}
+	for _, pair := range pairs {
+		var name string
+		var n int64
+		if json.Unmarshal(pair[0], &name) != nil || json.Unmarshal(pair[1], &n) != nil {
+			return wrong
+		}
+		(*l)[name] = n
+	}
+	return nil
+}
+
+func (l limits) MarshalJSON() ([]byte, error) {
+	if l == nil {
+		return []byte("{}"), nil
+	}
+	return json.Marshal(broker.Quotas(l))
+}

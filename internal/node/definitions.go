@@ -1,0 +1,26 @@
+package node
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/leveret-mq/leveret/internal/definitions"
+)
+
+// importDefinitions runs before any port opens, so no client sees the broker without them.
+func (n *Node) importDefinitions(path string, skipRefused bool) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return &SettingError{Name: "Definitions", Cause: err}
+	}
+	defer file.Close() //nolint:errcheck // it was only read
+	report, err := definitions.Import(n.Broker, file, definitions.Options{SkipRefused: skipRefused})
+	if err != nil {
+		return &SettingError{Name: "Definitions", Cause: fmt.Errorf("%s: %w", path, err)}
+	}
+	for _, r := range report.Refused {
+		n.Broker.Logger().Warn("skipped a definition", "what", r.What, "reason", r.Reason)
+	}
+	n.Broker.Logger().Info("imported definitions", "file", path)
+	return nil
+}
