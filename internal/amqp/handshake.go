@@ -101,7 +101,8 @@ func (c *connection) signIn() (*auth.User, error) {
 	if c.CertifiedName() != "" {
 		mechanisms += " EXTERNAL"
 	}
-	c.send(0, &wire.ConnectionStart{VersionMinor: 9, ServerProperties: c.server.properties, Mechanisms: mechanisms, Locales: "en_US"})
+	properties := c.server.properties.With("cluster_name", field.String(c.server.broker.ClusterName()))
+	c.send(0, &wire.ConnectionStart{VersionMinor: 9, ServerProperties: properties, Mechanisms: mechanisms, Locales: "en_US"})
 	answer, err := expect[*wire.ConnectionStartOk](c)
 	if err != nil {
 		return nil, err

@@ -30,14 +30,13 @@ func NewServer(b *broker.Broker, ownName bool) *Server {
 	} {
 		capabilities = capabilities.Append(name, field.Bool(true))
 	}
-	product, release := "RabbitMQ", "4.2.0"
+	product, release := "RabbitMQ", version.RabbitMQ
 	information := "This is Leveret " + version.Number + ", which answers as RabbitMQ for the sake of clients that check."
 	if ownName {
 		product, release, information = "Leveret", version.Number, "This is Leveret "+version.Number+"."
 	}
 	return &Server{b, b.Limits(), field.Table(nil).
 		Append("capabilities", field.Nested(capabilities)).
-		Append("cluster_name", field.String("leveret")).
 		Append("information", field.String(information)).
 		Append("platform", field.String("Leveret "+version.Number)).
 		Append("product", field.String(product)).

@@ -98,6 +98,7 @@ func (b *Broker) Export() (*Definitions, error) {
 		return nil, err
 	}
 	d.Globals, d.UserQuotas, d.VHostQuotas = b.Globals(), b.UserQuotas(), map[string]Quotas{}
+	delete(d.Globals, globalID)
 	maps.DeleteFunc(d.UserQuotas, func(_ string, quotas Quotas) bool { return len(quotas) == 0 })
 	for _, v := range b.VHosts() {
 		d.VHosts = append(d.VHosts, VHostDefinition{Name: v.name, Options: new(v.Options())})

@@ -112,7 +112,7 @@ func (p *plan) putGlobal(name string, value json.RawMessage) error {
 	if name == "" || !json.Valid(value) {
 		return fault.New(fault.PreconditionFailed, "a global parameter needs a name and a JSON value")
 	}
-	if err := checkNewName("global parameter", name); err != nil {
+	if err := checkGlobal(name, value); err != nil {
 		return err
 	}
 	value = slices.Clone(value)

@@ -25,6 +25,7 @@ func (b *Broker) openCatalog(config Config) (d *catalog.Definitions, err error) 
 		tx.Fail(err)
 		tx.PutUser(catalog.User{Name: name, PasswordHash: string(hash), Tags: auth.Administrator})
 		tx.PutPermission(permissionRow(name, addRootRows(tx), auth.Everything()))
+		putParameter(tx, catalog.Parameter{Component: componentGlobal, Name: globalID}, randomName("leveret-id-"))
 	}
 	if used, err := store.Exists(config.FS); err != nil {
 		return nil, err

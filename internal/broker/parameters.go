@@ -73,6 +73,30 @@ func (b *Broker) Globals() map[string]json.RawMessage {
 	return maps.Clone(b.globals)
 }
 
+// The global parameters that mean something to the broker.
+const (
+	GlobalClusterName = "cluster_name"
+	// globalID tells one data directory from another, whatever they are named.
+	globalID = "internal_cluster_id"
+)
+
+// ClusterName returns what the operator calls this broker.
+func (b *Broker) ClusterName() string {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	name := "leveret"
+	_ = json.Unmarshal(b.globals[GlobalClusterName], &name) // it may not be set
+	return name
+}
+
+func checkGlobal(name string, value json.RawMessage) error {
+	var text string
+	if name == GlobalClusterName && (json.Unmarshal(value, &text) != nil || text == "" || len(text) > maxNameSize) {
+		return fault.New(fault.PreconditionFailed, "the cluster's name is a string of 1 to %d bytes", maxNameSize)
+	}
+	return checkNewName("global parameter", name)
+}
+
 // Policies returns the virtual host's policies and operator policies, highest priority first.
 func (v *VHost) Policies() []Policy {
 	v.changes.Lock()

@@ -75,17 +75,21 @@ func appendFloat(b []byte, f float64) []byte {
 	return append(b, text...)
 }
 
-func appendText(b, data []byte) []byte {
-	text := string(data)
-	if !utf8.Valid(data) {
-		const bytesPerLine = 57
-		var lines []string
-		for line := range slices.Chunk(data, bytesPerLine) {
-			lines = append(lines, base64.StdEncoding.EncodeToString(line))
-		}
-		text = "Not UTF-8, base64 is: " + strings.Join(lines, "\n")
+// JSONText returns bytes as a string that JSON can hold, as RabbitMQ's management API does.
+func JSONText(data []byte) string {
+	if utf8.Valid(data) {
+		return string(data)
 	}
-	quoted, _ := json.Marshal(text) // a string cannot fail
+	const bytesPerLine = 57
+	var lines []string
+	for line := range slices.Chunk(data, bytesPerLine) {
+		lines = append(lines, base64.StdEncoding.EncodeToString(line))
+	}
+	return "Not UTF-8, base64 is: " + strings.Join(lines, "\n")
+}
+
+func appendText(b, data []byte) []byte {
+	quoted, _ := json.Marshal(JSONText(data)) // a string cannot fail
 	return append(b, quoted...)
 }
 
