@@ -50,7 +50,7 @@ type intake struct{ published, routed, returned, dropped int }
 func (in *intake) count(p *posted) {
 	switch in.published++; {
 	case p.Accepted:
-		in.routed++
+		in.routed += int(p.Copies)
 	case p.Refusal != nil:
 	case p.options.Mandatory:
 		in.returned++

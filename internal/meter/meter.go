@@ -11,7 +11,7 @@ type Event uint8
 // What happens to messages.
 const (
 	Published Event = iota // taken by a queue, or sent by a channel or to an exchange
-	Routed                 // reached at least one queue
+	Routed                 // a copy that a queue took, counted where it was published
 	Confirmed
 	Returned
 	Dropped // unroutable, and not returned

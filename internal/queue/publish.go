@@ -56,7 +56,7 @@ func (q *Queue) handOver(e *store.Entry) bool {
 	}
 	for c := q.turns.first(); c != nil && c.AutoAck; c = q.turns.first() {
 		if q.offer(c, Delivery{Message: e.Message}) {
-			e.Accepted = true
+			e.Accepted, e.Copies = true, e.Copies+1
 			q.count(meter.Published, 1)
 			return true
 		}

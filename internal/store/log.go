@@ -42,6 +42,7 @@ type settledRange struct {
 type Entry struct {
 	Message  message.Message
 	Accepted bool     // some queue took it
+	Copies   uint32   // how many did
 	Refusal  error    // why some queue would not
 	Position Position // it is safe once this is committed
 
@@ -93,7 +94,7 @@ func (l *Log) Append(id LaneID, entries []*Entry) {
 		for i, e := range entries {
 			ln.push(l.nextSeq, e.Message, 0, len(entries)-i-1)
 			l.nextSeq++
-			e.Accepted = true
+			e.Accepted, e.Copies = true, e.Copies+1
 		}
 		return
 	}
@@ -107,7 +108,7 @@ func (l *Log) Append(id LaneID, entries []*Entry) {
 		}
 		ln.push(l.nextSeq, e.Message, e.generation, len(entries)-i-1)
 		l.nextSeq++
-		e.Accepted = true
+		e.Accepted, e.Copies = true, e.Copies+1
 	}
 }
 
