@@ -28,6 +28,7 @@ type Policy struct {
 type policy struct {
 	Policy
 	pattern *regexp.Regexp
+	unfit   []string // the classes of queue that lack one of its keys
 }
 
 // policies are a virtual host's, highest priority first. The list is replaced, never changed.
@@ -106,7 +107,18 @@ func compilePolicy(p Policy) (*policy, error) {
 			return nil, err
 		}
 	}
-	return &policy{p, pattern}, checkNewName("policy", p.Name)
+	return &policy{p, pattern, unfitClasses(p.Definition)}, checkNewName("policy", p.Name)
+}
+
+// unfitClasses returns those that RabbitMQ passes a policy over for, all of it.
+func unfitClasses(definition field.Table) (classes []string) {
+	for _, a := range queueArguments {
+		_, set := definition.Get(strings.TrimPrefix(a.name, argumentPrefix))
+		if set && a.queues != everyQueue && a.name != "x-queue-version" {
+			classes = append(classes, (everyQueue &^ a.queues).class())
+		}
+	}
+	return classes
 }
 
 func (ps policies) without(name string, operator bool) policies {
@@ -127,6 +139,7 @@ func (ps policies) govern(class, name string) (g Governance) {
 	for _, p := range ps {
 		switch {
 		case p.ApplyTo != "all" && p.ApplyTo != class && (p.ApplyTo != "queues" || class == forExchanges):
+		case slices.Contains(p.unfit, class):
 		case !p.Operator && g.Policy == "" && p.pattern.MatchString(name):
 			g.Policy, g.Definition = p.Name, p.Definition
 		case p.Operator && g.OperatorPolicy == "" && class != forExchanges && p.pattern.MatchString(name):
