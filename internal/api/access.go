@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/broker"
@@ -71,4 +72,63 @@ func (s *server) signIn(r *request) (err error) {
 	}
 	r.w.Header().Set("WWW-Authenticate", `Basic realm="Leveret management"`)
 	return &refusal{http.StatusUnauthorized, "not_authorized", "Not_Authorized"}
+}
+
+// sees reports whether the user may look into a virtual host.
+func (r *request) sees(vhost string) bool { return r.is(administrator) || r.user.In(vhost) != nil }
+
+// watches reports whether the user may look at a user's connections and limits.
+func (r *request) watches(user string) bool { return r.is(monitoring) || r.user.Name == user }
+
+var errOthersObject = unauthorised("User not authorised to access object")
+
+// vhost returns the virtual host that the path names, if the user may look into it.
+func (s *server) vhost(r *request) (*broker.VHost, error) {
+	switch v := s.broker.FindVHost(r.PathValue("vhost")); {
+	case v == nil && (r.Method == http.MethodPut || r.Method == http.MethodPost):
+		return nil, &refusal{http.StatusNotFound, "not_found", "vhost_not_found"}
+	case v == nil:
+		return nil, errNotFound
+	case !r.sees(v.Name()):
+		return nil, unauthorised("User not authorised to access virtual host")
+	default:
+		return v, nil
+	}
+}
+
+// inVHost makes the handler of a route with a {vhost}.
+func (s *server) inVHost(h func(*request, *broker.VHost) error) handler {
+	return func(r *request) error {
+		v, err := s.vhost(r)
+		if err != nil {
+			return err
+		}
+		return h(r, v)
+	}
+}
+
+// across makes the handler of a list that covers the path's {vhost} or, if it
+// has none, each virtual host that the user may look into.
+func (s *server) across(h func(*request, []*broker.VHost) error) handler {
+	return func(r *request) error {
+		if r.names("vhost") {
+			return s.inVHost(func(r *request, v *broker.VHost) error { return h(r, []*broker.VHost{v}) })(r)
+		}
+		return h(r, slices.DeleteFunc(s.broker.VHosts(), func(v *broker.VHost) bool { return !r.sees(v.Name()) }))
+	}
+}
+
+// watchedVHosts are those whose figures the user may see.
+func (s *server) watchedVHosts(r *request) []*broker.VHost {
+	return slices.DeleteFunc(s.broker.VHosts(), func(v *broker.VHost) bool { return !r.is(monitoring) && !r.sees(v.Name()) })
+}
+
+// act does what a client could, under the user's permissions in the virtual host.
+func (s *server) act(r *request, v *broker.VHost, work func(*broker.Connection) error) error {
+	return s.broker.Act(r.Context(), r.user, func(c *broker.Connection) error {
+		if _, err := c.VHost(v.Name()); err != nil {
+			return err
+		}
+		return work(c)
+	})
 }

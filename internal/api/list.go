@@ -26,12 +26,12 @@ const (
 type listing[O, Row any] struct {
 	objects  []O // in the default order; send reorders them
 	name     func(O) string
-	describe func(O) (row Row, exists bool)
+	describe func(O) Row
 }
 
 // list sends rows that are already made. name is what ?name= filters by, or nil.
 func list[Row any](r *request, rows []Row, name func(Row) string) error {
-	return listing[Row, Row]{rows, name, func(row Row) (Row, bool) { return row, true }}.send(r)
+	return listing[Row, Row]{rows, name, func(row Row) Row { return row }}.send(r)
 }
 
 // send filters, sorts and pages as the query asks.
@@ -61,9 +61,9 @@ func (l listing[O, Row]) send(r *request) error {
 	} else {
 		l.objects = l.objects[(page-1)*size : min(page*size, filtered)]
 		fmt.Fprint(out, `{"items":`)
-		items := l.write(out, view)
+		l.write(out, view)
 		fmt.Fprintf(out, `,"filtered_count":%d,"item_count":%d,"page":%d,"page_count":%d,"page_size":%d,"total_count":%d}`,
-			filtered, items, page, pages, size, total)
+			filtered, len(l.objects), page, pages, size, total)
 	}
 	_ = out.Flush() // the client may have gone
 	return nil
@@ -116,10 +116,7 @@ func (l *listing[O, Row]) sort(r *request, view projection) error {
 		sortBy(l.objects, func(o O) sortKey { return sortKey{text: l.name(o)} })
 	default:
 		path := strings.Split(by, ".")
-		sortBy(l.objects, func(o O) sortKey {
-			row, _ := l.describe(o) // write leaves it out if it has gone
-			return view.sortKey(row, path)
-		})
+		sortBy(l.objects, func(o O) sortKey { return view.sortKey(l.describe(o), path) })
 	}
 	reverse, err := r.option("sort_reverse")
 	if reverse {
@@ -145,16 +142,12 @@ func sortBy[O any](objects []O, key func(O) sortKey) {
 	}
 }
 
-// write sends the rows as a JSON list, and returns how many there were.
-func (l listing[O, Row]) write(out *bufio.Writer, view projection) (n int) {
+// write sends the rows as a JSON list.
+func (l listing[O, Row]) write(out *bufio.Writer, view projection) {
 	_ = out.WriteByte('[') // a bufio.Writer keeps its error for the next Write
-	for _, o := range l.objects {
-		row, exists := l.describe(o)
-		if !exists {
-			continue
-		}
-		text, err := view.encode(row)
-		if n++; n > 1 {
+	for i, o := range l.objects {
+		text, err := view.encode(l.describe(o))
+		if i > 0 {
 			_ = out.WriteByte(',')
 		}
 		if err == nil {
@@ -165,5 +158,12 @@ func (l listing[O, Row]) write(out *bufio.Writer, view projection) (n int) {
 		}
 	}
 	_ = out.WriteByte(']')
-	return n
+}
+
+// gather joins the parts of several wholes.
+func gather[Whole, Part any](wholes []Whole, parts func(Whole) []Part) (all []Part) {
+	for _, whole := range wholes {
+		all = append(all, parts(whole)...)
+	}
+	return all
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -28,10 +29,20 @@ func unauthorised(reason string) error {
 	return &refusal{http.StatusUnauthorized, "not_authorised", reason}
 }
 
+// missing gives the broker's "not found" the words of errNotFound.
+func missing(err error) error {
+	if err != nil && fault.Of(err).Code == fault.NotFound {
+		return errNotFound
+	}
+	return err
+}
+
 // refuse answers with an error, which is a refusal or the broker's.
 func (s *server) refuse(w http.ResponseWriter, err error) {
 	e, ok := errors.AsType[*refusal](err)
-	if !ok {
+	if errors.Is(err, context.Canceled) { // the client has gone
+		e = &refusal{http.StatusServiceUnavailable, "service_unavailable", "the request was cut short"}
+	} else if !ok {
 		e = translate(fault.Of(err))
 	}
 	if e.status == http.StatusInternalServerError {

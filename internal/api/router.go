@@ -13,6 +13,7 @@ type handler func(*request) error
 
 // A route is one method on one path under /api/.
 type route struct {
+	pattern  string
 	method   string
 	segments []string // each a literal or a {wildcard}
 	who      role
@@ -25,7 +26,7 @@ type route struct {
 // is "/" or empty, as the default virtual host's and exchange's are.
 func (s *server) route(pattern string, who role, h handler) {
 	method, path, _ := strings.Cut(pattern, " /api/")
-	s.routes = append(s.routes, route{method, strings.Split(path, "/"), who, h})
+	s.routes = append(s.routes, route{pattern, method, strings.Split(path, "/"), who, h})
 }
 
 func isWildcard(segment string) bool { return strings.HasPrefix(segment, "{") }
@@ -59,6 +60,7 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, path string) {
 				r.SetPathValue(strings.Trim(segment, "{}"), names[i])
 			}
 		}
+		r.Pattern = rt.pattern
 		s.guard(rt.who, rt.handle)(w, r)
 		return
 	}
@@ -70,4 +72,12 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, path string) {
 	methods := strings.Join(slices.Compact(allowed), ", ")
 	w.Header().Set("Allow", methods)
 	s.refuse(w, &refusal{http.StatusMethodNotAllowed, "method_not_allowed", "this path takes " + methods})
+}
+
+// names reports whether the request's route has a wildcard.
+func (r *request) names(wildcard string) bool { return strings.Contains(r.Pattern, "{"+wildcard+"}") }
+
+// covers reports whether the path gives the wildcard this value, or leaves it open.
+func (r *request) covers(wildcard, value string) bool {
+	return !r.names(wildcard) || r.PathValue(wildcard) == value
 }
