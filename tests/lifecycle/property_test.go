@@ -1,6 +1,8 @@
 package lifecycle_test
 
 import (
+	"flag"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -21,14 +23,22 @@ var (
 
 const clientCount = 3
 
+// Each case restarts a real broker several times, so there are fewer unless -rapid.checks says otherwise.
+func init() {
+	if err := flag.Set("rapid.checks", "25"); err != nil {
+		panic(err)
+	}
+}
+
 func TestRandomOperationsFollowTheModel(t *testing.T) {
 	t.Parallel()
 	proptest.Check(t, func(rt *rapid.T) {
+		r := &run{t: rt, model: newModel(), clients: map[int]*remote{}, inboxes: map[*modelQueue]chan pushed{}}
 		dir := t.TempDir()
 		rt.Cleanup(func() { check.OK(t, os.RemoveAll(dir)) })
-		r := &run{t: rt, world: newWorld(oneCase{t, rt, dir}, overNative), model: newModel(), clients: map[int]*remote{}, inboxes: map[*modelQueue]chan pushed{}}
+		r.world = newWorld(oneCase{t, rt, dir}, overNative)
 		r.world.connect().declare(durable("barrier"))
-		for range rapid.IntRange(1, 10).Draw(rt, "rounds") * 10 {
+		for range rapid.IntRange(1, 10).Draw(rt, "rounds") * 15 {
 			r.step()
 			r.receivePushes()
 			r.compare()
@@ -90,7 +100,13 @@ func (r *run) step() {
 		id = q.owner
 	}
 	c, m := r.client(id), r.model
-	switch op := pick(r, "operation", operations...); op {
+	op := pick(r, "operation", operations...)
+	if q := m.queues[name]; (q == nil || q.exclusive && q.owner == 0) && pick(r, "declare it", true, false) {
+		op = "queue"
+	} else if len(m.exchanges) < len(exchangeNames) && pick(r, "declare an exchange", false, false, true) {
+		op = "exchange"
+	}
+	switch op {
 	case "exchange":
 		x := exchange{name: pick(r, "exchange", exchangeNames...), durable: pick(r, "durable", true, false), autoDelete: pick(r, "auto-delete", true, false)}
 		r.expect(id, c.try.declareExchange(x), m.declareExchange(x))
@@ -110,6 +126,9 @@ func (r *run) step() {
 		r.expect(id, c.try.bind(b), m.bind(id, b))
 	case "unbind":
 		b := r.drawBinding(name)
+		if len(m.bindings) > 0 && pick(r, "one that exists", true, true, false) {
+			b = pick(r, "binding", slices.SortedFunc(maps.Keys(m.bindings), func(a, b binding) int { return strings.Compare(a.from+a.to+a.key, b.from+b.to+b.key) })...)
+		}
 		r.expect(id, c.try.unbind(b), m.unbind(id, b))
 	case "publish":
 		msg := r.drawMessage(name)
@@ -170,10 +189,11 @@ func (r *run) drawQueue(name string) queue {
 	} else {
 		q.durable, q.exclusive, q.autoDelete = pick(r, "durable", true, true, false), pick(r, "exclusive", true, false), pick(r, "auto-delete", true, true, false)
 	}
-	if when := pick(r, argWhen, "", "drained", "", "unused"); when != "" {
+	careless := pick(r, "careless", false, false, false, true)
+	if when := pick(r, argWhen, "", "drained", "", "unused"); when != "" && (q.autoDelete || careless) {
 		q = q.with(argWhen, when)
 	}
-	if exit := pick(r, argExit, "", "park", "", "delete"); exit != "" {
+	if exit := pick(r, argExit, "", "park", "", "delete"); exit != "" && (q.durable && q.exclusive || careless) {
 		q = q.with(argExit, exit)
 	}
 	return q

@@ -3,7 +3,6 @@ package lifecycle_test
 import (
 	"database/sql"
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -188,7 +187,9 @@ func (w *world) refuses(err error, code int, phrases ...string) {
 // catalog opens the broker's database as an operator would.
 func (w *world) catalog() *sql.DB {
 	w.t.Helper()
-	db, err := sql.Open("sqlite", filepath.ToSlash(w.disk.Path(catalog.FileName))+"?_pragma=busy_timeout(30000)")
+	uri, err := w.disk.DatabaseURI(catalog.FileName)
+	check.OK(w.t, err)
+	db, err := sql.Open("sqlite", uri+"&_pragma=busy_timeout(30000)")
 	check.OK(w.t, err)
 	return db
 }
