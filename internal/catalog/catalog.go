@@ -140,7 +140,9 @@ func screen(disk vfs.FS, revision int64, mayBeNew bool) error {
 	}
 	// The store will act on what the log says, and the last process may not have synced it.
 	f, err := disk.Open(logName)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // it held no change, and SQLite has removed it
+		return nil
+	} else if err != nil {
 		return err
 	}
 	return errors.Join(vfs.Refresh(f, 0, size), f.Sync(), f.Close(), disk.SyncDir("."))

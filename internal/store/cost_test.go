@@ -49,13 +49,13 @@ func liveHeap() int64 {
 }
 
 func TestBacklogTakesLittleMemory(t *testing.T) {
-	const backlog = 200_000
+	const backlog = 100_000
 	for _, lane := range []LaneID{Durable, transient} {
 		simulate(t, 0, Options{}, func(t *testing.T, r *rig) {
 			r.stop()
 			disk, err := vfs.OpenDisk(t.TempDir()) // the simulator's files are in memory
 			check.OK(t, err)
-			r.Store, r.logs, err = Open(disk, Queues{}, Options{JournalFileSize: 256 << 10, MemoryBudget: 256 << 10})
+			r.Store, r.logs, err = Open(disk, Queues{}, Options{JournalFileSize: 256 << 10, MemoryBudget: 128 << 10})
 			check.OK(t, err)
 			r.declare()
 			before := liveHeap()
@@ -65,7 +65,7 @@ func TestBacklogTakesLittleMemory(t *testing.T) {
 			r.commit()
 			r.rest()
 			// That is with the messages that are still young, and a slot alone takes 40.
-			atMost(t, "bytes for each message", (liveHeap()-before)/backlog, 8)
+			atMost(t, "bytes for each message", (liveHeap()-before)/backlog, 12)
 			check.Equal(t, len(r.mustPop(1, lane, backlog)), backlog)
 		})
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -94,8 +95,11 @@ func (k *keeper) takeList(list *[]*Log) (logs []*Log) {
 
 func (k *keeper) allLogs() []*Log {
 	k.mu.Lock()
-	defer k.mu.Unlock()
-	return slices.Collect(maps.Keys(k.logs))
+	logs := slices.Collect(maps.Keys(k.logs))
+	k.mu.Unlock()
+	// Any order would do, but a fixed one lets a simulation be repeated.
+	slices.SortFunc(logs, func(a, b *Log) int { return cmp.Compare(a.id, b.id) })
+	return logs
 }
 
 func (k *keeper) run() {
@@ -139,7 +143,7 @@ func (k *keeper) schedule(failed bool) {
 // to that generation afterwards. A step that fails for lack of room does not
 // hold up the later ones, which are those that free it.
 func (k *keeper) round(retire uint64, final bool) error {
-	if k.store.Appended() > 0 || len(k.segments) > 0 { // else there is nothing to free
+	if k.store.Appended() > 0 || len(k.segments) > 0 || k.store.reserve.short.Load() { // else there is nothing to free
 		k.restoreReserve()
 	}
 	spillErr := k.spill()

@@ -59,6 +59,9 @@ func (r *reserve) fill() error {
 	for n := 0; err == nil && size < r.size; size += int64(n) {
 		n, err = f.WriteAt(filler[:min(int64(len(filler)), r.size-size)], size)
 	}
+	if err == nil {
+		err = errors.Join(f.Sync(), r.fs.SyncDir("."))
+	}
 	return errors.Join(err, f.Close())
 }
 
