@@ -1,0 +1,166 @@
+package crash_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/message"
+	"github.com/leveret-mq/leveret/internal/store"
+	"github.com/leveret-mq/leveret/internal/vfs"
+)
+
+// tiny makes a few hundred messages go through all that millions would.
+var tiny = store.Options{JournalFileSize: 4 << 10, MemoryBudget: 4 << 10, RoundInterval: 20 * time.Millisecond}
+
+func open(disk vfs.FS, options store.Options) (*broker.Broker, error) {
+	return broker.Open(broker.Config{FS: disk, Logger: slog.New(slog.DiscardHandler), Store: options, Limits: broker.Limits{DiskFree: 1}})
+}
+
+// A client is a connection with one channel, and no protocol in between.
+type client struct {
+	conn    *broker.Connection
+	channel *broker.Channel
+	vhost   *broker.VHost
+
+	mu       sync.Mutex
+	receipts []func(error)
+	awaited  sync.WaitGroup
+}
+
+func (*client) Flush()                                         {}
+func (*client) Interrupt(cause error)                          { panic(cause) }
+func (*client) Interrupted() <-chan struct{}                   { return nil }
+func (*client) Cause() error                                   { return nil }
+func (*client) Blocked(string)                                 {}
+func (*client) Unblocked()                                     {}
+func (*client) Deliver(*broker.Consumer, broker.Delivery) bool { return false }
+func (*client) Cancelled(*broker.Consumer)                     {}
+func (*client) Return(message.Message)                         {}
+func (*client) Closed(error)                                   {}
+
+func (c *client) Confirm(receipts []broker.Receipt) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range receipts {
+		c.receipts[r.ID](r.Err)
+		c.awaited.Done()
+	}
+}
+
+func connect(b *broker.Broker) (*client, error) {
+	user, err := b.SignIn(broker.Credentials{User: "guest", Certified: true, From: netip.IPv6Loopback()}, nil)
+	if err != nil {
+		return nil, err
+	}
+	c := &client{}
+	c.conn, err = b.Connect(broker.ConnectionSpec{User: user, Peer: c, Lifecycle: broker.Lifecycle{AutoDelete: broker.Drained, OwnerExit: broker.Park}})
+	if err != nil {
+		return nil, err
+	}
+	return c, c.conn.Do(func() (err error) {
+		if c.vhost, err = c.conn.Enter("/"); err == nil {
+			c.channel, err = c.conn.OpenChannel(1, c)
+		}
+		return err
+	})
+}
+
+func (c *client) close() error {
+	return c.conn.Do(func() error {
+		c.conn.Close()
+		return nil
+	})
+}
+
+// body returns a message's number, filled up to size.
+func body(n, size int) []byte {
+	b := fmt.Appendf(nil, "<%d>", n)
+	return append(b, bytes.Repeat([]byte{byte('a' + n%26)}, max(0, size-len(b)))...)
+}
+
+// publish sends a message, and has confirmed called with its receipt.
+func (c *client) publish(exchange, key string, persistent bool, body []byte, confirmed func(error)) error {
+	properties := message.Properties{Flags: message.HasDeliveryMode, DeliveryMode: 1}
+	if persistent {
+		properties.DeliveryMode = message.PersistentMode
+	}
+	c.mu.Lock()
+	options := broker.PublishOptions{Confirm: true, ID: uint64(len(c.receipts))}
+	c.receipts = append(c.receipts, confirmed)
+	c.mu.Unlock()
+	return c.conn.Do(func() error {
+		m, err := c.channel.NewMessage(&broker.Draft{
+			Exchange: []byte(exchange), RoutingKey: []byte(key), Properties: properties.Append(nil), BodySize: uint64(len(body)),
+		})
+		if err == nil {
+			err = c.channel.Publish(c.vhost, m.AppendBody(body, 0), options)
+		}
+		if err == nil {
+			c.awaited.Add(1)
+		}
+		return err
+	})
+}
+
+// send publishes a persistent message and returns its receipt.
+func (c *client) send(exchange, key string, body []byte) (receipt error) {
+	err := c.publish(exchange, key, true, body, func(err error) { receipt = err })
+	c.awaited.Wait()
+	return errors.Join(err, receipt)
+}
+
+// pull takes a message without acking it. Its Message is nil if there is none.
+func (c *client) pull(queue string) (delivery broker.Delivery, err error) {
+	err = c.conn.Do(func() error {
+		_, err := c.channel.Pull(c.vhost, queue, false, func(d broker.Delivery, _ int) { delivery = d })
+		return err
+	})
+	return delivery, err
+}
+
+// pullAll returns all that was ready, up to an error.
+func (c *client) pullAll(queue string) (all []broker.Delivery, err error) {
+	for {
+		d, err := c.pull(queue)
+		if d.Message == nil {
+			return all, err
+		}
+		all = append(all, d)
+	}
+}
+
+func (c *client) settle(tag uint64, outcome broker.Outcome) error {
+	return c.conn.Do(func() error { return c.channel.Settle(tag, false, outcome) })
+}
+
+func (c *client) declare(spec broker.QueueSpec) error {
+	spec.Durable = true
+	return c.conn.Do(func() error {
+		_, err := c.conn.DeclareQueue(c.vhost, spec)
+		return err
+	})
+}
+
+func (c *client) delete(queue string) error {
+	return c.conn.Do(func() error {
+		_, err := c.conn.DeleteQueue(c.vhost, queue, false, false)
+		return err
+	})
+}
+
+func (c *client) purge(queue string) error {
+	return c.conn.Do(func() error {
+		_, err := c.conn.Purge(c.vhost, queue)
+		return err
+	})
+}
+
+func (c *client) bind(spec broker.BindingSpec) error {
+	return c.conn.Do(func() error { return c.conn.Bind(c.vhost, spec) })
+}

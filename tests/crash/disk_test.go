@@ -1,0 +1,95 @@
+package crash_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+
+	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/check"
+	"github.com/leveret-mq/leveret/internal/store"
+	"github.com/leveret-mq/leveret/internal/vfs/sim"
+)
+
+func TestFailedSyncStopsAllConfirmsUntilARestart(t *testing.T) {
+	for _, name := range []string{"journal/", "catalog.db"} {
+		synctest.Test(t, func(t *testing.T) {
+			s := begin(t, killedBroker(t), tiny)
+			rest()
+			s.disk.Intercept(func(op sim.Op) error {
+				if op.Kind == sim.Sync && strings.HasPrefix(op.Name, name) {
+					return syscall.EIO
+				}
+				return nil
+			})
+			check.Equal(t, errors.Join(s.send("", "b", body(40, 0)), s.declare(broker.QueueSpec{Name: "c"})) != nil, true)
+			s.disk.Intercept(nil)
+			rest()
+			for _, err := range []error{s.send("", "a", body(40, 0)), s.purge("a")} {
+				check.Equal(t, strings.Contains(fmt.Sprint(err), "nothing more is stored until the broker restarts"), true)
+			}
+			check.Equal(t, s.broker.Unready(), "the disk failed")
+			check.Equal(t, s.end() != nil, true)
+
+			s = begin(t, s.disk, tiny)
+			check.OK(t, s.send("", "a", body(40, 0)))
+			check.Equal(t, s.numbers("a"), upTo(41))
+		})
+	}
+}
+
+func (s *session) blocked() (reason string) {
+	check.OK(s.t, s.conn.Do(func() error {
+		reason, _ = s.conn.Blocked()
+		return nil
+	}))
+	return reason
+}
+
+func TestFullDiskBlocksPublishingAndCanBeEmptied(t *testing.T) {
+	options := store.Options{JournalFileSize: 512 << 10}
+	ways := map[string]func(*testing.T, *session){
+		"acks": func(t *testing.T, s *session) {
+			for n := range 300 {
+				d, err := s.pull("q")
+				check.OK(t, errors.Join(err, s.settle(d.Tag, broker.Ack)))
+				check.Equal(t, d.Message.Body(), body(n, 10_000))
+			}
+		},
+		"a purge":    func(t *testing.T, s *session) { check.OK(t, s.purge("q")) },
+		"a deletion": func(t *testing.T, s *session) { check.OK(t, s.delete("q")) },
+	}
+	for way, empty := range ways {
+		for _, restart := range []string{"none", "clean", "crash"} {
+			t.Run(way+", restart "+restart, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					s := begin(t, sim.New(), options)
+					check.OK(t, errors.Join(s.declare(broker.QueueSpec{Name: "q"}), s.declare(broker.QueueSpec{Name: "other"})))
+					for n := range 300 {
+						check.OK(t, s.send("", "q", body(n, 10_000)))
+					}
+					rest()
+					disk := s.disk
+					if restart == "crash" {
+						disk = disk.PowerCut(0)
+					}
+					if restart != "none" {
+						check.OK(t, s.end())
+					}
+					if disk.SetFree(0); restart != "none" {
+						s = begin(t, disk, options)
+					}
+					rest()
+					check.Equal(t, s.blocked(), "low on disk")
+					empty(t, s)
+					rest()
+					check.Equal(t, s.blocked(), "")
+					check.OK(t, errors.Join(s.send("", "other", probe), s.declare(broker.QueueSpec{Name: "new"}), s.end()))
+				})
+			})
+		}
+	}
+}

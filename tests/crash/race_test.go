@@ -1,0 +1,6 @@
+//go:build race
+
+package crash_test
+
+// The race detector makes SQLite many times slower, so only every stride-th case is run.
+const stride = 15
