@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"syscall"
 	"time"
 )
 
@@ -39,6 +40,26 @@ func ReadFile(disk FS, name string) ([]byte, error) {
 		return nil, err
 	}
 	b, err := ReadAll(f)
+	return b, errors.Join(err, f.Close())
+}
+
+// Rescue is ReadFile with zeros in place of each block that the disk cannot read.
+func Rescue(disk FS, name string) ([]byte, error) {
+	const blockSize = 4096
+	f, err := disk.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	b, err := ReadAll(f)
+	if errors.Is(err, syscall.EIO) && b != nil {
+		for at := 0; at < len(b); at += blockSize {
+			block := b[at:min(at+blockSize, len(b))]
+			if _, err := f.ReadAt(block, int64(at)); err != nil {
+				clear(block)
+			}
+		}
+		err = nil
+	}
 	return b, errors.Join(err, f.Close())
 }
 
