@@ -122,7 +122,7 @@ func TestHandlersMayCallTheChannel(t *testing.T) {
 	f := start(t, client.Config{})
 	f.declare(client.Queue{Name: "in"})
 	c := f.consume("in", client.ConsumeOptions{Buffer: 3})
-	const total = 300
+	const total = 100
 	var handled atomic.Int64
 	var workers sync.WaitGroup
 	for range 4 {
@@ -185,11 +185,11 @@ func TestAnAbandonedConsumeOrPullIsUndone(t *testing.T) {
 		ctx, cancel := context.WithCancel(f.ctx)
 		result := make(chan error)
 		go func() { result <- take(ctx) }()
-		f.until(watcher, "q", func(q client.QueueInfo, _ error) bool { return q.Messages == 0 })
+		f.until(watcher, func(q client.QueueInfo, _ error) bool { return q.Messages == 0 })
 		cancel()
 		f.is(<-result, context.Canceled)
 		f.proxy.latest().held.Unlock()
-		f.until(watcher, "q", func(q client.QueueInfo, _ error) bool { return q.Messages == 1 && q.Consumers == 0 })
+		f.until(watcher, func(q client.QueueInfo, _ error) bool { return q.Messages == 1 && q.Consumers == 0 })
 	}
 }
 

@@ -128,10 +128,10 @@ func (f *fixture) waiting(queue string, want int) {
 	}
 }
 
-// until asks the broker about a queue until the answer is the one awaited.
-func (f *fixture) until(ch *client.Channel, queue string, awaited func(client.QueueInfo, error) bool) {
+// until asks the broker about the queue "q" until the answer is the one awaited.
+func (f *fixture) until(ch *client.Channel, awaited func(client.QueueInfo, error) bool) {
 	f.t.Helper()
-	for !awaited(ch.InspectQueue(f.ctx, queue)) {
+	for !awaited(ch.InspectQueue(f.ctx, "q")) {
 		f.ok(f.ctx.Err())
 	}
 }

@@ -133,7 +133,7 @@ func TestAnUnansweredPublishHasAnUnknownFate(t *testing.T) {
 	for _, ctx := range []context.Context{f.ctx, impatient} {
 		go func() { results <- failure(f.ch.Publish(ctx, to("q", "m"))) }()
 	}
-	f.until(f.other(), "q", func(q client.QueueInfo, _ error) bool { return q.Messages == 3 })
+	f.until(f.other(), func(q client.QueueInfo, _ error) bool { return q.Messages == 3 })
 	cancel()
 	f.is(<-results, client.ErrUnknownFate, context.Canceled)
 	f.reconnect()
@@ -161,7 +161,7 @@ func TestWhileDisconnected(t *testing.T) {
 		t.Errorf("a publish that was never sent: %v", err)
 	}
 	f.ok(errors.Join(cancelled.Cancel(f.ctx), closed.Close(f.ctx)))
-	f.until(f.other(), "q", func(q client.QueueInfo, _ error) bool { return q.Consumers == 0 })
+	f.until(f.other(), func(q client.QueueInfo, _ error) bool { return q.Consumers == 0 })
 	f.proxy.aim(f.broker.NativeAddr())
 	f.publish("q", "m")
 	f.waiting("q", 1)

@@ -30,23 +30,36 @@ func (t Table) Get(name string) Value {
 // field. Nil is AMQP's void. Read one with a type assertion or switch.
 type Value interface{ encode() *pb.Value }
 
-// The types of [Value].
 type (
-	String    string // any bytes, not only UTF-8
-	Bytes     []byte
-	Bool      bool
-	Int8      int8
-	Int16     int16
-	Int32     int32
-	Int64     int64
-	Uint8     uint8
-	Uint16    uint16
-	Uint32    uint32
-	Float32   float32
-	Float64   float64
-	Timestamp uint64 // seconds since 1970
-	Array     []Value
-	// A Decimal is Unscaled / 10^Scale.
+	// String is text of any bytes, not only UTF-8.
+	String string
+	// Bytes is a byte array.
+	Bytes []byte
+	// Bool is true or false.
+	Bool bool
+	// Int8 is a signed 8-bit integer.
+	Int8 int8
+	// Int16 is a signed 16-bit integer.
+	Int16 int16
+	// Int32 is a signed 32-bit integer.
+	Int32 int32
+	// Int64 is a signed 64-bit integer.
+	Int64 int64
+	// Uint8 is an unsigned 8-bit integer.
+	Uint8 uint8
+	// Uint16 is an unsigned 16-bit integer.
+	Uint16 uint16
+	// Uint32 is an unsigned 32-bit integer.
+	Uint32 uint32
+	// Float32 is a 32-bit floating-point number.
+	Float32 float32
+	// Float64 is a 64-bit floating-point number.
+	Float64 float64
+	// Timestamp is a time, in seconds since 1970.
+	Timestamp uint64
+	// Array is a list of values.
+	Array []Value
+	// Decimal is the number Unscaled / 10^Scale.
 	Decimal struct {
 		Scale    uint8
 		Unscaled int32

@@ -62,11 +62,7 @@ func (ch *channel) close() {
 
 // Deliver implements [broker.Output].
 func (ch *channel) Deliver(k *broker.Consumer, d broker.Delivery) bool {
-	b, ok := ch.conn.BeginDelivery()
-	if ok {
-		ch.conn.End(ch.appendDelivery(b, k.Tag(), false, d))
-	}
-	return ok
+	return ch.conn.AppendDelivery(len(d.Message), func(b []byte) []byte { return ch.appendDelivery(b, k.Tag(), false, d) })
 }
 
 // Cancelled implements [broker.Output].
@@ -82,14 +78,15 @@ func (*channel) Return(message.Message) {}
 // Confirm implements [broker.Output].
 func (ch *channel) Confirm(receipts []broker.Receipt) {
 	c := ch.conn
-	b := c.Begin()
-	for _, r := range receipts {
-		if errors.Is(r.Err, queue.ErrFull) {
-			r.Err = fault.New(fault.PreconditionFailed, "%v", r.Err)
+	c.Append(func(b []byte) []byte {
+		for _, r := range receipts {
+			if errors.Is(r.Err, queue.ErrFull) {
+				r.Err = fault.New(fault.PreconditionFailed, "%v", r.Err)
+			}
+			b = c.out.appendConfirm(b, ch.id, ticketOf(r), statusConfirmed, r.Err)
 		}
-		b = c.out.appendConfirm(b, ch.id, ticketOf(r), statusConfirmed, r.Err)
-	}
-	c.End(b)
+		return b
+	})
 }
 
 // Closed implements [broker.Output].

@@ -26,6 +26,7 @@ type connection struct {
 	channels map[string]*channel
 	opened   uint32 // how many channels it has had
 	need     int    // bytes that serveFrames waits for
+	expected int    // the need that the link has been told of
 	closeID  string // the req_id of the request to close
 
 	// Used again for each message, so that few are allocated.
@@ -59,6 +60,12 @@ func (c *connection) await() error {
 	if c.need == 0 {
 		return nil
 	}
+	if c.expected != c.need {
+		c.expected = c.need
+		if err := c.Expect(c.need); err != nil {
+			return err
+		}
+	}
 	err := c.Fill(c.need)
 	if have := len(c.Buffered()); have > 0 && errors.Is(err, io.EOF) {
 		return fault.New(fault.FrameError, "the stream ended in a frame, after %d of its %d bytes", have, c.need)
@@ -83,7 +90,7 @@ func (c *connection) nextFrame() ([]byte, error) {
 	if c.need = end; len(input) < end {
 		return nil, nil
 	}
-	c.need = 0
+	c.need, c.expected = 0, 0
 	c.Consume(end)
 	return input[frame.PrefixSize:end], nil
 }

@@ -95,7 +95,7 @@ func (ch *channel) pullThrough(v *broker.VHost, r *pb.BasicPullRequest, result *
 	}
 	found, err := ch.core.Pull(v, k.Queue(), k.AutoAck(), func(d broker.Delivery, remaining int) {
 		result.MessageCount = uint64(remaining)
-		ch.conn.End(ch.appendDelivery(ch.conn.Begin(), k.Tag(), true, d))
+		ch.conn.Append(func(b []byte) []byte { return ch.appendDelivery(b, k.Tag(), true, d) })
 	})
 	result.Empty = !found
 	return err

@@ -41,7 +41,9 @@ func appendFrame(b []byte, e *pb.BrokerEnvelope) []byte {
 	return out
 }
 
-func (c *connection) send(e *pb.BrokerEnvelope) { c.End(appendFrame(c.Begin(), e)) }
+func (c *connection) send(e *pb.BrokerEnvelope) {
+	c.Append(func(b []byte) []byte { return appendFrame(b, e) })
+}
 
 func (c *connection) respond(r *pb.Response, err error) {
 	setOutcome(r, err)

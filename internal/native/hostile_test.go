@@ -35,7 +35,7 @@ func nested(levels int) *pb.Value {
 
 func TestABadFrameCostsOnlyItsConnection(t *testing.T) {
 	t.Parallel()
-	b := leverettest.Start(t)
+	b := leverettest.Start(t, func(c *leveret.Config) { c.MaxFrameSize = 8 << 10 })
 	bystander := signIn(t, b.NativeAddr())
 	bystander.ok(&pb.DeclareMsgQueueRequest{QueueName: "q"})
 	whole := enclose("1", to("q", "m"))
@@ -53,9 +53,9 @@ func TestABadFrameCostsOnlyItsConnection(t *testing.T) {
 		"not UTF-8":           {bytes.Replace(enclose("1", &pb.PurgeMsgQueueRequest{QueueName: "zz"}), []byte("zz"), []byte{0xff, 0xff}, 1), 502, "UTF-8"},
 		"second sign-in":      {enclose("1", guest()), 503, "already open"},
 		"long req_id":         {enclose(strings.Repeat("x", 256), to("q", "m")), 502, "req_id"},
-		"endless nesting":     {enclose("1", withHeader(nested(1000))), 502, "recursion"},
-		"many repeated items": {enclose("1", withHeader(array(slices.Repeat([]*pb.Value{{}}, 140_000)...))), 311, "apart from any body"},
-		"large other request": {enclose("1", &pb.PurgeMsgQueueRequest{QueueName: strings.Repeat("x", 300_000)}), 311, "apart from any body"},
+		"endless nesting":     {enclose("1", withHeader(nested(200))), 502, "recursion"},
+		"many repeated items": {enclose("1", withHeader(array(slices.Repeat([]*pb.Value{{}}, 10_000)...))), 311, "apart from any body"},
+		"large other request": {enclose("1", &pb.PurgeMsgQueueRequest{QueueName: strings.Repeat("x", 20_000)}), 311, "apart from any body"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := signIn(t, b.NativeAddr())
@@ -66,7 +66,7 @@ func TestABadFrameCostsOnlyItsConnection(t *testing.T) {
 			}
 			p.closed(c.code, c.mention)
 		})
-		if n := bystander.waiting("q"); n != 0 {
+		if n := bystander.waiting(); n != 0 {
 			t.Fatalf("%s published %d messages", name, n)
 		}
 	}
@@ -146,7 +146,7 @@ func TestABadRequestLeavesItsChannelOpen(t *testing.T) {
 		}
 	}
 	p.ok(withHeader(nested(63)))
-	if n := p.waiting("q"); n != 1 {
+	if n := p.waiting(); n != 1 {
 		t.Errorf("%d messages, want only the good one", n)
 	}
 }

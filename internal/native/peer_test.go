@@ -179,9 +179,10 @@ func (p *peer) closed(code uint32, mention string) {
 	p.socket.Close()
 }
 
-func (p *peer) waiting(queue string) int {
+// waiting counts the messages in the queue "q".
+func (p *peer) waiting() int {
 	p.t.Helper()
-	return int(p.ok(&pb.DeclareMsgQueueRequest{QueueName: queue, Passive: true}).GetQueue().MessageCount)
+	return int(p.ok(&pb.DeclareMsgQueueRequest{QueueName: "q", Passive: true}).GetQueue().MessageCount)
 }
 
 func to(queue, id string) *pb.BasicPublishRequest {

@@ -1,8 +1,11 @@
 package native_test
 
 import (
+	"encoding/hex"
 	"fmt"
 	"math"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -143,7 +146,7 @@ func TestNoResponseUnlessItFails(t *testing.T) {
 	p.ok(&pb.BasicPullRequest{QueueName: "q"})
 	p.ok(&pb.BasicPullRequest{QueueName: "q"})
 	p.send(&pb.BasicAckRequest{DeliveryTag: 1, NoResponse: true}, &pb.BasicRejectRequest{DeliveryTag: 2, Requeue: true, NoResponse: true})
-	if n := p.waiting("q"); n != 1 || len(p.unasked) != 1 {
+	if n := p.waiting(); n != 1 || len(p.unasked) != 1 {
 		t.Fatalf("%d messages, and unasked: %v", n, p.unasked)
 	}
 	if r := p.next().GetResponse(); r.Code != 406 || string(r.GetPublish().MsgId) != "full" || !strings.Contains(r.GetPublish().Status, "length limit") {
@@ -172,7 +175,7 @@ func TestAWindowBoundsPushesAndNotPulls(t *testing.T) {
 		{&pb.GrantRequest{ConsumerTag: tag, Count: math.MaxUint32}, 0},
 	} {
 		p.ok(step.request)
-		if n := p.waiting("q"); n != step.waiting || len(p.unasked) != 10-n {
+		if n := p.waiting(); n != step.waiting || len(p.unasked) != 10-n {
 			t.Fatalf("after %v: %d waiting and %d delivered, want %d waiting", step.request, n, len(p.unasked), step.waiting)
 		}
 	}
@@ -198,7 +201,7 @@ func TestPrefetchForNewConsumersAndAckByID(t *testing.T) {
 	p.ok(&pb.BasicAckRequest{QueueName: "q", MsgId: "only", Multiple: true})
 	p.ok(&pb.CloseChannelRequest{})
 	p.ok(&pb.OpenChannelRequest{})
-	if n := p.waiting("q"); n != 3 {
+	if n := p.waiting(); n != 3 {
 		t.Errorf("%d messages, want all but the one that was acked", n)
 	}
 }
@@ -213,8 +216,8 @@ func TestOneChannelUsesSeveralVirtualHosts(t *testing.T) {
 	there := to("q", "there")
 	there.VhostName = odd
 	p.call(to("q", "here"), there, to("q", "here"))
-	if got := p.ok(&pb.PurgeMsgQueueRequest{QueueName: "q", VhostName: odd}).GetQueue().MessageCount; got != 1 || p.waiting("q") != 2 {
-		t.Errorf("%d there and %d here", got, p.waiting("q"))
+	if got := p.ok(&pb.PurgeMsgQueueRequest{QueueName: "q", VhostName: odd}).GetQueue().MessageCount; got != 1 || p.waiting() != 2 {
+		t.Errorf("%d there and %d here", got, p.waiting())
 	}
 	p.unasked = nil
 	p.ok(&pb.BasicConsumeRequest{QueueName: "q", VhostName: odd, ConsumerTag: "k"})
@@ -237,9 +240,20 @@ func TestNoticesOfAClosedChannelAndAStoppingBroker(t *testing.T) {
 	}
 	p.refused(504, "not open", &pb.BasicAckRequest{DeliveryTag: 1})
 	p.ok(&pb.OpenChannelRequest{})
-	if n := p.waiting("q"); n != 1 {
+	if n := p.waiting(); n != 1 {
 		t.Errorf("%d messages, want the unacked one back", n)
 	}
 	go b.Stop()
 	p.closed(320, "CONNECTION_FORCED")
+}
+
+func TestTheManualsFrameSignsIn(t *testing.T) {
+	t.Parallel()
+	manual := string(must(os.ReadFile("../../docs/native-protocol.md")))
+	listing := regexp.MustCompile(`(?m)^ *([0-9a-f]{2} )+ `).FindAllString(manual, -1)
+	p := connect(t, leverettest.Start(t).NativeAddr())
+	p.write(must(hex.DecodeString(strings.ReplaceAll(strings.Join(listing, ""), " ", ""))))
+	if r := p.next().GetResponse(); !r.GetOk() || r.ReqId != "1" {
+		t.Errorf("got %v", r)
+	}
 }

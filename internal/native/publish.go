@@ -49,7 +49,7 @@ func (c *connection) publish(r *pb.BasicPublishRequest) {
 	t := ticket{r.ReqId, r.ProducerTag, string(r.Properties.MessageId), r.NoResponse}
 	// With no receipt to come, the answer is due now.
 	if held, err := c.route(r, t); held || err != nil {
-		c.End(c.out.appendConfirm(c.Begin(), r.ChannelId, t, statusHeld, err))
+		c.Append(func(b []byte) []byte { return c.out.appendConfirm(b, r.ChannelId, t, statusHeld, err) })
 	}
 }
 
