@@ -85,6 +85,7 @@ func (ch *channel) header(payload []byte) error {
 		return err
 	}
 	ch.remaining, ch.expected = int(size), wire.FrameBody
+	ch.conn.announced = max(ch.conn.announced, ch.remaining)
 	return ch.body(nil)
 }
 

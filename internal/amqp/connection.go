@@ -26,10 +26,11 @@ type connection struct {
 	greeted                   bool // the client speaks AMQP, and can be told why it is closed
 	wantsCancels, wantsBlocks bool
 
-	channels map[uint16]*channel
-	recent   *channel
-	method   wire.MethodID // the one being served, for a close to name
-	partial  int           // bytes of bodies that are not complete
+	channels  map[uint16]*channel
+	recent    *channel
+	method    wire.MethodID // the one being served, for a close to name
+	partial   int           // bytes of bodies that are not complete
+	announced int           // size of the largest body that began in this read
 
 	// Why readFrames stopped.
 	need    int
@@ -41,7 +42,7 @@ func (c *connection) run() error {
 		return err
 	}
 	for readFrames := c.readFrames; ; {
-		c.need, c.cleared = 0, nil
+		c.need, c.announced, c.cleared = 0, 0, nil
 		if err := c.core.Do(readFrames); errors.Is(err, errClientClosed) {
 			return err
 		} else if err != nil {
@@ -49,6 +50,9 @@ func (c *connection) run() error {
 		}
 		c.core.Throttle()
 		err := c.Throttle()
+		if err == nil && (c.announced > 0 || c.partial == 0) {
+			err = c.Expect(c.announced)
+		}
 		switch {
 		case err != nil:
 		case c.cleared != nil: // as in RabbitMQ, a blocked publisher is not read

@@ -27,7 +27,7 @@ func (ch *channel) sendContent(method wire.Method, m message.Message) {
 
 // Deliver implements [broker.Output].
 func (ch *channel) Deliver(k *broker.Consumer, d broker.Delivery) bool {
-	return ch.conn.AppendDelivery(func(b []byte) []byte {
+	return ch.conn.AppendDelivery(len(d.Message), func(b []byte) []byte {
 		b = wire.AppendDeliver(b, ch.id, k.Tag(), d.Tag, d.Redelivered, d.Message.Exchange(), d.Message.RoutingKey())
 		return ch.appendContent(b, d.Message)
 	})

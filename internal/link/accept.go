@@ -24,12 +24,17 @@ const (
 type Gate struct {
 	logger              *slog.Logger
 	sockets, handshakes chan struct{}
+	arriving, leaving   *allowance
 	warned              atomic.Int64
 }
 
 // NewGate returns a gate for so many sockets, of which so many may not have signed in yet.
-func NewGate(logger *slog.Logger, sockets, handshakes int) *Gate {
-	return &Gate{logger: logger, sockets: make(chan struct{}, sockets), handshakes: make(chan struct{}, handshakes)}
+// inTransit is the bytes of large messages that may be arriving, and again leaving.
+func NewGate(logger *slog.Logger, sockets, handshakes int, inTransit int64) *Gate {
+	return &Gate{
+		logger: logger, sockets: make(chan struct{}, sockets), handshakes: make(chan struct{}, handshakes),
+		arriving: newAllowance(inTransit), leaving: newAllowance(inTransit),
+	}
 }
 
 // Serve runs handle in a goroutine for each connection, until ctx ends. The
@@ -58,6 +63,7 @@ func (g *Gate) Serve(ctx context.Context, listener net.Listener, handle func(*Li
 func (g *Gate) run(ctx context.Context, conn net.Conn, handle func(*Link)) {
 	l := New(ctx, conn)
 	l.onSignIn = sync.OnceFunc(func() { <-g.handshakes })
+	l.in.allowance, l.out.allowance = g.arriving, g.leaving
 	defer g.Leave()
 	defer l.onSignIn()
 	// Contain logs a panic, and there is nobody else to tell.
@@ -76,19 +82,11 @@ func (g *Gate) Enter(ctx context.Context) bool {
 // Leave gives back the room of a socket that has been closed.
 func (g *Gate) Leave() { <-g.sockets }
 
-func (g *Gate) take(ctx context.Context, places chan<- struct{}, shortage string) bool {
-	select {
-	case places <- struct{}{}:
-		return true
-	default:
+func (g *Gate) take(ctx context.Context, places chan struct{}, shortage string) bool {
+	if len(places) == cap(places) {
+		g.warn(shortage)
 	}
-	g.warn(shortage)
-	select {
-	case places <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return put(ctx, places)
 }
 
 func (g *Gate) warn(reason string) {

@@ -3,12 +3,15 @@ package link
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	smallInput = 2 << 10
 	largeInput = 256 << 10 // unless one frame needs more
+	// maxKeptInput is the largest buffer that is kept from one frame to the next.
+	maxKeptInput = 2 << 20
 	// shrinkAfter is how long a grown buffer is kept without being needed.
 	shrinkAfter = time.Second
 )
@@ -29,6 +32,10 @@ type input struct {
 	// whether there was input meanwhile.
 	period       time.Duration
 	armed, heard bool
+
+	allowance *allowance // nil for none
+	lease     *lease
+	slow      atomic.Bool
 }
 
 // Buffered returns the input that has not been consumed. It is valid until the next Fill.
@@ -46,7 +53,7 @@ func (l *Link) Fill(need int) error {
 		if err := l.arm(); err != nil {
 			return err
 		}
-		n, err := l.conn.Read(in.buffer[in.end:])
+		n, err := l.read(in.buffer[in.end:])
 		in.end += n
 		if n > 0 {
 			l.received.Add(uint64(n))

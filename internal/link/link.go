@@ -123,6 +123,7 @@ func (l *Link) KeepAlive(interval time.Duration, beat []byte) {
 // Linger starts the end of the link. From now on Fill and output work for a
 // short time, interrupted or not, so that the protocol can say goodbye.
 func (l *Link) Linger() {
+	l.in.endLease()
 	l.deadlineMu.Lock()
 	defer l.deadlineMu.Unlock()
 	if !l.lingering {

@@ -60,7 +60,7 @@ func TestDeliveriesAreRefusedUntilThePeerReads(t *testing.T) {
 		room := make(chan struct{}, 1)
 		l.OnRoom(func() { room <- struct{}{} })
 		taken := 0
-		for taken <= 4*maxDeliveries && l.AppendDelivery(func(b []byte) []byte { return append(b, make([]byte, 1024)...) }) {
+		for taken <= 4*maxDeliveries && l.AppendDelivery(0, func(b []byte) []byte { return append(b, make([]byte, 1024)...) }) {
 			l.Flush()
 			synctest.Wait()
 			taken += 1024
@@ -89,7 +89,7 @@ func TestPanicWhileEncodingLeavesTheOutputUnlocked(t *testing.T) {
 			l.Append(func([]byte) []byte { panic("a bug in an encoder") })
 			return nil
 		}), fault.ErrPanicked)
-		check.Equal(t, l.AppendDelivery(func(b []byte) []byte { return b }), false)
+		check.Equal(t, l.AppendDelivery(0, func(b []byte) []byte { return b }), false)
 	})
 }
 
@@ -161,7 +161,7 @@ func echoes(t *testing.T, sockets int, test func(*testing.T, script, *check.Log)
 		defer stop()
 		s, log := script{next: make(chan func() (net.Conn, error), 8), closed: ctx.Done()}, new(check.Log)
 		logger := slog.New(slog.NewTextHandler(log, nil))
-		go NewGate(logger, sockets, 8).Serve(ctx, s, func(l *Link) {
+		go NewGate(logger, sockets, 8, 0).Serve(ctx, s, func(l *Link) {
 			for l.Fill(1) == nil {
 				say(l, string(l.Buffered()))
 				l.Consume(len(l.Buffered()))

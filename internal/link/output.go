@@ -21,7 +21,8 @@ type parcel struct {
 	own         []byte
 	shared      []insert
 	sharedBytes int
-	sent        int // of own, by a write that was cut short
+	lease       *lease // of a large delivery, which so is the last in it
+	sent        int    // of own, by a write that was cut short
 }
 
 type insert struct {
@@ -50,6 +51,7 @@ func (p *parcel) writeTo(conn net.Conn) (err error) {
 }
 
 func (p *parcel) recycle() {
+	p.lease.end()
 	if cap(p.own) <= 2*maxDeliveries {
 		clear(p.shared)
 		*p = parcel{own: p.own[:0], shared: p.shared[:0]}
@@ -63,6 +65,9 @@ type output struct {
 	onRoom func()
 	wrote  atomic.Bool
 
+	allowance *allowance // nil for none
+	slow      atomic.Bool
+
 	mu      sync.Mutex
 	changed sync.Cond // when writing ends
 	next    *parcel   // nil if there is nothing to send
@@ -71,6 +76,8 @@ type output struct {
 	refused bool // a delivery was refused, so onRoom is owed
 	failed  bool
 	room    chan struct{} // closed when the reader may go on
+	granted *lease        // waited for, and not used yet
+	queued  bool          // for a lease
 }
 
 func (o *output) init(l *Link) {
@@ -90,14 +97,22 @@ func (l *Link) Append(build func([]byte) []byte) {
 }
 
 // AppendDelivery is Append for a message that can wait in its queue. It refuses
-// if the peer is not keeping up.
-func (l *Link) AppendDelivery(build func([]byte) []byte) bool {
+// if the peer is not keeping up, or its size is large and others have the room.
+func (l *Link) AppendDelivery(size int, build func([]byte) []byte) bool {
 	o := &l.out
 	o.mu.Lock()
 	if o.failed || o.next != nil && o.next.size() >= maxDeliveries {
 		o.refused = true
 		o.mu.Unlock()
 		return false
+	}
+	if size > largeMessage && o.allowance != nil && !o.slow.Load() {
+		s := o.leaseDelivery(size)
+		if s == nil {
+			o.mu.Unlock()
+			return false
+		}
+		o.open().lease = s
 	}
 	o.add(build, false)
 	return true
@@ -109,17 +124,27 @@ func (o *output) add(build func([]byte) []byte, reply bool) {
 	built := false
 	defer func() {
 		if o.failed = o.failed || !built; o.failed {
-			o.next = nil
+			o.drop()
 		}
 		o.mu.Unlock()
 	}()
-	if o.next == nil {
-		o.next = parcels.Get().(*parcel)
-	}
-	before := o.next.size()
+	before := o.open().size()
 	o.next.own, built = build(o.next.own), true
 	if reply && !o.failed {
 		o.replies += o.next.size() - before
+	}
+}
+
+func (o *output) open() *parcel {
+	if o.next == nil {
+		o.next = parcels.Get().(*parcel)
+	}
+	return o.next
+}
+
+func (o *output) drop() {
+	if p := o.take(); p != nil {
+		p.recycle()
 	}
 }
 
@@ -220,7 +245,7 @@ func (o *output) drain(p *parcel) {
 func (o *output) fail(err error) {
 	o.mu.Lock()
 	o.failed = true
-	o.take()
+	o.drop()
 	o.mu.Unlock()
 	o.link.Interrupt(err)
 }
@@ -243,6 +268,7 @@ func (l *Link) Throttle() error {
 	room := make(chan struct{})
 	o.room = room
 	o.mu.Unlock()
+	l.in.endLease() // others do not wait for a peer that will not read
 	l.Flush()
 	select {
 	case <-room:
