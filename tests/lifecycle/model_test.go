@@ -200,7 +200,7 @@ func (m *model) publish(msg message) int {
 		return notFound
 	}
 	code := noRoute
-	for i := 0; i < len(reached); i++ { //nolint:intrange // the list grows
+	for i := 0; i < len(reached); i++ { // the list grows
 		for b := range m.bindings {
 			if b.from == reached[i] && b.key == msg.key && !slices.Contains(reached, b.to) {
 				reached = append(reached, b.to)

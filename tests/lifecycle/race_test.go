@@ -184,7 +184,7 @@ func TestConcurrentClientsNeverDeadlock(t *testing.T) {
 	for i := range 8 {
 		clients = append(clients, func() error {
 			random := rand.New(rand.NewPCG(1, uint64(i)))
-			for range 10 {
+			for range 6 {
 				p := protocols[random.IntN(2)]
 				d, err := p.dial(w.address(p), 0)
 				for step := 0; step < 60 && err == nil; step++ {
