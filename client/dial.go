@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -86,6 +87,9 @@ func (c *Conn) connect(ctx context.Context) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", c.address)
+	if errors.Is(err, os.ErrDeadlineExceeded) { // the socket noticed ctx's deadline before ctx did
+		err = fmt.Errorf("%w: %w", err, context.DeadlineExceeded)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("leveret: %w", err)
 	}
