@@ -98,7 +98,7 @@ func holdsPassword(text []byte, line int) bool {
 	return line >= 1 && line <= len(lines) && passwordKey.MatchString(lines[line-1])
 }
 
-var passwordKey = regexp.MustCompile(`password($|[^-_])`)
+var passwordKey = regexp.MustCompile(`^[^#]*password($|[^-_])`)
 
 func blame(flag string, cause error) error { return &node.SettingError{Name: flag, Cause: cause} }
 
