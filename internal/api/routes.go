@@ -7,6 +7,7 @@ func (s *server) addRoutes() {
 	s.addSettingRoutes()
 	s.addTopologyRoutes()
 	s.addClientRoutes()
+	s.addDefinitionRoutes()
 }
 
 func (s *server) addNodeRoutes() {

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,10 +13,31 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 )
 
 type commands struct {
-	Serve serve `cmd:"" help:"Run the broker."`
+	Serve serve     `cmd:"" help:"Run the broker."`
+	Check checkData `cmd:"" help:"Verify a stopped broker's data directory, or repair it."`
+
+	Status      status              `cmd:"" help:"Say how a broker is doing."`
+	Publish     publish             `cmd:"" help:"Publish messages."`
+	Consume     consume             `cmd:"" help:"Take messages from a queue and print them."`
+	Queue       queueCommands       `cmd:"" help:"List, declare, delete, purge, bind, unbind and copy queues."`
+	Exchange    exchangeCommands    `cmd:"" help:"List, declare, delete, bind and unbind exchanges."`
+	Binding     bindingCommands     `cmd:"" help:"List bindings."`
+	VHost       vhostCommands       `cmd:"" name:"vhost" help:"List, declare and delete virtual hosts."`
+	User        userCommands        `cmd:"" help:"List, declare and delete users; change passwords and tags."`
+	Permission  permissionCommands  `cmd:"" help:"List, set and delete permissions."`
+	Policy      policyCommands      `cmd:"" help:"List, set and delete policies."`
+	Limit       limitCommands       `cmd:"" help:"List, set and delete the limits of virtual hosts and users."`
+	Parameter   parameterCommands   `cmd:"" help:"List, set and delete global parameters."`
+	Connection  connectionCommands  `cmd:"" help:"List and close connections."`
+	Channel     channelCommands     `cmd:"" help:"List channels."`
+	Consumer    consumerCommands    `cmd:"" help:"List consumers."`
+	Definitions definitionsCommands `cmd:"" help:"Export and import definitions."`
+	Completion  completion          `cmd:"" help:"Print what makes a shell complete these commands."`
+	Version     showVersion         `cmd:"" help:"Say which build this is."`
 }
 
 // A session is what a command runs with.
@@ -39,23 +61,28 @@ func Run(args []string, stdout, stderr io.Writer) int {
 
 func run(s *session, args []string) int {
 	helped := false
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
 	parser := kong.Must(&commands{},
 		kong.Name("leveret"), kong.Description("A message broker that speaks AMQP 0-9-1."),
 		kong.Writers(s.stdout, s.stderr), kong.Exit(func(int) { helped = true }),
-		kong.DefaultEnvars("LEVERET"))
-	if len(args) == 0 {
-		args = []string{"--help"}
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), kong.Bind(s),
+		kong.DefaultEnvars("LEVERET"), confineVariables(args[0]))
+	if kongplete.Complete(parser); helped { // a shell asked
+		return 0
 	}
 	command, err := parser.Parse(args)
 	if helped {
 		return 0
 	}
+	err = cmp.Or(checkText(args), withoutPasswords(err))
 	status := exitUsage
 	if err == nil {
 		if status, err = exitFailed, command.Run(s); err == nil {
 			return 0
 		}
 	}
-	_, _ = fmt.Fprintln(s.stderr, "leveret:", strings.ReplaceAll(err.Error(), "\n", "; ")) // nowhere else to say it
+	_, _ = fmt.Fprintln(s.stderr, "leveret:", printable(strings.ReplaceAll(err.Error(), "\n", "; "))) // nowhere else to say it
 	return status
 }

@@ -86,6 +86,8 @@ func (c *definitionsImport) Run(r *remote) error {
 	refused, _ := errors.AsType[*refusal](err)
 	switch {
 	case err == nil:
+	case refused != nil && c.DryRun && refused.status == http.StatusMethodNotAllowed:
+		return errors.New("this broker has no dry run, so nothing was tried")
 	case refused == nil || refused.status != http.StatusBadRequest:
 		return err
 	case json.Unmarshal(refused.body, &report) != nil || len(report.Refused) == 0:

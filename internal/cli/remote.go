@@ -216,7 +216,7 @@ func (e *refusal) Error() string { return e.text }
 func (r *remote) refusal(e endpoint, response *http.Response, body []byte) error {
 	var answer struct{ Reason string }
 	_ = json.Unmarshal(body, &answer) // without a reason, the status is all there is to say
-	text := cmp.Or(answer.Reason, response.Status)
+	text := cmp.Or(strings.Join(strings.FieldsFunc(answer.Reason, func(r rune) bool { return r == '\n' }), ": "), response.Status)
 	switch {
 	case response.StatusCode == http.StatusUnauthorized:
 		text = fmt.Sprintf("user %s was refused: %s", fault.Quote(r.User), text)
