@@ -44,7 +44,8 @@ func (r *request) require(who role) error {
 // guard serves h to users who have a role.
 func (s *server) guard(who role, h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, hr *http.Request) {
-		r := &request{Request: hr, w: w}
+		r := &request{Request: hr, w: w, large: s.large}
+		defer r.finish()
 		err := s.signIn(r)
 		if err == nil {
 			err = r.require(who)

@@ -28,12 +28,13 @@ type server struct {
 	node    string // this broker's name among RabbitMQ's nodes
 	origins http.CrossOriginProtection
 	routes  []route
+	large   chan struct{}
 }
 
 // Handler serves the routes of one broker.
 func Handler(b *broker.Broker, config Config) http.Handler {
 	host, _ := os.Hostname() // empty if it cannot be told
-	s := &server{broker: b, config: config, node: "leveret@" + cmp.Or(host, "localhost")}
+	s := &server{broker: b, config: config, node: "leveret@" + cmp.Or(host, "localhost"), large: make(chan struct{}, maxLarge)}
 	s.addRoutes()
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", config.Metrics)

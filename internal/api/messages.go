@@ -179,6 +179,9 @@ func (s *server) get(r *request, v *broker.VHost) error {
 				rows = append(rows, g.describe(d, remaining))
 				size += len(rows[len(rows)-1].Payload) + len(d.Message.RawProperties())
 			})
+			if err == nil && size > maxBody {
+				err = r.becomeLarge()
+			}
 		}
 		if err = cmp.Or(err, r.Context().Err()); err != nil {
 			return err

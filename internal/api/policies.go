@@ -33,7 +33,9 @@ func (p policies) in(v *broker.VHost) (rows []policyRow) {
 			rows = append(rows, policyRow{v.Name(), each.Name, policyValue{each.Pattern, each.ApplyTo, each.Definition, integer(each.Priority)}})
 		}
 	}
-	slices.SortFunc(rows, func(a, b policyRow) int { return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(rows, func(a, b policyRow) int {
+		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name))
+	})
 	return rows
 }
 

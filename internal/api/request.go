@@ -18,18 +18,49 @@ import (
 	"github.com/leveret-mq/leveret/internal/fault"
 )
 
-// maxBody bounds a request that carries neither a message nor definitions.
-const maxBody = 1 << 20
+const (
+	// maxBody bounds a request that carries neither a message nor definitions.
+	maxBody = 1 << 20
+	// maxLarge is how many requests may hold more than that at once.
+	maxLarge = 4
+)
 
 // A request is one from a user who has signed in.
 type request struct {
 	*http.Request
 	w    http.ResponseWriter
 	user *auth.User
+
+	large   chan struct{} // the server's, with a token for each large request
+	isLarge bool
+}
+
+// becomeLarge waits until the request may hold more than maxBody.
+func (r *request) becomeLarge() error {
+	if !r.isLarge {
+		select {
+		case r.large <- struct{}{}:
+			r.isLarge = true
+		case <-r.Context().Done():
+			return r.Context().Err()
+		}
+	}
+	return nil
+}
+
+func (r *request) finish() {
+	if r.isLarge {
+		<-r.large
+	}
 }
 
 // body reads at most limit bytes.
 func (r *request) body(limit int) ([]byte, error) {
+	if limit > maxBody && (r.ContentLength < 0 || r.ContentLength > maxBody) {
+		if err := r.becomeLarge(); err != nil {
+			return nil, err
+		}
+	}
 	body, err := io.ReadAll(http.MaxBytesReader(r.w, r.Body, int64(limit)))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, &refusal{http.StatusRequestEntityTooLarge, "bad_request", fmt.Sprintf("the request's body is over the limit of %d bytes", limit)}

@@ -3,6 +3,7 @@ package management_test
 import (
 	"fmt"
 	"net/url"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -24,8 +25,8 @@ func TestConnectionIsDescribedAndClosedWithAReason(t *testing.T) {
 		"peer_host":"127.0.0.1","auth_mechanism":"PLAIN","user_provided_name":"billing","client_properties":{"connection_name":"billing"}}`, name))
 	check.Equal(t, o.names(path+"/channels"), name+" (1)")
 	check.Equal(t, o.names("vhosts/%2F/connections"), name)
-	o.with("X-Reason", "moving").delete(path)
-	check.Equal(t, check.Receive(t, closed).Reason, "CONNECTION_FORCED - moving")
+	o.with("X-Reason", "moving"+strings.Repeat(".", 300)).delete(path)
+	check.Equal(t, strings.TrimRight(check.Receive(t, closed).Reason, ".…"), "CONNECTION_FORCED - moving")
 	o.comesToShow(path, notFound)
 }
 
