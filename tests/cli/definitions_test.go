@@ -1,0 +1,81 @@
+package cli_test
+
+import (
+	"bytes"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/leveret-mq/leveret"
+	"github.com/leveret-mq/leveret/internal/check"
+)
+
+const (
+	rabbitMQ3 = "../../internal/definitions/testdata/rabbitmq3.json"
+	rabbitMQ4 = "../../internal/definitions/testdata/rabbitmq4.json"
+)
+
+func TestImport(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.fails("definitions import", rabbitMQ3).says("cannot carry over shovel 'drain'", "rabbitmq3.json: nothing was imported")
+	s.fails("definitions import --json --dry-run", rabbitMQ3).says(`"what": "queue 'log' in vhost 'shop'"`)
+	s.run("definitions import --dry-run --skip-refused", rabbitMQ3).says("would skip exchange 'odd'", "would import", "users 2")
+	s.run("vhost list").lacks("shop")
+	s.run("definitions import --skip-refused", rabbitMQ3).says("skipped exchange 'odd'")
+	s.with("LEVERET_USER=élan", "LEVERET_PASSWORD=pä ss").run("queue list").says("shop orders classic", "bounded")
+
+	bad := s.file("\ufeff{\r\n\"queues\": [{\"name\": 1}]}")
+	s.fails("definitions import", bad).says(bad + ": line 2, column 21: queues[0].name: expected a string, got number")
+	s.reading("{").fails("definitions import -").says("standard input: line 1")
+}
+
+func TestExport(t *testing.T) {
+	t.Parallel()
+	from, to := open(t, func(c *leveret.Config) { c.Definitions = rabbitMQ4 }), open(t)
+	file := filepath.Join(t.TempDir(), "definitions.json")
+	from.run("definitions export", file).says("user 'guest' needs a new password in RabbitMQ").lacks("'app'")
+	info, err := os.Stat(file)
+	check.OK(t, err)
+	check.Equal(t, info.Mode().Perm(), 0o600)
+	to.run("definitions import", file)
+	check.Equal(t, to.run("definitions export").stdout, from.run("definitions export").stdout)
+	to.run("queue list --user app --password app-pw").says("shop payments quorum")
+
+	to.reading(from.run("definitions export --vhost shop").stdout).run("definitions import - --vhost /")
+	to.run("queue list").says("/ payments quorum")
+}
+
+func TestImportAtStart(t *testing.T) {
+	t.Parallel()
+	s := open(t, func(c *leveret.Config) { c.Definitions, c.SkipRefusedDefinitions = rabbitMQ3, true })
+	s.run("queue list").says("shop orders")
+	s.fails("serve --amqp 127.0.0.1:0 --native= --http= --data-dir", t.TempDir(), "--definitions", rabbitMQ3).
+		says("--definitions: "+rabbitMQ3+": nothing was imported", "shovel 'drain'").lacks("listening")
+}
+
+func TestImportByForm(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	post := func(path, field string) int {
+		var body bytes.Buffer
+		form := multipart.NewWriter(&body)
+		part, err := form.CreateFormFile(field, "d.json")
+		check.OK(t, err)
+		check.OK(t, check.Err(io.WriteString(part, `{"queues":[{"name":"posted"}]}`)))
+		check.OK(t, form.Close())
+		response, err := http.Post("http://guest:guest@"+s.broker.HTTPAddr()+"/api/"+path, form.FormDataContentType(), &body)
+		check.OK(t, err)
+		defer response.Body.Close()
+		return response.StatusCode
+	}
+	check.Equal(t, post("definitions/%2F", "other"), http.StatusBadRequest)
+	check.Equal(t, post("definitions/%2F?dry_run=true", "file"), http.StatusBadRequest)
+	check.Equal(t, post("definitions-dry-run/%2F", "file"), http.StatusOK)
+	s.run("queue list").lacks("posted")
+	check.Equal(t, post("definitions/%2F", "file"), http.StatusNoContent)
+	s.run("queue list").says("/ posted")
+}

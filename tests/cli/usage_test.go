@@ -1,0 +1,85 @@
+package cli_test
+
+import (
+	"crypto/tls"
+	"encoding/pem"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leveret-mq/leveret"
+	"github.com/leveret-mq/leveret/internal/check"
+)
+
+func TestVariablesOfOtherCommandsChangeNothing(t *testing.T) {
+	t.Parallel()
+	s := open(t).with("LEVERET_MAX_CHANNELS=many", "LEVERET_HTTP=:1", "LEVERET_JSON=true", "LEVERET_TRANSIENT=true", "LEVERET_COUNT=x")
+	s.run("queue declare q")
+	s.run("queue list").says("/ q classic running true")
+	s.exits(2, "serve").says("LEVERET_MAX_CHANNELS")
+}
+
+func TestFailuresAndMisuseHaveTheirOwnStatus(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.exits(2, "queue").says("expected one of")
+	s.exits(2, "queue declare q --arg a={b").says("starts like JSON")
+	s.exits(2, "permission set guest --all --read x").says("can't be used together")
+	s.fails("queue list --url http://" + s.broker.AMQPAddr()).says("no answer from")
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	donor := httptest.NewTLSServer(nil) // of a certificate for loopback
+	donor.Close()
+	s := open(t, func(c *leveret.Config) { c.TLS = &tls.Config{Certificates: donor.TLS.Certificates} })
+	s = s.with("LEVERET_URL=https://" + s.broker.HTTPAddr())
+	s.fails("queue declare q").says("certificate")
+	s = s.with("LEVERET_CA=" + s.file(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}))))
+	s.run("queue declare q")
+	s.run("publish q private")
+	check.Equal(t, s.run("consume q").stdout, "private\n")
+}
+
+func (s shell) completes(line string) []string {
+	return slices.Sorted(strings.FieldsSeq(s.with("COMP_LINE=" + line).run("").stdout))
+}
+
+func TestCompletion(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	s.run("completion bash").says("-C leveret leveret")
+	check.Equal(t, s.completes("leveret queue de"), []string{"declare", "delete"})
+	check.Equal(t, s.completes("leveret queue delete q --if"), []string{"--if-empty", "--if-unused"})
+}
+
+var (
+	example = regexp.MustCompile(`(?m)^ {4}(?:.*\| )?leveret ((?:'[^']*'|[^<>\n])*)`)
+	word    = regexp.MustCompile(`'[^']*'|\S+`)
+)
+
+// Each example is parsed, with --help so that it is not run.
+func TestEveryClientCommandHasExamplesThatParse(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	for _, noun := range s.completes("leveret ") {
+		if slices.Contains([]string{"serve", "check", "version"}, noun) {
+			continue
+		}
+		verbs := s.completes("leveret " + noun + " ")
+		if len(verbs) == 0 {
+			verbs = []string{""}
+		}
+		for _, verb := range verbs {
+			examples := example.FindAllStringSubmatch(s.run(noun+" "+verb+" --help").stdout, -1)
+			if len(examples) == 0 {
+				t.Errorf("leveret %s %s has no example", noun, verb)
+			}
+			for _, e := range examples {
+				s.run("", append(word.FindAllString(e[1], -1), "--help")...)
+			}
+		}
+	}
+}
