@@ -6,15 +6,15 @@ import (
 	"github.com/leveret-mq/leveret/internal/check"
 )
 
-// withoutSlowHash signs in while no slow hash can start, so only a quick way succeeds.
-func withoutSlowHash(d *Directory, name, password string) *User {
+// withoutSlowHash signs ann in while no slow hash can start, so only a quick way succeeds.
+func withoutSlowHash(d *Directory, password string) *User {
 	for range cap(d.hashing) {
 		d.hashing <- struct{}{}
 		defer func() { <-d.hashing }()
 	}
 	cancelled := make(chan struct{})
 	close(cancelled)
-	return d.SignIn(name, password, cancelled)
+	return d.SignIn("ann", password, cancelled)
 }
 
 func TestOnlyTheFirstSignInIsSlow(t *testing.T) {
@@ -22,15 +22,15 @@ func TestOnlyTheFirstSignInIsSlow(t *testing.T) {
 	check.OK(t, err)
 	d := NewDirectory()
 	u := d.Put("ann", hash, nil)
-	check.Equal(t, withoutSlowHash(d, "ann", "right"), nil)
+	check.Equal(t, withoutSlowHash(d, "right"), nil)
 	check.Equal(t, d.SignIn("ann", "right", nil), u)
-	check.Equal(t, withoutSlowHash(d, "ann", "right"), u)
+	check.Equal(t, withoutSlowHash(d, "right"), u)
 	check.Equal(t, d.SignIn("ann", "wrong", nil), nil)
 
 	u.Grant("/", new(Permission))
-	check.Equal(t, withoutSlowHash(d, "ann", "right"), u)
+	check.Equal(t, withoutSlowHash(d, "right"), u)
 	d.Put("ann", "", nil)
-	check.Equal(t, withoutSlowHash(d, "ann", "right"), nil)
+	check.Equal(t, withoutSlowHash(d, "right"), nil)
 }
 
 // The key is the first test vector of PBKDF2-HMAC-SHA256 in RFC 7914.

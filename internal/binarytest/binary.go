@@ -52,8 +52,9 @@ type Server struct {
 	// Addr is the AMQP listener's host and port, and URL signs in there as guest.
 	Addr, URL string
 
-	t   testing.TB
-	cmd *exec.Cmd
+	t      testing.TB
+	cmd    *exec.Cmd
+	native <-chan string
 }
 
 // Serve starts the broker and returns once it listens. Its log goes to the test's.
@@ -72,21 +73,31 @@ func Start(t testing.TB, cmd *exec.Cmd) *Server {
 	check.OK(t, err)
 	check.OK(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // killed by now, or already waited for
-	addr := check.Receive(t, watchForAddr(stdout))
-	return &Server{Addr: addr, URL: "amqp://guest:guest@" + addr + "/", t: t, cmd: cmd}
+	amqp, native := watchForAddrs(stdout)
+	addr := check.Receive(t, amqp)
+	return &Server{Addr: addr, URL: "amqp://guest:guest@" + addr + "/", t: t, cmd: cmd, native: native}
 }
 
-func watchForAddr(stdout io.Reader) <-chan string {
-	found := make(chan string, 1)
+func watchForAddrs(stdout io.Reader) (amqp, native chan string) {
+	amqp, native = make(chan string, 1), make(chan string, 1)
 	go func() {
-		defer close(found)
+		defer close(amqp)
+		defer close(native)
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
 			if addr, ok := strings.CutPrefix(lines.Text(), "amqp listening on "); ok {
-				found <- addr
+				amqp <- addr
+			} else if addr, ok := strings.CutPrefix(lines.Text(), "native listening on "); ok {
+				native <- addr
 			}
 		}
 	}()
-	return found
+	return amqp, native
+}
+
+// AwaitNative returns the native listener's host and port, once.
+func (s *Server) AwaitNative() string {
+	s.t.Helper()
+	return check.Receive(s.t, s.native)
 }
 
 // Dial connects a client.

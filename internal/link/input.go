@@ -72,7 +72,11 @@ func (l *Link) Fill(need int) error {
 func (in *input) makeRoom(need int) {
 	if limit := max(need, in.batch); in.filled && len(in.buffer) < limit {
 		in.armed = in.armed && len(in.buffer) > smallInput
-		in.resize(min(4*len(in.buffer), limit))
+		size := 4 * len(in.buffer)
+		if 2*size > limit { // or a frame just over a step would take two buffers of its size
+			size = limit
+		}
+		in.resize(size)
 	} else if in.start > 0 {
 		in.start, in.end = 0, copy(in.buffer, in.buffer[in.start:in.end])
 	}
