@@ -12,10 +12,11 @@ import (
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/check"
 	"github.com/leveret-mq/leveret/internal/vfs/sim"
+	"github.com/leveret-mq/leveret/internal/vfs/sim/simsql"
 )
 
 func open(t *testing.T) (*broker.Broker, http.Handler) {
-	b, err := broker.Open(broker.Config{FS: sim.New(), Logger: slog.New(slog.DiscardHandler)})
+	b, err := broker.Open(broker.Config{FS: simsql.On(sim.New()), Logger: slog.New(slog.DiscardHandler)})
 	check.OK(t, err)
 	t.Cleanup(func() { check.OK(t, b.Close()) })
 	return b, Handler(b, Config{Metrics: http.NotFoundHandler()})

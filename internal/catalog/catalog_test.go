@@ -15,6 +15,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/check"
 	"github.com/leveret-mq/leveret/internal/vfs"
 	"github.com/leveret-mq/leveret/internal/vfs/sim"
+	"github.com/leveret-mq/leveret/internal/vfs/sim/simsql"
 )
 
 var flips = flag.Int("flips", 80, "about how many bits are flipped in each file")
@@ -37,13 +38,13 @@ func seed(tx *catalog.Tx) {
 
 func open(t *testing.T, disk *sim.Disk) *catalog.Catalog {
 	t.Helper()
-	c, _, err := catalog.Open(disk, seed)
+	c, _, err := catalog.Open(simsql.On(disk), seed)
 	check.OK(t, err)
 	return c
 }
 
 func load(disk *sim.Disk) (*catalog.Definitions, error) {
-	c, d, err := catalog.Open(disk, nil)
+	c, d, err := catalog.Open(simsql.On(disk), nil)
 	if err == nil {
 		err = c.Close()
 	}

@@ -12,6 +12,8 @@
 // owns the segments and the manifest, which lists the extents that count. The
 // notifier tells waiters about commits, so the next sync need not wait for them.
 //
+// [Verify] and [Survey] read a closed store, for 'leveret check'.
+//
 // A caller must:
 //   - hold a log's lock for every method of the log and its lanes;
 //   - call [Store.Flush] after a batch of appends;

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"syscall"
@@ -173,6 +174,18 @@ func TestSegmentsAreRemovedThoughTheManifestCannotBeCompacted(t *testing.T) {
 		r.drain(1)
 		r.rest()
 		check.Equal(t, []any{r.sizeOf(segmentDir), troubled}, []any{0, false})
+	})
+}
+
+func TestManifestThatIsDamagedInUseStopsCommits(t *testing.T) {
+	simulate(t, 1, Options{JournalFileSize: 4 << 10}, func(t *testing.T, r *rig) {
+		r.backlog(100, 1000, 1)
+		f, err := r.disk.Open(manifestName)
+		check.OK(t, err)
+		check.OK(t, check.Err(f.WriteAt([]byte("damage"), headerSize)))
+		r.drain(1)
+		r.rest()
+		check.Equal(t, errors.Is(r.Err(), errChecksum), true)
 	})
 }
 

@@ -12,14 +12,15 @@ import (
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/message"
 	"github.com/leveret-mq/leveret/internal/store"
-	"github.com/leveret-mq/leveret/internal/vfs"
+	"github.com/leveret-mq/leveret/internal/vfs/sim"
+	"github.com/leveret-mq/leveret/internal/vfs/sim/simsql"
 )
 
 // tiny makes a few hundred messages go through all that millions would.
 var tiny = store.Options{JournalFileSize: 4 << 10, MemoryBudget: 4 << 10, RoundInterval: 20 * time.Millisecond}
 
-func open(disk vfs.FS, options store.Options) (*broker.Broker, error) {
-	return broker.Open(broker.Config{FS: disk, Logger: slog.New(slog.DiscardHandler), Store: options, Limits: broker.Limits{DiskFree: 1}})
+func open(disk *sim.Disk, options store.Options) (*broker.Broker, error) {
+	return broker.Open(broker.Config{FS: simsql.On(disk), Logger: slog.New(slog.DiscardHandler), Store: options, Limits: broker.Limits{DiskFree: 1}})
 }
 
 // A client is a connection with one channel, and no protocol in between.

@@ -19,6 +19,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/store"
 	"github.com/leveret-mq/leveret/internal/vfs"
 	"github.com/leveret-mq/leveret/internal/vfs/sim"
+	"github.com/leveret-mq/leveret/internal/vfs/sim/simsql"
 )
 
 // A session is a broker with one client.
@@ -179,7 +180,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := killedBroker(t)
 		newerCatalog := disk.Kill()
-		uri, err := newerCatalog.DatabaseURI("catalog.db")
+		uri, err := simsql.On(newerCatalog).DatabaseURI("catalog.db")
 		check.OK(t, err)
 		db, err := sql.Open("sqlite", uri)
 		check.OK(t, err)

@@ -6,13 +6,13 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"math/rand/v2"
 	"slices"
 	"sync"
-
-	sqlitevfs "modernc.org/sqlite/vfs"
 )
 
 // A Kind is a kind of operation.
@@ -49,9 +49,7 @@ type Disk struct {
 	history   []change
 	capacity  int64
 	intercept func(Op) error
-
-	sqliteName string
-	sqlite     *sqlitevfs.FS
+	closers   []io.Closer
 }
 
 // New returns an empty disk with plenty of room.
@@ -68,6 +66,28 @@ func (d *Disk) Intercept(f func(Op) error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.intercept = f
+}
+
+// DatabaseURI implements [vfs.FS] by refusing. Package simsql has one that works.
+func (*Disk) DatabaseURI(string) (string, error) { return "", errors.ErrUnsupported }
+
+// CloseWith has c closed with the disk.
+func (d *Disk) CloseWith(c io.Closer) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closers = append(d.closers, c)
+}
+
+// Close closes what was to be closed with the disk, which can then be used again.
+func (d *Disk) Close() (err error) {
+	d.mu.Lock()
+	closers := d.closers
+	d.closers = nil
+	d.mu.Unlock()
+	for _, c := range closers {
+		err = errors.Join(err, c.Close())
+	}
+	return err
 }
 
 // SetFree sizes the disk so that it has room for that many more bytes.

@@ -1,40 +1,37 @@
-package sim
+// Package simsql lets SQLite keep a database on a simulated disk. It is apart
+// from sim so that fuzzing the store need not track coverage of all SQLite. It
+// is for tests alone, calls sim and vfs, and has no locks.
+package simsql
 
 import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 
 	sqlitevfs "modernc.org/sqlite/vfs"
 
 	"github.com/leveret-mq/leveret/internal/vfs"
+	"github.com/leveret-mq/leveret/internal/vfs/sim"
 )
 
-// DatabaseURI implements [vfs.FS]. SQLite's I/O goes through the disk too. A
-// VFS in Go has no shared memory, so the write-ahead log needs an exclusive lock.
-func (d *Disk) DatabaseURI(name string) (uri string, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.sqlite == nil {
-		d.sqliteName, d.sqlite, err = sqlitevfs.Register(database{d})
-	}
-	return "file:" + name + "?vfs=" + d.sqliteName + "&_pragma=locking_mode(EXCLUSIVE)", err
-}
+// On returns the disk with a DatabaseURI that works. The disk is to be closed after its databases.
+func On(disk *sim.Disk) vfs.FS { return withSQLite{disk} }
 
-// Close unregisters the disk from SQLite. Its databases must be closed.
-func (d *Disk) Close() error {
-	d.mu.Lock()
-	registered := d.sqlite
-	d.sqlite = nil
-	d.mu.Unlock()
-	if registered == nil {
-		return nil
+type withSQLite struct{ *sim.Disk }
+
+// A VFS in Go has no shared memory, so the write-ahead log needs an exclusive lock.
+func (d withSQLite) DatabaseURI(name string) (string, error) {
+	vfsName, registered, err := sqlitevfs.Register(database{d.Disk})
+	if err != nil {
+		return "", err
 	}
-	return registered.Close()
+	d.CloseWith(registered)
+	return "file:" + name + "?vfs=" + vfsName + "&_pragma=locking_mode(EXCLUSIVE)", nil
 }
 
 // A database is the disk as SQLite sees it. It syncs what SQLite's own unix VFS does, and no more.
-type database struct{ disk *Disk }
+type database struct{ disk *sim.Disk }
 
 func (db database) Open(name string, flags sqlitevfs.OpenFlag) (sqlitevfs.File, sqlitevfs.OpenFlag, error) {
 	create := flags&sqlitevfs.OpenCreate != 0
@@ -56,17 +53,15 @@ func (db database) Delete(name string, syncDir bool) error {
 }
 
 func (db database) Access(name string, _ sqlitevfs.AccessFlag) (bool, error) {
-	db.disk.mu.Lock()
-	defer db.disk.mu.Unlock()
-	_, exists := db.disk.state.cached[name]
-	return exists, nil
+	names, err := db.disk.List(path.Dir(name))
+	return slices.Contains(names, path.Base(name)), err
 }
 
 func (database) FullPathname(name string) (string, error) { return name, nil }
 
 type databaseFile struct {
 	vfs.File
-	disk       *Disk
+	disk       *sim.Disk
 	name       string
 	newJournal bool // its first sync takes in its name
 }
