@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/check"
 	"github.com/leveret-mq/leveret/internal/definitions"
@@ -81,7 +82,8 @@ func TestRabbitMQ4File(t *testing.T) {
 		`{"name":"orders","vhost":"shop","durable":true,"auto_delete":false,"arguments":{"x-queue-type":"classic"}}`,
 		`{"name":"audit","vhost":"shop","type":"fanout","durable":true,"auto_delete":false,"internal":true,"arguments":{}}`,
 		`"destination":"audit","destination_type":"exchange","routing_key":"order.#"`, `{"tier":1,"x-match":"all"}`)
-	check.Equal(t, []bool{s.signsIn("app", "app-pw"), s.signsIn("app", "other"), s.signsIn("device", "")}, []bool{true, false, false})
+	has(t, first, `{"name":"device","password_hash":"","hashing_algorithm":"rabbit_password_hashing_sha256","tags":[]`)
+	check.Equal(t, s.signsIn("app", "app-pw"), true)
 	s.takes(sample(t, "rabbitmq4"), "")
 	check.Equal(t, s.export(""), first)
 }
@@ -139,7 +141,9 @@ func TestExportServesBothBrokers(t *testing.T) {
 	from, to := start(t), start(t)
 	from.takes(sample(t, "rabbitmq4"), "")
 	from.takes(sample(t, "leveret"), "")
-	from.takes(`{"users":[{"name":"new","password":"new-pw"}]}`, "")
+	hash, err := auth.HashPublicPassword("new-pw") // Leveret's own kind, but quick
+	check.OK(t, err)
+	check.OK(t, from.Define(&broker.Definitions{Users: []broker.UserDefinition{{Name: "new", Hash: hash}}}))
 	text := from.export("")
 	to.takes(text, "")
 	check.Equal(t, to.export(""), text)

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/check"
 )
 
@@ -35,15 +34,17 @@ func TestImport(t *testing.T) {
 
 func TestExport(t *testing.T) {
 	t.Parallel()
-	from, to := open(t, func(c *leveret.Config) { c.Definitions = rabbitMQ4 }), open(t)
+	from, to := open(t, "--definitions", rabbitMQ4), open(t)
 	file := filepath.Join(t.TempDir(), "definitions.json")
-	from.run("definitions export", file).says("user 'guest' needs a new password in RabbitMQ").lacks("'app'")
+	from.reading(`{"users":[{"name":"new","password":"new-pw","tags":"monitoring"}]}`).run("definitions import -")
+	from.run("definitions export", file).says("user 'new' needs a new password in RabbitMQ").lacks("'app'")
 	info, err := os.Stat(file)
 	check.OK(t, err)
 	check.Equal(t, info.Mode().Perm(), 0o600)
 	to.run("definitions import", file)
 	check.Equal(t, to.run("definitions export").stdout, from.run("definitions export").stdout)
 	to.run("queue list --user app --password app-pw").says("shop payments quorum")
+	to.run("status --user new --password new-pw")
 
 	to.reading(from.run("definitions export --vhost shop").stdout).run("definitions import - --vhost /")
 	to.run("queue list").says("/ payments quorum")
@@ -51,7 +52,7 @@ func TestExport(t *testing.T) {
 
 func TestImportAtStart(t *testing.T) {
 	t.Parallel()
-	s := open(t, func(c *leveret.Config) { c.Definitions, c.SkipRefusedDefinitions = rabbitMQ3, true })
+	s := open(t, "--definitions", rabbitMQ3, "--skip-refused-definitions")
 	s.run("queue list").says("shop orders")
 	s.fails("serve --amqp 127.0.0.1:0 --native= --http= --data-dir", t.TempDir(), "--definitions", rabbitMQ3).
 		says("--definitions: "+rabbitMQ3+": nothing was imported", "shovel 'drain'").lacks("listening")
@@ -67,7 +68,7 @@ func TestImportByForm(t *testing.T) {
 		check.OK(t, err)
 		check.OK(t, check.Err(io.WriteString(part, `{"queues":[{"name":"posted"}]}`)))
 		check.OK(t, form.Close())
-		response, err := http.Post("http://guest:guest@"+s.broker.HTTPAddr()+"/api/"+path, form.FormDataContentType(), &body)
+		response, err := http.Post("http://guest:guest@"+s.http+"/api/"+path, form.FormDataContentType(), &body)
 		check.OK(t, err)
 		defer response.Body.Close()
 		return response.StatusCode

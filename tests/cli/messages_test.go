@@ -29,7 +29,7 @@ func TestPublishAndConsume(t *testing.T) {
 	check.Equal(t, s.run("consume q --json").stdout, `{"exchange":"amq.topic","routing_key":"a.b","redelivered":false,`+
 		`"properties":{"content_type":"x/y","priority":2,"delivery_mode":1,"headers":{"n":1,"s":"x"}},"payload":"/wANCg==","payload_encoding":"base64"}`+"\n")
 	s.reading(binaryBody).run("publish q")
-	check.Equal(t, s.run("consume q --raw --amqp-url amqp://"+s.broker.AMQPAddr()).stdout, binaryBody)
+	check.Equal(t, s.run("consume q --raw --amqp-url amqp://"+s.amqp).stdout, binaryBody)
 	check.Equal(t, c.Depth("q"), 0)
 
 	s.fails("publish nowhere x").says("no queue took the message")
@@ -87,28 +87,28 @@ func TestQueueCopy(t *testing.T) {
 	there, here := old.dial(), s.dial()
 	there.Queue("q", nil)
 	there.Fill("q", "a b c")
-	from := " --from " + old.broker.AMQPURL()
+	from := " --from " + old.amqpURL()
 	s.fails("queue copy q --move"+from).says("destination", "no queue 'q'")
 	here.Queue("q", nil)
 	here.Queue("trial", nil)
 	s.with("LEVERET_MOVE=true").run("queue copy q --into trial --subscribe" + from).says("copied 3 of 3")
 	here.Holds("trial", "a b c")
-	s.with("LEVERET_COPY_FROM=amqp://guest@"+old.broker.AMQPAddr()).
+	s.with("LEVERET_COPY_FROM=amqp://guest@"+old.amqp).
 		run("queue copy q --move --json --from-password-file", s.file("guest\r\n")).says(`"confirmed": 3`)
 	here.Holds("q", "a b c")
 	there.Holds("q", "")
-	s.fails("queue copy q --from " + s.broker.AMQPURL()).says("the same queue")
+	s.fails("queue copy q --from " + s.amqpURL()).says("the same queue")
 }
 
 func TestPasswordsInURLsAreNeverShown(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	for _, password := range []string{"hunter2", "hunter2%zz", "123/hunter2", "hunter2?x", "hunter2 x"} {
-		url := "://guest:" + password + "@" + s.broker.AMQPAddr()
+		url := "://guest:" + password + "@" + s.amqp
 		s.fails("queue copy q --from", "amqp"+url+"/other").lacks("hunter2")
 		s.fails("consume q --amqp-url", "amqp"+url).lacks("hunter2")
 		s.exits(2, "queue copy q", "amqp"+url).lacks("hunter2")
 		s.exits(2, "status --url", "ftp"+url).lacks("hunter2")
 	}
-	s.fails("status --url http://guest:hunter2@" + s.broker.HTTPAddr()).says("was refused").lacks("hunter2")
+	s.fails("status --url http://guest:hunter2@" + s.http).says("was refused").lacks("hunter2")
 }

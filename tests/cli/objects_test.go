@@ -2,12 +2,10 @@ package cli_test
 
 import (
 	"encoding/json"
-	"math"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/amqptest"
 	"github.com/leveret-mq/leveret/internal/check"
 )
@@ -20,7 +18,7 @@ func TestStatus(t *testing.T) {
 	s.run("status").says("Broker Leveret", "Queues 1", "Messages ready 2", "Alarms none")
 	s.run("status --json").says(`"status": "ok"`, `"messages_ready": 2`)
 
-	full := open(t, func(c *leveret.Config) { c.DiskFreeLimit = math.MaxInt64 / 4 })
+	full := open(t, "--disk-free-limit", "1EiB")
 	check.Eventually(t, "the alarm", func() bool { return full.command("status").Run() != nil })
 	full.fails("status").says("Queues 0", "publishing is blocked").lacks("Alarms none")
 }
@@ -144,7 +142,7 @@ func TestConnectionsChannelsAndConsumers(t *testing.T) {
 	c.Queue("q", nil)
 	amqptest.Consume(t, c.Channel, "q", "worker", nil)
 	closed := c.Conn.NotifyClose(make(chan *amqp.Error, 1))
-	name := c.Conn.LocalAddr().String() + " -> " + s.broker.AMQPAddr()
+	name := c.Conn.LocalAddr().String() + " -> " + s.amqp
 	s.run("connection list --vhost /").says("/ " + name + " guest AMQP 0-9-1 running 1")
 	s.run("channel list").says(name + " (1) guest 1 0 0 true")
 	s.run("consumer list").says("/ q worker " + name)

@@ -2,20 +2,20 @@
 package cli_test
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/amqptest"
 	"github.com/leveret-mq/leveret/internal/binarytest"
 	"github.com/leveret-mq/leveret/internal/check"
-	"github.com/leveret-mq/leveret/leverettest"
 )
 
 var binary binarytest.Binary
@@ -24,19 +24,35 @@ func TestMain(m *testing.M) { os.Exit(binary.Main(m)) }
 
 // A shell runs commands whose LEVERET_URL is a broker of its own.
 type shell struct {
-	t      *testing.T
-	broker *leverettest.Broker
-	env    []string
-	stdin  string
+	t          *testing.T
+	amqp, http string // where it listens
+	env        []string
+	stdin      string
 }
 
-func open(t *testing.T, options ...func(*leveret.Config)) shell {
-	b := leverettest.Start(t, options...)
-	return shell{t: t, broker: b, env: []string{"LEVERET_URL=http://" + b.HTTPAddr()}}
+// open starts the broker as a process too, where the race detector does not slow its password hashes.
+func open(t *testing.T, flags ...string) shell {
+	cmd := binary.Command(t.Context(), t.TempDir(), append(flags, "--log-level", "warn")...)
+	cmd.Stderr = t.Output()
+	stdout, err := cmd.StdoutPipe()
+	check.OK(t, err)
+	check.OK(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // killed by now
+	listeners := map[string]string{}
+	for lines := bufio.NewScanner(stdout); listeners["http"] == ""; {
+		if !lines.Scan() {
+			t.Fatal("the broker did not start")
+		}
+		protocol, address, _ := strings.Cut(lines.Text(), " listening on ")
+		listeners[protocol] = address
+	}
+	return shell{t: t, amqp: listeners["amqp"], http: listeners["http"], env: []string{"LEVERET_URL=http://" + listeners["http"]}}
 }
+
+func (s shell) amqpURL() string { return "amqp://guest:guest@" + s.amqp + "/" }
 
 func (s shell) with(variables ...string) shell {
-	s.env = append(s.env[:len(s.env):len(s.env)], variables...)
+	s.env = append(slices.Clip(s.env), variables...)
 	return s
 }
 
@@ -45,7 +61,7 @@ func (s shell) reading(stdin string) shell {
 	return s
 }
 
-func (s shell) dial() *amqptest.Client { return amqptest.Dial(s.t, s.broker.AMQPURL()) }
+func (s shell) dial() *amqptest.Client { return amqptest.Dial(s.t, s.amqpURL()) }
 
 func (s shell) file(text string) string {
 	path := filepath.Join(s.t.TempDir(), "file")

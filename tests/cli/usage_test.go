@@ -1,7 +1,7 @@
 package cli_test
 
 import (
-	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
 	"net/http/httptest"
 	"regexp"
@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/check"
 )
 
@@ -27,17 +26,22 @@ func TestFailuresAndMisuseHaveTheirOwnStatus(t *testing.T) {
 	s.exits(2, "queue").says("expected one of")
 	s.exits(2, "queue declare q --arg a={b").says("starts like JSON")
 	s.exits(2, "permission set guest --all --read x").says("can't be used together")
-	s.fails("queue list --url http://" + s.broker.AMQPAddr()).says("no answer from")
+	s.fails("queue list --url http://" + s.amqp).says("no answer from")
 }
 
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	donor := httptest.NewTLSServer(nil) // of a certificate for loopback
 	donor.Close()
-	s := open(t, func(c *leveret.Config) { c.TLS = &tls.Config{Certificates: donor.TLS.Certificates} })
-	s = s.with("LEVERET_URL=https://" + s.broker.HTTPAddr())
+	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	check.OK(t, err)
+	both := shell{t: t}.file(string(slices.Concat(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))
+	s := open(t, "--tls-cert", both, "--tls-key", both)
+	s = s.with("LEVERET_URL=https://" + s.http)
 	s.fails("queue declare q").says("certificate")
-	s = s.with("LEVERET_CA=" + s.file(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}))))
+	s = s.with("LEVERET_CA=" + both)
 	s.run("queue declare q")
 	s.run("publish q private")
 	check.Equal(t, s.run("consume q").stdout, "private\n")

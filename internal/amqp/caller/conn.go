@@ -106,7 +106,7 @@ func (c *Conn) Close() error {
 	_, err := Call[*wire.ChannelCloseOk](context.Background(), c, &wire.ChannelClose{ReplyCode: 200})
 	c.write(wire.AppendMethod(nil, 0, &wire.ConnectionClose{ReplyCode: 200}))
 	c.Flush()
-	for range c.Events { //nolint:revive // until the broker has answered
+	for range c.Events { // until the broker has answered
 	}
 	return err
 }
