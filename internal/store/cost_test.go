@@ -35,7 +35,7 @@ func TestPromptlyConsumedMessagesReachNoSegment(t *testing.T) {
 		}
 		r.drain(1)
 		r.rest()
-		segments, _ := r.did(sim.Create, segmentDir)
+		segments := r.did(sim.Create, segmentDir)
 		check.Equal(t, segments, 0)
 		atMost(t, "the journal's size", r.sizeOf(journalDir), journalFiles*64<<10+headerSize)
 	})
@@ -77,7 +77,7 @@ func TestSparseQueuesShareOneSync(t *testing.T) {
 			r.publish(text(int(id), 100), Durable, id)
 		}
 		r.stop()
-		syncs, _ := r.did(sim.Sync, segmentDir)
+		syncs := r.did(sim.Sync, segmentDir)
 		check.Equal(t, syncs, 1)
 		r.restartOn(r.disk.PowerCut(0))
 		for _, id := range r.queues.IDs {
@@ -108,7 +108,7 @@ func TestStuckMessagesDoNotPinTheDisk(t *testing.T) {
 		r.rest()
 		var stuck []int
 		for n := 0; n < 2000; n += 40 {
-			r.hold(1)
+			r.hold()
 			r.mustPop(1, Durable, 39)
 			stuck = append(stuck, n)
 		}

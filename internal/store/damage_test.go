@@ -170,7 +170,7 @@ func TestWipedOrCutFileIsReportedAndTheRestSaved(t *testing.T) {
 		s := makeSpecimen(r)
 		for name, original := range s.files {
 			for at := 0; at < len(original); at += 50 {
-				s.survives(t, s.with(t, name, original[:at]))
+				_, _ = s.survives(t, s.with(t, name, original[:at])) // it checks what holds for any damage
 				wiped := slices.Clone(original)
 				clear(wiped[at:min(at+100, len(wiped))])
 				if _, salvage := s.survives(t, s.with(t, name, wiped)); salvage != nil && strings.HasPrefix(name, segmentDir) {

@@ -202,10 +202,10 @@ func TestSyncDoesNotWaitOutAFullDisk(t *testing.T) {
 func TestRewritingOutlastsAFailedRead(t *testing.T) {
 	simulate(t, 1, small, func(t *testing.T, r *rig) {
 		r.backlog(300, 1000, 1)
-		r.hold(1)
+		r.hold()
 		r.stop()
 		r.restartOn(r.disk.Kill())
-		r.hold(1)
+		r.hold()
 		r.logs[1].Lock()
 		r.logs[1].lanes[0].Purge()
 		r.logs[1].Unlock()

@@ -28,7 +28,7 @@ func fuzzFile(f *testing.F, prefix string) {
 		for n := range 6 {
 			r.publish(text(n, 8), Durable, 1, 2)
 		}
-		r.hold(1)
+		r.hold()
 		r.mustPop(1, Durable, 2)
 		if round == 0 {
 			r.stop()

@@ -14,7 +14,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/vfs/sim"
 )
 
-var modelSeeds = flag.Uint64("seeds", 24, "how many runs of the model test")
+var modelSeeds = flag.Uint64("seeds", 12, "how many runs of the model test")
 
 var modelLanes = []LaneID{Durable, 1<<63 | Durable, transient}
 

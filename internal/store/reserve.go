@@ -56,8 +56,8 @@ func (r *reserve) fill() error {
 	filler := make([]byte, min(r.size, reserveStep))
 	_, _ = rand.Read(filler) // never fails; a file system may compress zeros away
 	size, err := f.Size()
-	for n := 0; err == nil && size < r.size; size += int64(n) {
-		n, err = f.WriteAt(filler[:min(int64(len(filler)), r.size-size)], size)
+	for ; err == nil && size < r.size; size += int64(len(filler)) {
+		_, err = f.WriteAt(filler[:min(int64(len(filler)), r.size-size)], size)
 	}
 	if err == nil {
 		err = errors.Join(f.Sync(), r.fs.SyncDir("."))

@@ -49,11 +49,10 @@ func (r *rig) open(disk *sim.Disk) {
 	check.OK(r.t, err)
 }
 
-func (r *rig) declare() uint64 {
+func (r *rig) declare() {
 	r.queues.LastID++
 	id := r.queues.LastID
 	r.queues.IDs, r.logs[id] = append(r.queues.IDs, id), r.NewLog(id)
-	return id
 }
 
 func (r *rig) stop() {
@@ -142,9 +141,9 @@ func (r *rig) mustPop(queue uint64, lane LaneID, n int) []Item {
 	return items
 }
 
-// hold takes a message and never settles it.
-func (r *rig) hold(queue uint64) {
-	l := r.logs[queue]
+// hold takes a message of queue 1 and never settles it.
+func (r *rig) hold() {
+	l := r.logs[1]
 	l.Lock()
 	defer l.Unlock()
 	check.OK(r.t, check.Err(l.lane(Durable).Peek()))
@@ -178,14 +177,14 @@ func upTo(n int) []int {
 	return numbers
 }
 
-// did counts the operations of a kind, and their bytes, on names with a prefix.
-func (r *rig) did(kind sim.Kind, prefix string) (count, size int) {
+// did counts the operations of a kind on names with a prefix.
+func (r *rig) did(kind sim.Kind, prefix string) (count int) {
 	for _, op := range r.disk.History() {
 		if op.Kind == kind && strings.HasPrefix(op.Name, prefix) {
-			count, size = count+1, size+op.Size
+			count++
 		}
 	}
-	return count, size
+	return count
 }
 
 func (r *rig) sizeOf(prefix string) (size int) {
