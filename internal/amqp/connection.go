@@ -41,7 +41,13 @@ func (c *connection) run() error {
 	if err := c.handshake(); err != nil {
 		return err
 	}
-	for readFrames := c.readFrames; ; {
+	var midBody bool // read inside Do, since an ack timeout may drop a partial body at any other time
+	readFrames := func() error {
+		err := c.readFrames()
+		midBody = c.partial > 0
+		return err
+	}
+	for {
 		c.need, c.announced, c.cleared = 0, 0, nil
 		if err := c.core.Do(readFrames); errors.Is(err, errClientClosed) {
 			return err
@@ -50,7 +56,7 @@ func (c *connection) run() error {
 		}
 		c.core.Throttle()
 		err := c.Throttle()
-		if err == nil && (c.announced > 0 || c.partial == 0) {
+		if err == nil && (c.announced > 0 || !midBody) {
 			err = c.Expect(c.announced)
 		}
 		switch {
