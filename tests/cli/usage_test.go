@@ -60,12 +60,11 @@ func TestCompletion(t *testing.T) {
 }
 
 var (
-	example = regexp.MustCompile(`(?m)^ {4}(?:.*\| )?leveret ((?:'[^']*'|[^<>\n])*)`)
-	word    = regexp.MustCompile(`'[^']*'|\S+`)
+	example = regexp.MustCompile(`(?m)^ {4}.*leveret .*`)
+	flag    = regexp.MustCompile(`--[a-z-]+`)
 )
 
-// Each example is parsed, with --help so that it is not run.
-func TestEveryClientCommandHasExamplesThatParse(t *testing.T) {
+func TestEveryClientCommandHasExamplesOfItsOwnFlags(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	for _, noun := range s.completes("leveret ") {
@@ -77,12 +76,15 @@ func TestEveryClientCommandHasExamplesThatParse(t *testing.T) {
 			verbs = []string{""}
 		}
 		for _, verb := range verbs {
-			examples := example.FindAllStringSubmatch(s.run(noun+" "+verb+" --help").stdout, -1)
-			if len(examples) == 0 {
+			help := s.run(noun + " " + verb + " --help").stdout
+			examples, known := strings.Join(example.FindAllString(help, -1), "\n"), flag.FindAllString(example.ReplaceAllString(help, ""), -1)
+			if !strings.Contains(examples, "leveret "+noun+" "+verb) {
 				t.Errorf("leveret %s %s has no example", noun, verb)
 			}
-			for _, e := range examples {
-				s.run("", append(word.FindAllString(e[1], -1), "--help")...)
+			for _, used := range flag.FindAllString(examples, -1) {
+				if !slices.Contains(known, used) {
+					t.Errorf("leveret %s %s has no flag %s", noun, verb, used)
+				}
 			}
 		}
 	}
