@@ -161,12 +161,13 @@ func (c *Client) Try(act func(*amqp.Channel) error) string {
 	check.OK(c.t, err)
 	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
 	if err = act(ch); err == nil {
-		err = RoundTrip(ch)
+		// Opening a channel is the round trip. The client could send one on ch after its own
+		// close-ok, which is a connection error.
+		if _, err = conn.Channel(); err == nil && !ch.IsClosed() {
+			return "ok"
+		}
 	}
-	if err == nil {
-		return "ok"
-	}
-	if !errors.As(err, new(*amqp.Error)) {
+	if err != nil && !errors.As(err, new(*amqp.Error)) {
 		c.t.Fatal(err)
 	}
 	refusal := check.Receive(c.t, closed)

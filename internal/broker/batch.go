@@ -156,7 +156,7 @@ func (c *Connection) Apply() {
 	// find, after a crash, the copy or the original.
 	c.journalled = b.enqueue(c.broker.store, &c.fx) || c.journalled
 	for i := range b.groups {
-		c.settleGroup(&b.groups[i])
+		c.settleGroup(&b.groups[i], b.woken)
 	}
 	for _, k := range b.woken {
 		k.queue.messages.Resume(&k.subscription, &c.fx)
@@ -169,7 +169,7 @@ func (c *Connection) Apply() {
 	b.recycle()
 }
 
-func (c *Connection) settleGroup(g *group) {
+func (c *Connection) settleGroup(g *group, woken []*Consumer) {
 	q, rules := g.queue.messages, &g.queue.terms().rules
 	if c.journalled && g.queue.settings.AutoDelete == Drained && len(g.refs[Ack])+len(g.refs[Reject]) > 0 {
 		g.queue.relayed.Store(true)
@@ -177,7 +177,16 @@ func (c *Connection) settleGroup(g *group) {
 	if refs := g.refs[Ack]; len(refs) > 0 {
 		q.Ack(refs, &c.fx)
 	}
-	c.giveBack(g.refs[Requeue], q.Requeue, rules.DeadLetters && rules.DeliveryLimit != queue.Unlimited)
+	if refs := g.refs[Requeue]; len(refs) > 0 {
+		var freed []*queue.Consumer
+		for _, k := range woken {
+			if k.queue == g.queue {
+				freed = append(freed, &k.subscription)
+			}
+		}
+		requeue := func(refs []queue.Ref, fx *queue.Effects) { q.Requeue(refs, fx, freed...) }
+		c.giveBack(refs, requeue, rules.DeadLetters && rules.DeliveryLimit != queue.Unlimited)
+	}
 	c.giveBack(g.refs[Reject], q.Reject, rules.DeadLetters)
 }
 

@@ -77,10 +77,18 @@ func (q *Queue) Resume(c *Consumer, fx *Effects) {
 }
 
 func (q *Queue) resume(c *Consumer) {
-	if c.queue != nil && !c.standby && c.next == nil {
-		q.turns.join(c)
+	if q.rejoin(c) {
 		q.advance()
 	}
+}
+
+// rejoin gives a consumer a turn again, and reports whether it was waiting for one.
+func (q *Queue) rejoin(c *Consumer) bool {
+	waiting := c.queue != nil && !c.standby && c.next == nil
+	if waiting {
+		q.turns.join(c)
+	}
+	return waiting
 }
 
 func (q *Queue) touch(c *Consumer) {

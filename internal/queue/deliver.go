@@ -32,11 +32,11 @@ func (q *Queue) advance() {
 		return
 	}
 	q.push()
-	if q.expiring() {
-		q.sweep()
-	}
 	if q.rules.Limited() {
 		q.trim()
+	}
+	if q.expiring() { // last, so that the timer is set for the head that remains
+		q.sweep()
 	}
 }
 

@@ -23,10 +23,14 @@ func (q *Queue) remove(refs []Ref) {
 	}
 }
 
-// Requeue puts delivered messages back in their old places.
-func (q *Queue) Requeue(refs []Ref, fx *Effects) {
+// Requeue puts delivered messages back in their old places. The consumers that
+// this gives room are resumed in the same step, so they keep their priority and turn.
+func (q *Queue) Requeue(refs []Ref, fx *Effects, freed ...*Consumer) {
 	q.lock(fx)
 	defer q.unlock()
+	for _, c := range freed {
+		q.rejoin(c)
+	}
 	for _, ref := range refs {
 		if limit := q.rules.DeliveryLimit; limit != Unlimited && int64(ref.lane.Deliveries(ref.seq)) > limit {
 			q.discard(ref, DeliveryLimit)

@@ -105,6 +105,17 @@ func TestConsumerPriorities(t *testing.T) {
 	amqptest.Gets(t, high, "f")
 }
 
+func TestRequeueReturnsToTheHigherPriorityConsumerThatItFrees(t *testing.T) {
+	c := start(t)
+	c.Queue("q", nil)
+	_, low := limited(t, c, "q", 0, nil)
+	_, high := limited(t, c, "q", 1, amqp.Table{"x-priority": 1})
+	c.Fill("q", "a b")
+	amqptest.Gets(t, low, "b")
+	check.OK(t, amqptest.Gets(t, high, "a")[0].Reject(true))
+	amqptest.Gets(t, high, "a*")
+}
+
 func TestSingleActiveConsumer(t *testing.T) {
 	c := start(t)
 	c.Queue("q", amqp.Table{"x-single-active-consumer": true})
@@ -206,7 +217,8 @@ func TestDirectReplyTo(t *testing.T) {
 
 	check.OK(t, requesters[0].Cancel("replies", false))
 	check.Equal(t, []bool{server.HasQueue(addresses[0]), server.HasQueue(addresses[1])}, []bool{false, true})
-	server.Send("", addresses[0], text("too late"))
+	check.OK(t, server.Publish("", addresses[0], true, false, text("too late")))
+	check.Equal(t, string(check.Receive(t, returns).Body), "too late") // RabbitMQ drops it
 }
 
 func TestDirectReplyToMisuse(t *testing.T) {

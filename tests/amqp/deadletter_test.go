@@ -139,3 +139,16 @@ func TestDeadLetterExchangeIsLookedUpAtEachDeath(t *testing.T) {
 	check.OK(t, held.Reject(false))
 	check.Equal(t, string(c.Await("dead").Body), "kept")
 }
+
+func TestQuorumQueueGivesUpAtItsDeliveryLimit(t *testing.T) {
+	c := start(t)
+	c.Queue("dead", nil)
+	c.Queue("q", dyingInto("dead", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 2}))
+	c.Fill("q", "m")
+	for _, count := range []any{nil, int64(1), int64(2)} {
+		d := c.Await("q")
+		check.Equal(t, d.Headers["x-delivery-count"], count)
+		check.OK(t, d.Reject(true))
+	}
+	check.Equal(t, deaths(c.Await("dead")), []string{"q delivery_limit 1"})
+}

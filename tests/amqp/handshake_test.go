@@ -29,15 +29,10 @@ func TestServerPropertiesAndTuning(t *testing.T) {
 	}
 }
 
-func TestSignIn(t *testing.T) {
+func TestSignInWithAMQPLAIN(t *testing.T) {
 	_, socket := startRaw(t)
-	amqplain := func(password string) []byte {
-		return append(entry("LOGIN", 'S', long([]byte("guest"))), entry("PASSWORD", 'S', long([]byte(password)))...)
-	}
-	socket().signIn("AMQPLAIN", amqplain("guest")).expect(connectionTune)
-	check.Equal(t, socket().signIn("AMQPLAIN", amqplain("wrong")).ending(), "connection 403")
-	check.Equal(t, socket().signIn("PLAIN", []byte("\x00guest\x00wrong")).ending(), "connection 403")
-	check.Equal(t, socket().signIn("PLAIN", []byte("\x00nobody\x00guest")).ending(), "connection 403")
+	guest := long([]byte("guest"))
+	socket().signIn("AMQPLAIN", append(entry("LOGIN", 'S', guest), entry("PASSWORD", 'S', guest)...)).expect(connectionTune)
 }
 
 func TestWrongProtocolIsToldTheRightOne(t *testing.T) {

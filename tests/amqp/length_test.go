@@ -70,6 +70,21 @@ func TestRequeueIsTrimmedBeforeItIsDelivered(t *testing.T) {
 	amqptest.Gets(t, deliveries, "b* c*")
 }
 
+func TestLengthLimitActsBeforeExpiry(t *testing.T) {
+	c := start(t)
+	c.Queue("dead", nil)
+	c.Queue("neither", dyingInto("dead", amqp.Table{"x-max-length": 0, "x-message-ttl": 0}))
+	c.Fill("neither", "a")
+	check.Equal(t, deaths(c.Await("dead")), []string{"neither maxlen 1"})
+
+	// The message that a drop leaves at the head expires with nothing else touching the queue.
+	c.Queue("one", dyingInto("dead", amqp.Table{"x-max-length": 1}))
+	c.Fill("one", "b")
+	c.Send("", "one", withExpiration("c", "20"))
+	check.Equal(t, deaths(c.Await("dead")), []string{"one maxlen 1"})
+	check.Equal(t, deaths(c.Await("dead")), []string{"one expired 1"})
+}
+
 func TestZeroLengthQueueWithAWaitingConsumer(t *testing.T) {
 	c := start(t)
 	c.Queue("dropping", amqp.Table{"x-max-length": 0})
