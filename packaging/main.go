@@ -46,7 +46,7 @@ func build(platform string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(stage)
+	defer func() { _ = os.RemoveAll(stage) }() // it is only a temporary directory
 	name := fmt.Sprintf("leveret_%s_%s_%s", version.Number, system, arch)
 	root := filepath.Join(stage, name)
 	if err := gather(root); err != nil {

@@ -85,12 +85,12 @@ func expect[M wire.Method](c *connection) (want M, err error) {
 	c.method = wire.IDOf(f.Payload)
 	m, err := wire.Decode(f.Payload)
 	switch m := m.(type) {
-	case M:
-		return m, nil
 	case nil:
 		return want, err
 	case *wire.ConnectionClose:
 		return want, errClientClosed
+	case M:
+		return m, nil
 	default:
 		return want, fault.New(fault.CommandInvalid, "expected %s, got %s", want.ID(), m.ID())
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/definitions"
 	kinds "github.com/leveret-mq/leveret/internal/route"
 	"github.com/leveret-mq/leveret/internal/version"
 )
@@ -176,8 +177,8 @@ func (s *server) putClusterName(r *request) error {
 
 func (s *server) whoami(r *request) error {
 	return r.reply(struct {
-		Name     string `json:"name"`
-		Tags     tags   `json:"tags"`
-		Internal bool   `json:"is_internal_user"`
+		Name     string           `json:"name"`
+		Tags     definitions.Tags `json:"tags"`
+		Internal bool             `json:"is_internal_user"`
 	}{r.user.Name, r.user.Tags(), true})
 }

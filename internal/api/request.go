@@ -158,28 +158,6 @@ func (n *integer) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// tags are read from a list or from a string with commas.
-type tags []string
-
-func (t *tags) UnmarshalJSON(text []byte) error {
-	var list []string
-	var joined string
-	if json.Unmarshal(text, &joined) == nil {
-		list = strings.Split(joined, ",")
-	} else if json.Unmarshal(text, &list) != nil {
-		return errors.New("expected a list of strings, or one string with commas")
-	}
-	for _, tag := range list {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			*t = append(*t, tag)
-		}
-	}
-	return nil
-}
-
-// MarshalJSON writes no tags as an empty list.
-func (t tags) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, t...)) }
-
 // option reads a boolean from the query.
 func (r *request) option(name string) (bool, error) {
 	switch r.URL.Query().Get(name) {

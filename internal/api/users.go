@@ -7,17 +7,18 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/definitions"
 )
 
 // defaultAlgorithm is what RabbitMQ takes a hash for that names none.
 const defaultAlgorithm = "rabbit_password_hashing_sha256"
 
 type userRow struct {
-	Name      string        `json:"name"`
-	Hash      string        `json:"password_hash"`
-	Algorithm string        `json:"hashing_algorithm"`
-	Tags      tags          `json:"tags"`
-	Limits    broker.Quotas `json:"limits"`
+	Name      string           `json:"name"`
+	Hash      string           `json:"password_hash"`
+	Algorithm string           `json:"hashing_algorithm"`
+	Tags      definitions.Tags `json:"tags"`
+	Limits    broker.Quotas    `json:"limits"`
 }
 
 func describeUser(u broker.UserDefinition, quotas map[string]broker.Quotas) userRow {

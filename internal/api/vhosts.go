@@ -5,15 +5,16 @@ import (
 	"net/http"
 
 	"github.com/leveret-mq/leveret/internal/broker"
+	"github.com/leveret-mq/leveret/internal/definitions"
 	"github.com/leveret-mq/leveret/internal/fault"
 )
 
 const classicQueue = "classic"
 
 type vhostMetadata struct {
-	Description      string `json:"description"`
-	Tags             tags   `json:"tags"`
-	DefaultQueueType string `json:"default_queue_type"`
+	Description      string           `json:"description"`
+	Tags             definitions.Tags `json:"tags"`
+	DefaultQueueType string           `json:"default_queue_type"`
 }
 
 type vhostRow struct {

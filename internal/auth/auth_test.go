@@ -7,14 +7,14 @@ import (
 )
 
 // withoutSlowHash signs ann in while no slow hash can start, so only a quick way succeeds.
-func withoutSlowHash(d *Directory, password string) *User {
+func withoutSlowHash(d *Directory) *User {
 	for range cap(d.hashing) {
 		d.hashing <- struct{}{}
 		defer func() { <-d.hashing }()
 	}
 	cancelled := make(chan struct{})
 	close(cancelled)
-	return d.SignIn("ann", password, cancelled)
+	return d.SignIn("ann", "right", cancelled)
 }
 
 func TestOnlyTheFirstSignInIsSlow(t *testing.T) {
@@ -22,15 +22,15 @@ func TestOnlyTheFirstSignInIsSlow(t *testing.T) {
 	check.OK(t, err)
 	d := NewDirectory()
 	u := d.Put("ann", hash, nil)
-	check.Equal(t, withoutSlowHash(d, "right"), nil)
+	check.Equal(t, withoutSlowHash(d), nil)
 	check.Equal(t, d.SignIn("ann", "right", nil), u)
-	check.Equal(t, withoutSlowHash(d, "right"), u)
+	check.Equal(t, withoutSlowHash(d), u)
 	check.Equal(t, d.SignIn("ann", "wrong", nil), nil)
 
 	u.Grant("/", new(Permission))
-	check.Equal(t, withoutSlowHash(d, "right"), u)
+	check.Equal(t, withoutSlowHash(d), u)
 	d.Put("ann", "", nil)
-	check.Equal(t, withoutSlowHash(d, "right"), nil)
+	check.Equal(t, withoutSlowHash(d), nil)
 }
 
 // The key is the first test vector of PBKDF2-HMAC-SHA256 in RFC 7914.

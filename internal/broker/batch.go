@@ -132,7 +132,7 @@ func (b *batch) recycle() {
 			g.refs[outcome] = emptied(g.refs[outcome])
 		}
 	}
-	b.router.reset()
+	b.reset()
 	b.messages, b.groups, b.copies, b.orderMatters = emptied(b.messages), b.groups[:0], 0, false
 	b.woken, b.wokenLists, b.receipts = emptied(b.woken), emptied(b.wokenLists), emptied(b.receipts)
 	batches.Put(b)

@@ -61,14 +61,14 @@ type user struct {
 	Hash      string `json:"password_hash"`
 	Algorithm string `json:"hashing_algorithm"`
 	OwnHash   string `json:"leveret_password_hash,omitempty"`
-	Tags      tags   `json:"tags"`
+	Tags      Tags   `json:"tags"`
 	Limits    limits `json:"limits"`
 }
 
 type vhost struct {
 	Name             string    `json:"name" need:""`
 	Description      string    `json:"description"`
-	Tags             tags      `json:"tags"`
+	Tags             Tags      `json:"tags"`
 	DefaultQueueType string    `json:"default_queue_type,omitempty"`
 	Metadata         *metadata `json:"metadata"`
 	Limits           limits    `json:"limits,omitempty"`
@@ -76,7 +76,7 @@ type vhost struct {
 
 type metadata struct {
 	Description      string `json:"description"`
-	Tags             tags   `json:"tags"`
+	Tags             Tags   `json:"tags"`
 	DefaultQueueType string `json:"default_queue_type,omitempty"`
 	Protected        bool   `json:"protected_from_deletion,omitempty"`
 }
@@ -177,10 +177,11 @@ func (t *destinationType) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// tags are a list, or before RabbitMQ 3.9 one string with commas.
-type tags []string
+// Tags are a list, or before RabbitMQ 3.9 one string with commas.
+type Tags []string
 
-func (t *tags) UnmarshalJSON(text []byte) error {
+// UnmarshalJSON reads either form.
+func (t *Tags) UnmarshalJSON(text []byte) error {
 	var list []string
 	var joined string
 	if json.Unmarshal(text, &joined) == nil {
@@ -188,7 +189,7 @@ func (t *tags) UnmarshalJSON(text []byte) error {
 	} else if json.Unmarshal(text, &list) != nil {
 		return errors.New("expected a list of strings, or one string with commas")
 	}
-	*t = tags{}
+	*t = Tags{}
 	for _, tag := range list {
 		if tag = strings.TrimSpace(tag); tag != "" {
 			*t = append(*t, tag)
@@ -197,7 +198,8 @@ func (t *tags) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-func (t tags) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, t...)) }
+// MarshalJSON writes no tags as an empty list.
+func (t Tags) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, t...)) }
 
 // limits are an object, or from rabbitmqctl a list of [name, number].
 type limits broker.Quotas

@@ -45,7 +45,7 @@ const window = 2500
 
 type counts [events]uint64
 
-// A Meter's zero value is ready. Times are Unix milliseconds.
+// A Meter counts each event. Its zero value is ready. Times are Unix milliseconds.
 type Meter struct {
 	total, atStart, atPrevious counts // now, and when the two windows began
 	start                      int64
