@@ -216,6 +216,7 @@ func (c *connection) finish(cause error) {
 	switch {
 	case errors.Is(cause, errClientClosed):
 		c.send(0, &wire.ConnectionCloseOk{})
+		c.AwaitHangUp() // amqp091-go takes an EOF straight after close-ok for a lost connection
 	case refused && c.greeted:
 		if !errors.Is(cause, broker.ErrStopping) {
 			logger.Warn("closing an AMQP connection", "from", c.Remote().String(), "reason", cause.Error())

@@ -143,6 +143,13 @@ func (l *Link) Discard() {
 	if half, ok := l.conn.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
 	}
+	l.AwaitHangUp()
+}
+
+// AwaitHangUp is Discard for a peer that should be the first to hang up.
+func (l *Link) AwaitHangUp() {
+	l.Linger()
+	l.out.finish()
 	for l.Consume(len(l.Buffered())); l.Fill(1) == nil; l.Consume(len(l.Buffered())) {
 	}
 }

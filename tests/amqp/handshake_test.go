@@ -111,3 +111,14 @@ func TestLostClientReleasesWhatItHeld(t *testing.T) {
 		})
 	}
 }
+
+// If the broker hangs up straight after close-ok, the client may read that first and report a lost connection.
+func TestCleanCloseIsNotReportedAsAnError(t *testing.T) {
+	c := start(t)
+	for range 50 {
+		conn := c.Another().Conn
+		closed := conn.NotifyClose(make(chan *amqp.Error, 1))
+		check.OK(t, conn.Close())
+		check.Equal(t, <-closed, nil)
+	}
+}
