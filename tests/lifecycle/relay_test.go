@@ -35,7 +35,12 @@ func (w *world) connectByRelay(p protocol, heartbeat time.Duration) (*session, *
 			return
 		}
 		defer toClient.Close()
-		go func() { _, _ = io.Copy(gate{r, toBroker}, toClient) }() // either side's end ends it
+		go func() {
+			_, _ = io.Copy(gate{r, toBroker}, toClient) // either side's end ends it
+			if !r.silent.Load() {
+				_ = r.toBroker.CloseWrite() // after a clean close, the broker waits for this
+			}
+		}()
 		_, _ = io.Copy(gate{r, toClient}, toBroker)
 		r.hungUp <- true
 	}()
