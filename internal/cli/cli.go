@@ -36,6 +36,7 @@ type commands struct {
 	Channel     channelCommands     `cmd:"" help:"List channels."`
 	Consumer    consumerCommands    `cmd:"" help:"List consumers."`
 	Definitions definitionsCommands `cmd:"" help:"Export and import definitions."`
+	Bench       benchmark           `cmd:"" help:"Measure brokers side by side."`
 	Completion  completion          `cmd:"" help:"Print what makes a shell complete these commands."`
 	Version     showVersion         `cmd:"" help:"Say which build this is."`
 }

@@ -1,0 +1,11 @@
+// Package bench runs workloads against brokers side by side, over AMQP or the
+// native protocol, and checks that each message arrives once. It owns the queues
+// and exchanges that it declares, and removes them. It calls client, wire and
+// caller, and never the broker.
+//
+// A [Plan] is made of trials: one workload, on one target, once. A trial speaks
+// through links, and its watchdog is the only timeout: when a trial fails or
+// stalls, every link is dropped, which ends every wait.
+//
+// There are two locks, a ledger's and a latency's, taken in that order.
+package bench

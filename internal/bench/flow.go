@@ -1,0 +1,189 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Publishers pause while this much is undelivered, so that a rate is one that lasts.
+	maxAhead      = 50_000
+	maxAheadBytes = 64 << 20
+
+	batchSize = 256
+	pause     = time.Millisecond // between looks at how far the consumers are
+)
+
+// A flow is a shape at work in a trial.
+type flow struct {
+	Shape
+	trial      *trial
+	queues     []string
+	publishers []*publisher
+	ledger     *ledger
+	owed       atomic.Int64 // deliveries, for what has been published
+
+	delivery, confirm *latency
+}
+
+func (t *trial) newFlow(s Shape) *flow {
+	return &flow{Shape: s, trial: t, ledger: newLedger(s), delivery: newLatency(), confirm: newLatency()}
+}
+
+// open declares a flow's queues and connects its publishers.
+func (t *trial) open(s Shape) (*flow, error) {
+	f := t.newFlow(s)
+	var exchange string
+	err := t.declare(func(d declarer) {
+		if s.exchange != "" {
+			exchange = d.exchange(s.exchange)
+		}
+		for range s.Queues {
+			queue := d.queue()
+			f.queues = append(f.queues, queue)
+			for k := range s.keys {
+				d.bind(queue, exchange, fmt.Sprintf("load.k%d.*.#", k))
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f, f.connectPublishers(exchange)
+}
+
+func (s Shape) run(t *trial) error {
+	f, err := t.open(s)
+	if err != nil {
+		return err
+	}
+	var before usage
+	var start, end time.Duration
+	err = f.consumeDuring(func() (err error) {
+		if before, err = t.target.usage(); err != nil {
+			return err
+		}
+		start = t.now()
+		err = f.publish(start, f.untilTimeIsUp(start))
+		end = t.now()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if s.Rate > 0 { // the last message has its share of time too
+		end = max(end, start+t.plan.Duration)
+	}
+	t.reportRate("rate", f.owed.Load(), max(end, f.ledger.lastArrival())-start)
+	f.reportLatency()
+	if err := t.reportCPU(before, f.owed.Load()); err != nil {
+		return err
+	}
+	return f.close()
+}
+
+// untilTimeIsUp is the bound of publishers whose consumers are running.
+func (f *flow) untilTimeIsUp(start time.Duration) bound {
+	return bound{until: start + f.trial.plan.Duration, count: math.MaxInt, ahead: int64(min(maxAhead, maxAheadBytes/f.Size))}
+}
+
+func (f *flow) reportLatency() {
+	f.delivery.report(f.trial, "delivery")
+	f.confirm.report(f.trial, "confirm")
+}
+
+// consumeDuring runs the consumers during work, and then until they have had
+// all that is owed. It verifies what they got.
+func (f *flow) consumeDuring(work func() error) error {
+	t := f.trial
+	var links []link
+	var consuming sync.WaitGroup
+	err := func() error {
+		for i := range f.Consumers {
+			l, err := t.dial()
+			if err != nil {
+				return err
+			}
+			if err := l.consume(f.queues[i%f.Queues], f.Size, f.Prefetch); err != nil {
+				return err
+			}
+			links = append(links, l)
+			consuming.Go(func() { _ = t.blame(f.consume(l, i%f.Queues)) })
+		}
+		if err := work(); err != nil {
+			return err
+		}
+		if err := f.awaitConsumers(0); err != nil {
+			return err
+		}
+		for _, l := range links {
+			if err := l.cancel(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}()
+	_ = t.blame(err)
+	consuming.Wait()
+	if err := f.verify(nil); err != nil {
+		return err
+	}
+	return t.close(links...)
+}
+
+// verify returns the trial's failure or the ledger's. A stall gets both, since
+// that is how the loss of the last messages shows.
+func (f *flow) verify(err error) error {
+	err = f.trial.blame(err)
+	if err == nil || errors.Is(err, errStalled) {
+		return errors.Join(err, f.ledger.verify(f.owed.Load()))
+	}
+	return err
+}
+
+func (f *flow) consume(l link, queue int) error {
+	for room := make([]stamp, 0, batchSize); ; {
+		if err := f.receive(l, queue, room); errors.Is(err, errCancelled) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// receive enters one batch of deliveries.
+func (f *flow) receive(l link, queue int, room []stamp) error {
+	batch, err := l.receive(room)
+	now := f.trial.now()
+	f.trial.delivered.Add(int64(len(batch)))
+	f.delivery.record(now, batch...)
+	if err := f.ledger.record(queue, now, batch); err != nil {
+		return err
+	}
+	return err
+}
+
+func (f *flow) isAhead(by int64) bool { return f.owed.Load()-f.ledger.passed() > by }
+
+// awaitConsumers returns once no more than leave deliveries are owed. It polls,
+// which costs the consumers nothing. The ledger has the exact time.
+func (f *flow) awaitConsumers(leave int64) error {
+	for f.isAhead(leave) && f.trial.ctx.Err() == nil {
+		time.Sleep(pause)
+	}
+	return context.Cause(f.trial.ctx)
+}
+
+func (f *flow) close() error {
+	for _, p := range f.publishers {
+		if err := f.trial.close(p.link); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/leveret-mq/leveret/client"
+)
+
+// A link is a connection with one channel, in either protocol. One goroutine
+// uses it, to declare, or to publish, or to consume. It is dropped when the
+// context that it was dialled with ends.
+type link interface {
+	declareQueue(name string, kind queueKind) error
+	declareExchange(name, kind string) error
+	bind(queue, exchange, key string) error
+	// eraseQueue and eraseExchange succeed if there is no such thing.
+	eraseQueue(name string) error
+	eraseExchange(name string) error
+
+	// prepare comes before any publish.
+	prepare(publishing) error
+	// publish sends a message with the key of that index, maybe only to a
+	// buffer. It waits for confirms while the window is full.
+	publish(key int, s stamp) error
+	flush() error
+	// settle flushes, and waits for every confirm.
+	settle() error
+
+	// consume starts a consumer of bodies of that size. Prefetch 0 is auto-ack.
+	consume(queue string, size, prefetch int) error
+	// receive waits for a delivery, adds those that are already here up to the
+	// capacity of batch, and acks them. After the last it returns errCancelled.
+	receive(batch []stamp) ([]stamp, error)
+	// cancel ends the consumer. It alone may be called by another goroutine.
+	cancel() error
+
+	// close returns once the broker has released the connection.
+	close() error
+}
+
+type queueKind int
+
+const (
+	classic queueKind = iota
+	quorum
+	exclusive // and transient; the others are durable
+)
+
+// typeName is always sent, since a virtual host can have a default type.
+func (k queueKind) typeName() string {
+	if k == quorum {
+		return "quorum"
+	}
+	return "classic"
+}
+
+// A publishing is what all of a link's messages have in common.
+type publishing struct {
+	exchange   string
+	keys       []string
+	size       int
+	persistent bool
+	window     int
+	// confirmed, unless nil, is told of each confirm, by any goroutine.
+	confirmed func(due time.Duration)
+}
+
+var errCancelled = errors.New("the consumer was cancelled")
+
+// A refusal is an AMQP broker's reason for closing a channel or a connection.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// isRefusal says that a request certainly had no effect.
+func isRefusal(err error) bool {
+	return errors.As(err, new(refusal)) || errors.As(err, new(*client.Error))
+}
+
+func errWrongSize(got uint64, want int) error {
+	return fmt.Errorf("a message arrived with %d bytes, and was sent with %d", got, want)
+}

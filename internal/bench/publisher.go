@@ -1,0 +1,131 @@
+package bench
+
+import (
+	"fmt"
+	"time"
+)
+
+// A publisher is one connection's part in a flow.
+type publisher struct {
+	*flow
+	link   link
+	id     uint16
+	routes uint64 // routing keys, used in turn
+	copies int64  // deliveries for each message
+	sent   uint64
+}
+
+// A bound says when publishers stop, and when they pause.
+type bound struct {
+	until time.Duration // on the trial's clock
+	count int           // messages of each publisher
+	ahead int64         // undelivered messages of all
+}
+
+func (f *flow) connectPublishers(exchange string) error {
+	what := publishing{exchange: exchange, size: f.Size, persistent: f.Persistent, window: f.Window}
+	for k := range f.keys {
+		what.keys = append(what.keys, fmt.Sprintf("load.k%d.eu.new", k))
+	}
+	if f.Rate > 0 && f.Window > 0 {
+		what.confirmed = func(due time.Duration) { f.confirm.record(f.trial.now(), stamp{due: due}) }
+	}
+	for i := range f.Publishers {
+		copies := f.Queues
+		if exchange == "" {
+			what.keys, copies = []string{f.queues[i%f.Queues]}, 1
+		}
+		l, err := f.trial.dial()
+		if err != nil {
+			return err
+		}
+		if err := l.prepare(what); err != nil {
+			return err
+		}
+		f.publishers = append(f.publishers, &publisher{flow: f, link: l, id: uint16(i), routes: uint64(len(what.keys)), copies: int64(copies)})
+	}
+	return nil
+}
+
+// publish runs the publishers from start, and waits for their confirms.
+func (f *flow) publish(start time.Duration, b bound) error {
+	return f.trial.together(f.Publishers, func(i int) (err error) {
+		p := f.publishers[i]
+		if f.Rate > 0 {
+			err = p.pace(start, b)
+		} else {
+			err = p.flood(b)
+		}
+		if err != nil {
+			return err
+		}
+		return p.link.settle()
+	})
+}
+
+// send publishes a burst of messages, and times the first.
+func (p *publisher) send(burst int, due time.Duration, ahead int64) error {
+	for range burst {
+		if err := p.link.publish(int(p.sent%p.routes), stamp{p.id, p.sent, due}); err != nil {
+			return err
+		}
+		p.sent++
+		due = 0
+	}
+	p.trial.published.Add(int64(burst))
+	if p.owed.Add(int64(burst) * p.copies); !p.isAhead(ahead) {
+		return nil
+	}
+	if err := p.link.flush(); err != nil {
+		return err
+	}
+	return p.awaitConsumers(ahead)
+}
+
+// flood publishes as fast as it can. Small messages that need not wait go in
+// bursts, as the clock and the counters would cost more than they do.
+func (p *publisher) flood(b bound) error {
+	burst := min(16, max(1, bigBuffer/p.Size))
+	if p.Window > 0 && p.Window < 4*burst {
+		burst = 1
+	}
+	for left, now := b.count, p.trial.now(); left > 0; left -= burst {
+		if err := p.send(min(burst, left), now, b.ahead); err != nil {
+			return err
+		}
+		if now = p.trial.now(); now >= b.until {
+			break
+		}
+	}
+	return nil
+}
+
+// pace publishes on a schedule that a slow broker does not move. A message is
+// stamped with when it was due, so the wait behind an earlier one counts.
+func (p *publisher) pace(start time.Duration, b bound) error {
+	alarm, err := newAlarm()
+	if err != nil {
+		return err
+	}
+	defer alarm.close()
+	phase := float64(p.id) / float64(p.Publishers) // so that they do not all send at once
+	for n := range b.count {
+		due, now := start+time.Duration((float64(n)+phase)/float64(p.Rate)*float64(time.Second)), p.trial.now()
+		// One that is behind gets as long again to catch up, or the worst delays would go uncounted.
+		if due >= b.until || n > 0 && now >= b.until+(b.until-start) {
+			break
+		}
+		if due > now {
+			if err := p.link.flush(); err != nil {
+				return err
+			}
+			if err := alarm.sleep(max(due-p.trial.now(), 1)); err != nil {
+				return err
+			}
+		}
+		if err := p.send(1, due, b.ahead); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package bench
+
+// A Workload is something to measure.
+type Workload struct {
+	Name, About string
+	// NeedsPID says that it measures only memory, and so passes over a target
+	// whose process is unknown.
+	NeedsPID bool
+
+	run func(*trial) error
+}
+
+// A Shape describes a flow of messages through durable queues. Publishers and
+// consumers each have a connection, and are dealt out to the queues in turn, so
+// there must be at least as many of each as there are queues.
+type Shape struct {
+	Publishers, Consumers, Queues int
+	Size                          int // of a body; at least MinSize
+	Persistent                    bool
+	Window                        int // a publisher's unconfirmed messages; 0 asks for no confirms
+	Prefetch                      int // 0 is auto-ack; otherwise each message is acked by itself
+	Rate                          int // a publisher's messages per second; 0 is as fast as it can
+
+	exchange string // a type; with one, every queue gets every message
+	keys     int    // with an exchange, the routing keys, and each queue's bindings
+}
+
+// Custom returns the workload that a shape describes.
+func Custom(s Shape) Workload { return Workload{Name: "custom", run: s.run} }
+
+// Workloads returns the named workloads.
+func Workloads() []Workload {
+	return []Workload{
+		{Name: "stream", About: "16 B transient, one publisher, one auto-ack consumer",
+			run: Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 16}.run},
+		{Name: "work", About: "1 KiB persistent, 1,000 unconfirmed, prefetch 1,000, one ack each",
+			run: Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 1024, Persistent: true, Window: 1000, Prefetch: 1000}.run},
+		{Name: "commit", About: "256 B persistent, 64 publishers that wait for every confirm",
+			run: Shape{Publishers: 64, Consumers: 1, Queues: 1, Size: 256, Persistent: true, Window: 1, Prefetch: 1000}.run},
+		{Name: "spread", About: "As commit, with a queue and a consumer for each publisher",
+			run: Shape{Publishers: 64, Consumers: 64, Queues: 64, Size: 256, Persistent: true, Window: 1, Prefetch: 1000}.run},
+		{Name: "large", About: "64 KiB transient, auto-ack",
+			run: Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 64 << 10}.run},
+		{Name: "fanout", About: "256 B transient to 10 queues; deliveries are counted",
+			run: Shape{Publishers: 1, Consumers: 10, Queues: 10, Size: 256, exchange: "fanout", keys: 1}.run},
+		{Name: "topic", About: "256 B transient, 1,000 routing keys over 1,000 wildcard bindings",
+			run: Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 256, exchange: "topic", keys: 1000}.run},
+		{Name: "ping", About: "One 256 B transient message at a time, from publish to delivery", run: ping},
+		{Name: "churn", About: "8 clients connect, declare an exclusive queue, bind, consume, close", run: churn},
+		{Name: "backlog", About: "Queue a backlog of persistent 256 B messages, then drain it", run: backlog},
+		{Name: "mixed", About: "A quiet queue's latency while another queue builds a backlog", run: mixed},
+		{Name: "idle", About: "Memory per connection that consumes an empty queue", run: idle, NeedsPID: true},
+	}
+}
