@@ -32,7 +32,7 @@ func (v Value) appendJSON(b []byte, depth int) []byte {
 	if n, ok := v.AsInt(); ok {
 		return strconv.AppendInt(b, n, 10)
 	}
-	if f, ok := v.asFloat(); ok {
+	if f, ok := v.AsFloat(); ok {
 		return appendFloat(b, f)
 	}
 	switch {

@@ -108,7 +108,8 @@ func (v Value) AsInt() (int64, bool) {
 	return 0, false
 }
 
-func (v Value) asFloat() (float64, bool) {
+// AsFloat returns a float or a double.
+func (v Value) AsFloat() (float64, bool) {
 	switch {
 	case v.Type == 'f' && v.sized():
 		return float64(math.Float32frombits(binary.BigEndian.Uint32(v.Data))), true
@@ -171,7 +172,7 @@ func (v Value) String() string {
 	if n, ok := v.AsInt(); ok {
 		return strconv.FormatInt(n, 10)
 	}
-	if f, ok := v.asFloat(); ok {
+	if f, ok := v.AsFloat(); ok {
 		return strconv.FormatFloat(f, 'g', -1, 8*len(v.Data))
 	}
 	if b, ok := v.AsBool(); ok {
@@ -214,8 +215,8 @@ func Equal(a, b Value) bool {
 		y, ok := b.AsInt()
 		return ok && x == y
 	}
-	if x, ok := a.asFloat(); ok {
-		y, ok := b.asFloat()
+	if x, ok := a.AsFloat(); ok {
+		y, ok := b.AsFloat()
 		return ok && math.Float64bits(x) == math.Float64bits(y)
 	}
 	if x, ok := a.AsBool(); ok {

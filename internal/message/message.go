@@ -28,8 +28,10 @@ const (
 	kindMask       = 3
 	flagDead       = 8
 
-	noteTTL = "ttl"
-	noteBCC = "bcc"
+	noteTTL     = "ttl"
+	noteBCC     = "bcc"
+	noteDue     = "due"
+	noteReturns = "returns"
 
 	// maxReserve bounds the room set aside for a body that has yet to arrive.
 	maxReserve = 128 << 10
@@ -58,6 +60,7 @@ type Envelope struct {
 	HasTTL               bool
 	BCC                  field.Value // routing keys that consumers do not see
 	Dead                 bool        // see [Message.Dead]
+	Due, Returns         int64       // of a retry, if Returns is above 0
 }
 
 // New returns a message with no body yet. bodySize is a hint.
@@ -68,6 +71,9 @@ func New(e *Envelope, bodySize int) Message {
 	}
 	if e.BCC.Type != 0 {
 		notes = notes.Append(noteBCC, e.BCC)
+	}
+	if e.Returns > 0 {
+		notes = notes.Append(noteDue, field.Int(e.Due)).Append(noteReturns, field.Int(e.Returns))
 	}
 	size := headerSize + len(e.Exchange) + len(e.RoutingKey) + len(e.Properties) + len(notes)
 	m := make(Message, headerSize, size+min(bodySize, maxReserve))
@@ -166,13 +172,30 @@ func (m Message) TTL() (int64, bool) {
 	return 0, false
 }
 
+// Due returns when a delayed message may be delivered. One that its publisher
+// delayed arrives then, so that its time to live starts then.
+func (m Message) Due() int64 {
+	v, _ := m.note(noteDue)
+	if due, ok := v.AsInt(); ok {
+		return due
+	}
+	return m.Arrival()
+}
+
+// Returns is how often m had come back when it was set aside for a retry.
+func (m Message) Returns() int {
+	v, _ := m.note(noteReturns)
+	n, _ := v.AsInt()
+	return int(n)
+}
+
 // BCC returns the array of routing keys that were taken out of the headers.
 func (m Message) BCC() field.Value {
 	v, _ := m.note(noteBCC)
 	return v
 }
 
-// Envelope returns all of m but its body and arrival, to make a changed copy from.
+// Envelope returns all of m but its body, arrival and retry, to make a changed copy from.
 func (m Message) Envelope() Envelope {
 	e := Envelope{
 		Exchange: m.Exchange(), RoutingKey: m.RoutingKey(), Properties: m.RawProperties(),
@@ -187,7 +210,12 @@ func (m Message) WithHeader(name string, value field.Value) Message {
 	p, e := m.Properties(), m.Envelope()
 	p.SetHeaders(p.Headers.With(name, value))
 	e.Properties = p.Append(nil)
-	changed := New(&e, len(m.Body())).AppendBody(m.Body(), 0)
-	changed.Stamp(m.Arrival())
+	return m.Copy(&e, m.Arrival())
+}
+
+// Copy returns m's body in another envelope.
+func (m Message) Copy(e *Envelope, arrival int64) Message {
+	changed := New(e, len(m.Body())).AppendBody(m.Body(), 0)
+	changed.Stamp(arrival)
 	return changed
 }

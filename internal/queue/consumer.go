@@ -11,7 +11,7 @@ type Sink interface {
 	// Offer takes a message or, if there is no credit or room, refuses it. It
 	// then gets no more until [Queue.Resume]. The queue is locked.
 	Offer(d Delivery, now int64) bool
-	// Cancelled says that the queue was deleted. The queue is locked.
+	// Cancelled says that the queue was deleted or taken over. The queue is locked.
 	Cancelled()
 	// Flush sends what the other two gathered, without blocking.
 	Flush()
@@ -67,6 +67,24 @@ func (q *Queue) RemoveConsumer(c *Consumer, fx *Effects) {
 		heir.standby = false
 		q.resume(heir)
 	}
+}
+
+// Evict cancels the consumers for the sake of a new owner. The queue then
+// counts as just declared: it has lost nothing.
+func (q *Queue) Evict(fx *Effects) {
+	q.lock(fx)
+	defer q.unlock()
+	q.cancelConsumers()
+	q.deserted, q.emptied = 0, 0
+}
+
+func (q *Queue) cancelConsumers() {
+	for _, c := range q.consumers {
+		c.queue, c.next, c.prev = nil, nil, nil
+		c.Sink.Cancelled()
+		q.touch(c)
+	}
+	q.consumers, q.turns = nil, nil
 }
 
 // Resume offers messages again to a consumer that refused one.

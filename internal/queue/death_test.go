@@ -55,7 +55,7 @@ func TestZeroTTLGivesAMessageOneChance(t *testing.T) {
 
 func TestBacklogExpiresInBoundedStepsAndCountsUntilItIsPassedOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const step = maxDeaths / deathCost
+		const step = maxWork / leastWork
 		r := newRig(t, func(r *Rules) { r.TTL, r.DeadLetters = 100, true })
 		type progress struct{ dying, counted int }
 		steps := make(chan progress, 10)

@@ -23,7 +23,11 @@ type Delivery struct {
 }
 
 func deliveryOf(lane *store.Lane, item store.Item) Delivery {
-	return Delivery{item.Message, Ref{lane, item.Seq}, item.Deliveries, item.Redelivered}
+	d := Delivery{item.Message, Ref{lane, item.Seq}, item.Deliveries, item.Redelivered}
+	if retried(lane) {
+		d.Returns, d.Redelivered = d.Returns+d.Message.Returns(), true
+	}
+	return d
 }
 
 // advance does all that the queue's state calls for.
@@ -36,7 +40,7 @@ func (q *Queue) advance() {
 		q.trim()
 	}
 	if q.expiring() { // last, so that the timer is set for the head that remains
-		q.sweep()
+		q.expireHeads()
 	}
 }
 

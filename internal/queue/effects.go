@@ -36,9 +36,16 @@ type failure struct {
 	err   error
 }
 
+// An Actor is whoever asked for an operation.
+type Actor interface {
+	Names() (connection, user string)
+}
+
 // Effects gather what operations on queues leave to be done outside the locks.
 // One goroutine uses an Effects; its zero value is ready.
 type Effects struct {
+	Actor Actor // for the host to put what follows down to; nil for a timer
+
 	now      int64
 	flush    []*Consumer
 	dead     []Dead
@@ -84,7 +91,7 @@ func (fx *Effects) bury(dead []Dead) {
 			}
 		}
 		q.host.DeadLetter(dead[:n], fx)
-		q.forget(refs, fx)
+		q.Forget(refs, fx)
 		dead = dead[n:]
 	}
 }

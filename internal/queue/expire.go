@@ -2,18 +2,13 @@ package queue
 
 import (
 	"math"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/message"
 	"github.com/leveret-mq/leveret/internal/store"
 )
 
-// One hold of the lock kills at most maxDeaths bytes of messages, each counted
-// as at least deathCost. The timer goes on from there, at the disk's pace.
-const (
-	maxDeaths = 4 << 20
-	deathCost = 1 << 10
-)
+// never is the deadline of a message that does not expire.
+const never = math.MaxInt64
 
 func (q *Queue) expiring() bool { return q.rules.TTL != Unlimited || q.log.Timed() }
 
@@ -25,13 +20,15 @@ func (q *Queue) deadline(m message.Message) int64 {
 		ttl, ok = q.rules.TTL, true
 	}
 	if !ok {
-		return math.MaxInt64
+		return never
 	}
 	return m.Arrival() + ttl
 }
 
-// sweep expires messages at the head of each lane, and sets the timer for the next.
-func (q *Queue) sweep() {
+// expireHeads expires messages at the head of each lane, and sets the timer for
+// the next. That is all that the queue's TTL needs: a lane is in order of arrival.
+func (q *Queue) expireHeads() {
+	defer q.awaitExpiry()
 	for _, lane := range q.log.Lanes() {
 		for lane.Ready() > 0 {
 			item, ok := q.peek(lane)
@@ -40,7 +37,7 @@ func (q *Queue) sweep() {
 			}
 			// With a TTL of 0, a message had its one chance in the push before this.
 			if deadline := q.deadline(item.Message); deadline >= q.fx.Now() && deadline != item.Message.Arrival() {
-				if deadline != math.MaxInt64 {
+				if deadline != never {
 					q.wakeAt(deadline + 1)
 				}
 				break
@@ -52,52 +49,37 @@ func (q *Queue) sweep() {
 	}
 }
 
-// kill removes the message at the head of a lane, unless this hold of the lock has done its share.
+// expireAnywhere expires messages by their own TTL. It then rests for about as
+// long as that took, so a large backlog on disk cannot take over the queue.
+func (q *Queue) expireAnywhere() {
+	now := q.fx.Now()
+	if expiry := q.log.Expiry(); expiry == 0 || expiry >= now || now < q.restUntil && q.restUntil-now <= rereadDelay {
+		return
+	}
+	effort, err := q.log.Sweep(now, func(lane *store.Lane, item store.Item) bool { return q.kill(lane, item, Expired) })
+	if q.restUntil = now + int64(effort.Pages/1000+effort.Loads/2); err != nil {
+		q.failedToRead(err)
+		q.restUntil = now + rereadDelay
+	}
+}
+
+func (q *Queue) awaitExpiry() {
+	if expiry := q.log.Expiry(); expiry != 0 {
+		q.wakeAt(max(expiry+1, min(q.restUntil, q.fx.Now()+rereadDelay))) // the clock may have been set back
+	}
+}
+
+// kill removes a ready message, unless this hold of the lock has done its share.
 func (q *Queue) kill(lane *store.Lane, item store.Item, reason Reason) bool {
-	if q.deaths >= maxDeaths {
-		q.wakeAt(q.fx.Now())
+	if !q.afford(item.Message) {
 		return false
 	}
 	q.countDeath(reason)
-	q.deaths += max(len(item.Message), deathCost)
+	lane.Hold(item.Seq)
 	if q.rules.DeadLetters {
 		q.fx.dead = append(q.fx.dead, Dead{item.Message, reason, q, Ref{lane, item.Seq}})
-	}
-	take(lane, !q.rules.DeadLetters)
-	return true
-}
-
-// wakeAt has the queue advance no later than the given Unix millisecond.
-func (q *Queue) wakeAt(at int64) {
-	if q.timerAt != 0 && q.timerAt <= at {
-		return
-	}
-	q.timerAt = at
-	wait := time.Until(time.UnixMilli(at))
-	if q.timer == nil {
-		q.timer = time.AfterFunc(wait, func() { q.host.Background(q.Wake) })
 	} else {
-		q.timer.Reset(wait)
+		lane.Settle(item.Seq)
 	}
-}
-
-// Wake does what has fallen due. The host calls it once for a recovered queue.
-func (q *Queue) Wake(fx *Effects) {
-	q.lock(fx)
-	defer q.unlock()
-	q.timerAt = 0
-	q.advance()
-}
-
-// Stop stops the queue's timer, when the broker stops.
-func (q *Queue) Stop() {
-	q.log.Lock()
-	defer q.log.Unlock()
-	q.stopTimer()
-}
-
-func (q *Queue) stopTimer() {
-	if q.timer != nil {
-		q.timer.Stop()
-	}
+	return true
 }

@@ -66,22 +66,30 @@ func (q *Queue) handOver(e *store.Entry) bool {
 
 func (q *Queue) publishLimited(one []*store.Entry) {
 	e := one[0]
-	if q.rules.Overflow == DropHead || !q.exceeds(1, len(e.Message.Body())) {
+	if q.admit(e) {
 		q.append(q.laneOf(e.Message), one)
-		return
+	}
+}
+
+// admit refuses a message that does not fit. Delayed ones count, as nothing is refused when they fall due.
+func (q *Queue) admit(e *store.Entry) bool {
+	delayed, bytes := q.log.Delayed()
+	if q.rules.Overflow == DropHead || !q.exceeds(delayed+1, bytes+int64(len(e.Message.Body()))) {
+		return true
 	}
 	e.Refusal = ErrFull
 	if q.rules.Overflow == RejectPublishDLX && q.rules.DeadLetters {
 		q.countDeath(MaxLen)
 		q.fx.dead = append(q.fx.dead, Dead{Message: e.Message, Reason: MaxLen, queue: q})
 	}
+	return false
 }
 
 // exceeds reports whether the ready messages, with some more, are over a limit.
-func (q *Queue) exceeds(count, bytes int) bool {
+func (q *Queue) exceeds(count int, bytes int64) bool {
 	r := &q.rules
 	return r.MaxLength != Unlimited && int64(q.log.Ready()+count) > r.MaxLength ||
-		r.MaxBytes != Unlimited && q.log.ReadyBytes()+int64(bytes) > r.MaxBytes
+		r.MaxBytes != Unlimited && q.log.ReadyBytes()+bytes > r.MaxBytes
 }
 
 // trim drops messages from the head until the queue is within its limits.

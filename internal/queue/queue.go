@@ -1,5 +1,5 @@
 // Package queue is one queue: the order of its messages, its consumers' turns,
-// settlement, expiry and length limits. It calls store and message.
+// settlement, expiry, delays and length limits. It calls store and message.
 //
 // A queue has one lock, its log's, and no goroutine. Under that lock it calls
 // only [Sink.Offer] and [Sink.Cancelled]. All else that follows from an
@@ -10,6 +10,7 @@ package queue
 import (
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/meter"
@@ -34,16 +35,17 @@ const (
 
 // Rules are how a queue behaves.
 type Rules struct {
-	Durable       bool // persistent messages go through the journal
-	MaxPriority   uint8
-	TTL           int64 // milliseconds
-	MaxLength     int64
-	MaxBytes      int64
-	DeliveryLimit int64 // how often a message may be returned
-	Overflow      Overflow
-	DeadLetters   bool // the host wants the messages that die
-	SingleActive  bool
-	Watched       bool // the host wants to hear when the queue may be unused or drained
+	Durable                   bool // persistent messages go through the journal
+	MaxPriority               uint8
+	TTL                       int64 // milliseconds
+	MaxLength                 int64
+	MaxBytes                  int64
+	DeliveryLimit             int64 // how often a message may be returned
+	RetryDelay, MaxRetryDelay int64 // milliseconds that a returned message waits: at first (0 for none), and at most
+	Overflow                  Overflow
+	DeadLetters               bool // the host wants the messages that die
+	SingleActive              bool
+	Watched                   bool // the host wants to hear when the queue may be unused or drained
 }
 
 // Limited reports whether there is a length limit.
@@ -70,21 +72,23 @@ type Queue struct {
 	host  Host
 	rules Rules
 
-	sealed    bool // being deleted: takes no messages or consumers
-	parked    bool
-	consumers []*Consumer // oldest first
-	turns     turns
-	lastUse   int64
-	meter     *meter.Meter
+	sealed            bool // being deleted: takes no messages or consumers
+	parked            bool
+	consumers         []*Consumer // oldest first
+	turns             turns
+	lastUse           int64
+	deserted, emptied int64 // see [Stats]
+	meter             *meter.Meter
 
-	timer   *time.Timer
-	timerAt int64 // when it fires, or 0
-	unread  error // why the last read failed
+	timer     *time.Timer
+	timerAt   int64 // when it fires, or 0
+	restUntil int64 // no sweep for expired messages starts before this
+	unread    error // why the last read failed
 
 	// Of the present hold of the lock.
 	fx           *Effects
 	firstFlush   int
-	deaths       int
+	work         int
 	lenBefore    int
 	lostConsumer bool
 }
@@ -96,7 +100,7 @@ func New(log *store.Log, rules Rules, host Host, lastUse time.Time) *Queue {
 
 func (q *Queue) lock(fx *Effects) {
 	q.log.Lock()
-	q.fx, q.firstFlush, q.deaths, q.lenBefore, q.lostConsumer = fx, len(fx.flush), 0, q.log.Len(), false
+	q.fx, q.firstFlush, q.work, q.lenBefore, q.lostConsumer = fx, len(fx.flush), 0, q.log.Len(), false
 }
 
 func (q *Queue) unlock() {
@@ -107,6 +111,11 @@ func (q *Queue) unlock() {
 		c.touched = false
 	}
 	if q.rules.Watched && len(q.consumers) == 0 && (q.lostConsumer || q.log.Len() == 0 && q.lenBefore > 0) {
+		if q.lostConsumer {
+			q.deserted = fx.Now()
+		} else {
+			q.emptied = fx.Now()
+		}
 		fx.vacated = append(fx.vacated, vacancy{q, q.lostConsumer})
 	}
 }
@@ -125,13 +134,21 @@ func (q *Queue) SetRules(rules Rules) {
 // Stats are a queue's counts at one moment.
 type Stats struct {
 	Ready     int // messages that wait for a push or a pull
-	Messages  int // those, and the ones that await an ack
+	Delayed   int // that wait for their time
+	Messages  int // all of those, and the ones that await an ack
 	Consumers int
 	LastUse   time.Time // of a consumer, pull or declare
+	// When a watched queue lost its last consumer and, having none, its last
+	// message, in Unix milliseconds; 0 if it has not.
+	Deserted, Emptied int64
 }
 
+// Unacked returns the number of messages that await an ack.
+func (s Stats) Unacked() int { return s.Messages - s.Ready - s.Delayed }
+
 func (q *Queue) stats() Stats {
-	return Stats{q.log.Ready(), q.log.Len(), len(q.consumers), time.UnixMilli(q.lastUse)}
+	delayed, _ := q.log.Delayed()
+	return Stats{q.log.Ready(), delayed, q.log.Len(), len(q.consumers), time.UnixMilli(q.lastUse), q.deserted, q.emptied}
 }
 
 // Stats returns the counts.
@@ -172,12 +189,8 @@ func (q *Queue) Unseal() {
 func (q *Queue) Delete(fx *Effects) {
 	q.lock(fx)
 	defer q.unlock()
-	for _, c := range q.consumers {
-		c.queue, c.next, c.prev = nil, nil, nil
-		c.Sink.Cancelled()
-		q.touch(c)
-	}
-	q.consumers, q.turns, q.lenBefore = nil, nil, 0
+	q.cancelConsumers()
+	q.lenBefore = 0
 	q.log.Drop()
 	q.stopTimer()
 }
@@ -188,7 +201,7 @@ func (q *Queue) Park(fx *Effects) bool {
 	q.lock(fx)
 	defer q.unlock()
 	q.parked = true
-	for _, lane := range q.log.Lanes() {
+	for _, lane := range q.allLanes() {
 		if lane.ID()&store.Durable == 0 {
 			lane.Purge()
 		}
@@ -203,13 +216,14 @@ func (q *Queue) Unpark() {
 	q.parked = false
 }
 
-// Purge drops the ready messages and returns how many there were.
+// Purge drops the ready and the delayed messages, and returns how many there were.
 func (q *Queue) Purge(fx *Effects) int {
 	q.lock(fx)
 	defer q.unlock()
-	n := q.log.Ready()
-	for _, lane := range q.log.Lanes() {
+	for _, lane := range q.allLanes() {
 		lane.Purge()
 	}
-	return n
+	return q.lenBefore - q.log.Len()
 }
+
+func (q *Queue) allLanes() []*store.Lane { return slices.Concat(q.log.DelayedLanes(), q.log.Lanes()) }

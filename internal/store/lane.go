@@ -8,13 +8,17 @@ import (
 	"github.com/leveret-mq/leveret/internal/message"
 )
 
-// A LaneID names a lane within its log. The store reads only the Durable bit;
-// the rest is the queue's to choose.
+// A LaneID names a lane within its log. The store reads only the Durable and
+// Delayed bits; the lower ones between them are the queue's to choose.
 type LaneID uint64
 
 // Durable marks a lane whose messages go through the journal and survive a
 // restart. Other lanes touch the disk only when memory runs short.
 const Durable LaneID = 1
+
+// Delayed marks a lane whose messages are not for delivery yet. They are
+// counted apart, and do not expire.
+const Delayed LaneID = 1 << 48
 
 // A Lane is messages in the order of their sequence numbers. Each is ready,
 // taken or settled; one that is returned is ready again in its old place.
@@ -41,6 +45,8 @@ func (ln *Lane) ID() LaneID { return ln.id }
 func (ln *Lane) Ready() int { return ln.ready }
 
 func (ln *Lane) durable() bool { return ln.id&Durable != 0 }
+
+func (ln *Lane) delayed() bool { return ln.id&Delayed != 0 }
 
 func (ln *Lane) headPage() *page {
 	for ln.pages[ln.scan].ready == 0 {
@@ -82,6 +88,32 @@ func (ln *Lane) Take() {
 	}
 	p.count(-1, -int64(s.bodySize))
 	p.alter()
+}
+
+// From returns the first ready message whose number is at least seq, if there is one.
+func (ln *Lane) From(seq uint64) (Item, bool, error) {
+	for _, p := range ln.pages[max(ln.scan, ln.search(seq)):] {
+		if p.ready == 0 {
+			continue
+		}
+		if err := p.load(); err != nil {
+			return Item{}, false, err
+		}
+		for i, _ := p.search(seq); i < len(p.slots); i++ {
+			if s := &p.slots[i]; s.state == slotReady {
+				return ln.item(s), true, nil
+			}
+		}
+	}
+	return Item{}, false, nil
+}
+
+// Hold marks a ready message that was just read as taken, and counts no delivery.
+func (ln *Lane) Hold(seq uint64) {
+	p := ln.pages[ln.search(seq)]
+	s := p.find(seq)
+	s.state = slotTaken
+	p.count(-1, -int64(s.bodySize))
 }
 
 // Pop settles the message that Peek just returned.
@@ -135,6 +167,9 @@ func (ln *Lane) Return(seq uint64) {
 	p := ln.pages[i]
 	s.state = slotReady
 	p.count(1, int64(s.bodySize))
+	if ln.log.timed {
+		p.expireBy(expiryOf(s.msg))
+	}
 	at, _ := p.search(seq)
 	p.scan, ln.scan = min(p.scan, at), min(ln.scan, i)
 }
@@ -213,7 +248,7 @@ func (ln *Lane) cut(i int) {
 func (ln *Lane) release(p *page) {
 	p.count(-p.ready, -p.readyBytes)
 	ln.log.live -= p.live
-	p.live, p.slots = 0, nil
+	p.live, p.slots, p.packed = 0, nil, nil
 	p.charge(0)
 	ln.log.vacate(p)
 }
@@ -241,7 +276,8 @@ func (ln *Lane) push(seq uint64, m message.Message, generation uint64, more int)
 	if !ln.durable() { // the journal's size bounds the others
 		p.charge(p.size)
 	}
-	if _, ok := m.TTL(); ok {
+	if expiry := expiryOf(m); expiry != 0 {
 		ln.log.timed = true
+		p.expireBy(expiry)
 	}
 }

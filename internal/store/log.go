@@ -10,17 +10,19 @@ import (
 
 // A Log is the messages of one queue. Its lock is also the queue's.
 type Log struct {
-	mu    sync.Mutex
-	store *Store
-	id    uint64  // the queue's id in the catalog, or 0 if it has none
-	lanes []*Lane // highest id first
+	mu     sync.Mutex
+	store  *Store
+	id     uint64  // the queue's id in the catalog, or 0 if it has none
+	lanes  []*Lane // highest id first
+	delays int     // how many of those are delayed
 
 	nextSeq      uint64
 	suspectBelow uint64 // a crash may have hidden a delivery of earlier messages
 	timed        bool   // some message has had a TTL of its own
+	expiry       int64  // see [Log.Expiry]
 
-	live, ready int
-	readyBytes  int64
+	live, ready, delayed     int
+	readyBytes, delayedBytes int64
 
 	// Gathered under the lock, and passed on by Unlock.
 	unbilled int64
@@ -64,7 +66,7 @@ func (l *Log) Unlock() {
 	l.mu.Unlock()
 }
 
-// Len returns the number of messages that are ready or taken.
+// Len returns the number of messages that are ready, delayed or taken.
 func (l *Log) Len() int { return l.live }
 
 // Ready returns the number of messages that can be taken.
@@ -73,16 +75,43 @@ func (l *Log) Ready() int { return l.ready }
 // ReadyBytes returns the size of their bodies.
 func (l *Log) ReadyBytes() int64 { return l.readyBytes }
 
+// Delayed returns the number of messages in delayed lanes, and the size of their bodies.
+func (l *Log) Delayed() (count int, bytes int64) { return l.delayed, l.delayedBytes }
+
+// NextSeq returns the number that the next message will have.
+func (l *Log) NextSeq() uint64 { return l.nextSeq }
+
 // Timed reports whether any message may have a TTL of its own.
 func (l *Log) Timed() bool { return l.timed }
 
-// Lanes returns the lanes, highest id first. The caller does not change the slice.
-func (l *Log) Lanes() []*Lane { return l.lanes }
+// Lanes returns the lanes that are not delayed, highest id first. The caller does not change the slice.
+func (l *Log) Lanes() []*Lane { return l.lanes[l.delays:] }
+
+// DelayedLanes is Lanes for the others. It forgets those that are empty, as their ids do not recur.
+func (l *Log) DelayedLanes() []*Lane {
+	kept := slices.DeleteFunc(l.lanes[:l.delays], func(ln *Lane) bool { return len(ln.pages) == 0 })
+	l.lanes, l.delays = slices.Delete(l.lanes, len(kept), l.delays), len(kept)
+	return kept
+}
+
+// Find returns the lane with that id if it has a ready message, or nil.
+func (l *Log) Find(id LaneID) *Lane {
+	if i, ok := l.search(id); ok && l.lanes[i].ready > 0 {
+		return l.lanes[i]
+	}
+	return nil
+}
+
+func (l *Log) search(id LaneID) (int, bool) {
+	return slices.BinarySearchFunc(l.lanes, id, func(ln *Lane, id LaneID) int { return cmp.Compare(id, ln.id) })
+}
 
 func (l *Log) lane(id LaneID) *Lane {
-	i, ok := slices.BinarySearchFunc(l.lanes, id, func(ln *Lane, id LaneID) int { return cmp.Compare(id, ln.id) })
+	i, ok := l.search(id)
 	if !ok {
-		l.lanes = slices.Insert(l.lanes, i, &Lane{log: l, id: id})
+		if l.lanes = slices.Insert(l.lanes, i, &Lane{log: l, id: id}); id&Delayed != 0 {
+			l.delays++
+		}
 	}
 	return l.lanes[i]
 }

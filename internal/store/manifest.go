@@ -12,7 +12,9 @@ import (
 const (
 	manifestName = "manifest"
 
-	extentTimed = 1 // flag: the log has messages with a TTL of their own
+	// The flags of a listing.
+	extentTimed  = 1 // the log has messages with a TTL of their own
+	extentExpiry = 2 // the page's expiry follows the other numbers; without it, that is unknown
 )
 
 // The manifest lists the extents that count and what is left in each, as of
@@ -40,7 +42,8 @@ type listing struct {
 	suspectBelow  uint64
 	timed         bool
 	readyBytes    int64
-	slots         []slot // the live ones, unless that is all and none was delivered
+	expiry        int64
+	slots         packed // the live ones, unless that is all and none was delivered
 }
 
 func (p *page) listing() listing {
@@ -48,30 +51,25 @@ func (p *page) listing() listing {
 	entry := listing{
 		extentKey: extentKey{e.segment.id, e.offset}, length: e.length, count: e.count,
 		first: place{l.id, p.lane.id, p.first}, last: p.last,
-		suspectBelow: l.suspectBelow, timed: l.timed, readyBytes: p.readyBytes,
+		suspectBelow: l.suspectBelow, timed: l.timed, readyBytes: p.readyBytes, expiry: p.expiry, slots: p.packed,
 	}
-	if !p.untouched() {
-		entry.slots = p.slots
-	} else if p.slots != nil {
+	if p.ready < p.live { // those that are taken will be ready after a restart
+		entry.expiry = unknownExpiry
+	}
+	switch {
+	case p.slots == nil:
+	case p.untouched():
 		entry.first.seq = p.head().seq
+	default:
+		entry.slots = pack(p.slots, p.first)
 	}
 	return entry
 }
 
 func (e *listing) append(b []byte) []byte {
-	var flags uint64
+	flags, tail := uint64(0), []byte(e.slots)
 	if e.timed {
-		flags |= extentTimed
-	}
-	var tail []byte
-	previous := e.first.seq
-	for _, s := range e.slots {
-		if s.state != slotSettled {
-			tail = binary.AppendUvarint(tail, s.seq-previous)
-			tail = binary.AppendUvarint(tail, uint64(s.bodySize))
-			tail = binary.AppendUvarint(tail, uint64(s.deliveries))
-			previous = s.seq
-		}
+		flags, tail = extentTimed|extentExpiry, append(binary.AppendUvarint(nil, uint64(e.expiry)), tail...)
 	}
 	return appendRecord(b, recordExtent, tail, e.segment, uint64(e.offset), uint64(e.length), uint64(e.count),
 		e.first.queue, uint64(e.first.lane), e.first.seq, e.last-e.first.seq, e.suspectBelow, flags, uint64(e.readyBytes))
@@ -84,14 +82,16 @@ func (r *record) listing() (e listing, ok bool) {
 	e.last, e.suspectBelow = e.first.seq+r.number(), r.number()
 	flags := r.number()
 	e.timed, e.readyBytes = flags&extentTimed != 0, int64(r.number())
-	for seq := e.first.seq; len(r.rest) > 0 && !r.malformed; {
-		step := r.number()
-		r.malformed = r.malformed || step > e.last-seq || step == 0 && len(e.slots) > 0
-		seq += step
-		e.slots = append(e.slots, slot{seq: seq, bodySize: uint32(r.number()), deliveries: uint16(r.number())})
+	if flags&extentExpiry != 0 {
+		e.expiry = int64(r.number())
+	} else if e.timed {
+		e.expiry = unknownExpiry
 	}
-	return e, !r.malformed && flags&^extentTimed == 0 && e.offset >= headerSize && e.first.seq <= e.last && e.last < maxSeq && e.suspectBelow <= maxSeq &&
-		e.count > 0 && e.count <= maxPageSlots && e.count <= e.length && len(e.slots) <= e.count && e.first.lane&Durable != 0
+	if len(r.rest) > 0 {
+		e.slots = r.rest
+	}
+	return e, !r.malformed && flags&^(extentTimed|extentExpiry) == 0 && e.expiry >= 0 && e.offset >= headerSize && e.first.seq <= e.last && e.last < maxSeq && e.suspectBelow <= maxSeq &&
+		e.count > 0 && e.count <= maxPageSlots && e.count <= e.length && e.slots.sound(e.last-e.first.seq, e.count) && e.first.lane&Durable != 0
 }
 
 func appendDrop(b []byte, e *extent) []byte {

@@ -56,6 +56,9 @@ func (m *mover) move(p *page, merge bool) (readErr error) {
 			m.writer.attempt = k.store.WithReserve
 		}
 	}
+	for _, p := range pages {
+		p.moving = true
+	}
 	m.moves = append(m.moves, move{pages, m.writer.add(pages)})
 	l.Unlock()
 
@@ -97,6 +100,9 @@ func (m *mover) finish() error {
 	}
 	if m.err != nil {
 		w.abandon()
+		for _, mv := range m.moves {
+			mv.abandon()
+		}
 	} else {
 		k.segments[w.segment.id] = w.segment
 		for _, mv := range m.moves {
@@ -111,6 +117,15 @@ func (m *mover) finish() error {
 	return m.err
 }
 
+func (mv move) abandon() {
+	l := mv.pages[0].lane.log
+	l.Lock()
+	defer l.Unlock()
+	for _, p := range mv.pages {
+		p.moving = false
+	}
+}
+
 // adopt makes what is left of the pages one page, at home in the new extent.
 func (mv move) adopt() {
 	ln := mv.pages[0].lane
@@ -118,7 +133,7 @@ func (mv move) adopt() {
 	defer ln.log.Unlock()
 	var merged *page
 	for _, p := range mv.pages {
-		if p.live == 0 {
+		if p.moving = false; p.live == 0 {
 			continue
 		}
 		ln.log.vacate(p)
@@ -146,6 +161,7 @@ func (mv move) adopt() {
 
 func (p *page) absorb(next *page) {
 	p.slots, p.last = append(p.slots, next.slots...), next.last
+	p.expiry = sooner(p.expiry, next.expiry)
 	p.live += next.live
 	p.ready += next.ready
 	p.readyBytes += next.readyBytes

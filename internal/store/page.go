@@ -36,12 +36,15 @@ type page struct {
 	lane        *Lane
 	first, last uint64 // bounds of the sequence numbers in it
 
-	// slots is nil for a page on disk whose messages are all ready and were
-	// never delivered, which is what a backlog is made of.
+	// slots is nil for a page on disk whose messages are all ready. If it also
+	// has all that its home holds, never delivered, packed is nil too: that is
+	// what a backlog is made of.
 	slots       []slot
+	packed      packed
 	scan        int // no slot before this one is ready
 	live, ready int
 	readyBytes  int64 // of bodies
+	expiry      int64 // no ready message's own TTL ends before this; 0 if none has one
 
 	home       *extent // nil until it is written to a segment
 	generation uint64  // of the journal file that holds it until then
@@ -50,6 +53,7 @@ type page struct {
 
 	resident bool
 	sealed   bool // takes no more messages
+	moving   bool // is being written to a new home, and keeps its slots until then
 	noted    bool // is in log.noted
 	altered  bool // differs from what the manifest says
 }
@@ -82,8 +86,13 @@ func (p *page) count(n int, bytes int64) {
 	p.ready += n
 	p.readyBytes += bytes
 	p.lane.ready += n
-	p.lane.log.ready += n
-	p.lane.log.readyBytes += bytes
+	if l := p.lane.log; p.lane.delayed() {
+		l.delayed += n
+		l.delayedBytes += bytes
+	} else {
+		l.ready += n
+		l.readyBytes += bytes
+	}
 }
 
 // alter records that the manifest's entry for p is out of date.
@@ -119,6 +128,7 @@ func (p *page) load() error {
 	if err != nil {
 		return err
 	}
+	p.unpack()
 	if err := p.fill(stored); err != nil {
 		return l.store.damage(p.home.segment.name, p.home.offset, err)
 	}
@@ -150,16 +160,21 @@ func (p *page) fill(stored []slot) error {
 	return nil
 }
 
-// evict keeps only what cannot be read back from p's home. Only the keeper
-// calls it, and so can count on a page's slots from one step to the next.
+// evict keeps only what cannot be read back from p's home.
 func (p *page) evict() {
+	if p.moving {
+		return
+	}
 	p.resident = false
 	p.charge(0)
 	if p.slots == nil {
 		return
 	}
-	if p.untouched() {
-		p.first, p.slots, p.scan = p.head().seq, nil, 0
+	if p.ready == p.live {
+		if p.first = p.head().seq; !p.untouched() {
+			p.packed = pack(p.slots, p.first)
+		}
+		p.slots, p.scan = nil, 0
 		return
 	}
 	kept := make([]slot, 0, p.live)
@@ -174,6 +189,6 @@ func (p *page) evict() {
 
 // untouched reports whether p is just what its home holds.
 func (p *page) untouched() bool {
-	return p.ready == p.home.count &&
+	return p.ready == p.home.count && p.packed == nil &&
 		!slices.ContainsFunc(p.slots, func(s slot) bool { return s.state != slotSettled && s.deliveries > 0 })
 }

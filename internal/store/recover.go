@@ -156,17 +156,21 @@ func (r *recovery) segment(id uint64) (*segment, error) {
 
 func (l *Log) restorePage(entry *listing, s *segment) {
 	ln := l.lane(entry.first.lane)
-	p := &page{lane: ln, first: entry.first.seq, last: entry.last, slots: entry.slots, live: entry.count, sealed: true}
+	p := &page{lane: ln, first: entry.first.seq, last: entry.last, live: entry.count, sealed: true}
 	bytes := entry.readyBytes
-	if p.slots != nil { // those that were taken are ready again
+	if entry.slots != nil { // those that were taken are ready again
+		p.packed = entry.slots
+		p.unpack()
 		p.live, bytes = len(p.slots), 0
 		for i := range p.slots {
 			bytes += int64(p.slots[i].bodySize)
 		}
 	}
 	p.count(p.live, bytes)
+	p.expireBy(entry.expiry)
 	p.home = &extent{segment: s, offset: entry.offset, length: entry.length, count: entry.count, page: p}
 	p.home.weigh(p.live)
+	p.evict()
 	s.extents = append(s.extents, p.home)
 	s.occupied++
 	ln.pages = append(ln.pages, p)

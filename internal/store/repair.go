@@ -75,17 +75,18 @@ func (s *Salvage) house() error {
 func (s *Salvage) listings() (all []listing) {
 	for _, key := range s.laneKeys() {
 		for finds := s.lanes[key].finds; len(finds) > 0; {
-			e := listing{extentKey: finds[0].extentKey, first: place{key.queue, key.lane, finds[0].seq}, suspectBelow: s.suspects[key.queue]}
+			e := listing{extentKey: finds[0].extentKey, first: place{key.queue, key.lane, finds[0].seq}, suspectBelow: s.suspects[key.queue], expiry: unknownExpiry}
+			var slots []slot
 			delivered := false
 			for _, f := range finds {
 				if e.count > 0 && (f.extentKey != extentKey{e.segment, e.offset + int64(e.length)} || e.count == maxPageSlots || e.length+f.size > maxPageSize) {
 					break
 				}
 				e.length, e.count, e.last, e.readyBytes = e.length+f.size, e.count+1, f.seq, e.readyBytes+int64(f.bodySize)
-				e.slots, e.timed, delivered = append(e.slots, f.slot), e.timed || f.timed, delivered || f.deliveries > 0
+				slots, e.timed, delivered = append(slots, f.slot), e.timed || f.timed, delivered || f.deliveries > 0
 			}
-			if !delivered {
-				e.slots = nil
+			if delivered {
+				e.slots = pack(slots, e.first.seq)
 			}
 			all, finds = append(all, e), finds[e.count:]
 		}

@@ -194,8 +194,10 @@ func (ln *Lane) forgetRange(p *page, r settledRange) error {
 		return nil
 	}
 	if p.slots == nil {
-		if err := p.load(); err != nil {
-			return err
+		if p.unpack(); p.slots == nil {
+			if err := p.load(); err != nil {
+				return err
+			}
 		}
 		defer p.unload()
 	}
@@ -207,7 +209,7 @@ func (ln *Lane) forgetRange(p *page, r settledRange) error {
 	return nil
 }
 
-// unload keeps recovery's memory small however many pages it has to look into.
+// unload keeps memory small however many pages are looked into.
 func (p *page) unload() {
 	if p.live > 0 {
 		p.evict()

@@ -285,7 +285,7 @@ func (s *Salvage) surveyExtent(e *listing, data []byte, seed uint32) {
 		}
 	}, func(offset, _ int) { s.damage(name, int64(offset), errChecksum) })
 
-	live := e.slots
+	live := slices.Collect(e.slots.slots(e.first.seq))
 	switch {
 	case live != nil:
 	case e.last-e.first.seq == uint64(e.count-1):
