@@ -12,6 +12,7 @@ import (
 const (
 	Administrator = "administrator" // may manage virtual hosts and users
 	Impersonator  = "impersonator"  // may publish under any user-id
+	Monitoring    = "monitoring"    // may see what every user does
 )
 
 // A User stays the same value while its password, tags and permissions change,

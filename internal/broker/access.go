@@ -73,7 +73,7 @@ func (b *Broker) SignIn(credentials Credentials, cancel <-chan struct{}) (*auth.
 func (c *Connection) VHost(name string) (*VHost, error) {
 	v := c.broker.FindVHost(name)
 	if v == nil {
-		return nil, noVHost(name)
+		return nil, c.broker.VHostNotFound(name)
 	}
 	if c.user.In(name) == nil {
 		return nil, fault.New(fault.AccessRefused, "access to vhost %s refused for user %s", fault.Quote(name), fault.Quote(c.user.Name))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/field"
+	"github.com/leveret-mq/leveret/internal/queue"
 )
 
 const (
@@ -23,6 +24,10 @@ const (
 	argSingleActive    = "x-single-active-consumer"
 	argMaxPriority     = "x-max-priority"
 	argDeliveryLimit   = "x-delivery-limit"
+	argRetryDelay      = "x-retry-delay"
+	argRetryDelayMax   = "x-retry-delay-max"
+	argGrace           = "x-auto-delete-after"
+	argOwnerToken      = "x-owner-token" //nolint:gosec // a name, not a secret
 	argQueueType       = "x-queue-type"
 	argAutoDeleteWhen  = "x-auto-delete-when"
 	argOnOwnerExit     = "x-on-owner-exit"
@@ -83,16 +88,23 @@ var queueArguments = []argument{
 	{name: argSingleActive, queues: everyQueue, kind: boolean},
 	{name: "x-queue-leader-locator", queues: everyQueue, kind: text, choices: []string{"balanced", "client-local", "random", "least-leaders"}},
 	{name: "x-queue-master-locator", queues: classic},
-	{name: argDeliveryLimit, queues: quorum},
+	{name: argDeliveryLimit, queues: everyQueue, kind: integer, least: queue.Unlimited, most: math.MaxInt64},
 	{name: "x-dead-letter-strategy", queues: quorum, kind: text, choices: []string{"at-most-once", "at-least-once"}},
 	{name: "x-quorum-initial-group-size", queues: quorum, kind: integer, least: 1, most: math.MaxInt64},
 	{name: "x-max-in-memory-length", queues: quorum, kind: integer, most: math.MaxInt64},
 	{name: "x-max-in-memory-bytes", queues: quorum, kind: integer, most: math.MaxInt64},
+	// Leveret's own.
+	{name: argRetryDelay, queues: everyQueue, kind: integer, most: maxMillis},
+	{name: argRetryDelayMax, queues: everyQueue, kind: integer, least: 1, most: maxMillis},
+	graceArgument,
 	// Of streams.
 	{name: "x-max-age"},
 	{name: "x-initial-cluster-size"},
 	{name: "x-stream-max-segment-size-bytes"},
 }
+
+// graceArgument is of exchanges too.
+var graceArgument = argument{name: argGrace, queues: everyQueue, kind: integer, most: maxMillis}
 
 // overflowNames are indexed by queue.Overflow.
 var overflowNames = []string{"drop-head", "reject-publish", "reject-publish-dlx"}
@@ -164,7 +176,7 @@ func TypedArguments(arguments map[string]string) (table field.Table, err error) 
 			return nil, fault.New(fault.PreconditionFailed, "an argument's name is at most %d bytes, not %d", maxNameSize, len(name))
 		}
 		kind, s := anything, arguments[name]
-		if name == argPriority || name == argConsumerTimeout || name == argDeliveryLimit {
+		if name == argPriority || name == argConsumerTimeout {
 			kind = integer
 		} else if i := slices.IndexFunc(queueArguments, func(a argument) bool { return a.name == name }); i >= 0 {
 			kind = queueArguments[i].kind

@@ -35,15 +35,16 @@ type batch struct {
 
 type posted struct {
 	store.Entry
-	channel  *Channel
-	exchange *Exchange
-	options  PublishOptions
+	postponed *store.Entry // the copy for queues that it reaches later, if any
+	channel   *Channel
+	exchange  *Exchange
+	options   PublishOptions
 }
 
 type group struct {
-	queue   *Queue
-	entries []*store.Entry
-	refs    [outcomes][]queue.Ref
+	queue              *Queue
+	entries, postponed []*store.Entry
+	refs               [outcomes][]queue.Ref
 }
 
 // Batches are pooled so that an idle connection holds none.
@@ -74,15 +75,22 @@ func (b *batch) group(q *Queue) *group {
 
 func (b *batch) full() bool { return len(b.messages) == maxBatchMessages || b.copies >= maxBatchCopies }
 
-func (b *batch) post(m message.Message, queues []*Queue) *posted {
+func (b *batch) post(m message.Message, to *reach) *posted {
 	b.messages = b.messages[:len(b.messages)+1]
 	p := &b.messages[len(b.messages)-1]
 	p.Message = m
-	for _, q := range queues {
+	for _, q := range to.queues {
 		g := b.group(q)
 		g.entries = append(g.entries, &p.Entry)
 	}
-	b.copies += len(queues)
+	if len(to.later) > 0 {
+		p.postponed = postponed(m, to.delay)
+	}
+	for _, q := range to.later {
+		g := b.group(q)
+		g.postponed = append(g.postponed, p.postponed)
+	}
+	b.copies += len(to.queues) + len(to.later)
 	return p
 }
 
@@ -108,26 +116,32 @@ func (b *batch) wakeList(list *waitList) {
 
 // enqueue hands the messages to their queues, and starts the journal on them.
 // It reports whether any went to the journal.
-func (b *batch) enqueue(s *store.Store, fx *queue.Effects) bool {
+func (b *batch) enqueue(s *store.Store, fx *queue.Effects) (journalled bool) {
 	for i := range b.groups {
-		if g := &b.groups[i]; len(g.entries) > 0 {
+		g := &b.groups[i]
+		if len(g.entries) > 0 {
 			g.queue.messages.Publish(g.entries, fx)
+		}
+		if len(g.postponed) > 0 {
+			g.queue.messages.PublishDelayed(g.postponed, fx)
 		}
 	}
 	for i := range b.messages {
-		if b.messages[i].Position != 0 {
-			s.Flush()
-			return true
-		}
+		p := &b.messages[i]
+		p.joinPostponed()
+		journalled = journalled || p.Position != 0
 	}
-	return false
+	if journalled {
+		s.Flush()
+	}
+	return journalled
 }
 
 func (b *batch) recycle() {
 	for i := range b.groups {
 		g := &b.groups[i]
 		delete(b.index, g.queue)
-		g.queue, g.entries = nil, g.entries[:0]
+		g.queue, g.entries, g.postponed = nil, g.entries[:0], emptied(g.postponed)
 		for outcome := range g.refs {
 			g.refs[outcome] = emptied(g.refs[outcome])
 		}
@@ -185,14 +199,14 @@ func (c *Connection) settleGroup(g *group, woken []*Consumer) {
 			}
 		}
 		requeue := func(refs []queue.Ref, fx *queue.Effects) { q.Requeue(refs, fx, freed...) }
-		c.giveBack(refs, requeue, rules.DeadLetters && rules.DeliveryLimit != queue.Unlimited)
+		c.giveBack(refs, requeue, rules.RequeueReads())
 	}
 	c.giveBack(g.refs[Reject], q.Reject, rules.DeadLetters)
 }
 
-// giveBack settles deliveries, a few at a time if they may be read back as dead letters.
-func (c *Connection) giveBack(refs []queue.Ref, settle func([]queue.Ref, *queue.Effects), mayDie bool) {
-	for ; mayDie && len(refs) > rejectsAtOnce; refs = refs[rejectsAtOnce:] {
+// giveBack settles deliveries, a few at a time if they may be read back and written anew.
+func (c *Connection) giveBack(refs []queue.Ref, settle func([]queue.Ref, *queue.Effects), reads bool) {
+	for ; reads && len(refs) > rejectsAtOnce; refs = refs[rejectsAtOnce:] {
 		settle(refs[:rejectsAtOnce], &c.fx)
 		c.catchUp()
 	}

@@ -14,15 +14,26 @@ type node struct {
 	id       int64 // in the catalog, or 0 if it is not stored
 	queue    *Queue
 	exchange *Exchange
-	incoming map[*binding]struct{} // under VHost.changes
+	// Under VHost.changes.
+	incoming map[*binding]struct{}
+	grace    *grace // nil unless x-auto-delete-after is running
 }
 
-func (n *node) identity() string {
+func (n *node) kindName() string {
 	if n.queue != nil {
-		return "queue " + n.name
+		return "queue"
 	}
-	return "exchange " + n.name
+	return "exchange"
 }
+
+func (n *node) host() *VHost {
+	if n.queue != nil {
+		return n.queue.vhost
+	}
+	return n.exchange.vhost
+}
+
+func (n *node) identity() string { return n.kindName() + " " + n.name }
 
 // A binding is stored when both its ends are.
 type binding struct {
@@ -47,6 +58,14 @@ func (b *binding) attach() {
 	b.to.incoming[b] = struct{}{}
 	b.source.outgoing[b.identity()] = b
 	b.source.table.Add(b.key, field.Table(b.arguments), b.to)
+}
+
+func (b *binding) install() {
+	b.source.vhost.publishChange(b.attach)
+	b.source.breakGrace()
+	if q := b.to.queue; q != nil && q.settings.AutoDelete == Drained {
+		q.breakGrace()
+	}
 }
 
 func (b *binding) detach() {
@@ -130,7 +149,7 @@ func (c *Connection) Bind(v *VHost, spec BindingSpec) error {
 				return err
 			}
 		}
-		v.publishChange(b.attach)
+		b.install()
 		return nil
 	})
 }

@@ -39,6 +39,7 @@ type Broker struct {
 	store   *store.Store
 	users   *auth.Directory
 	alarm   *alarm
+	events  eventLog
 	idSeed  maphash.Seed
 
 	stopping atomic.Bool
@@ -103,6 +104,9 @@ func (b *Broker) Close() error {
 				leased = append(leased, q)
 			}
 		}
+		for _, x := range v.exchanges {
+			x.stopGrace()
+		}
 	}
 	var err error
 	if len(leased) > 0 {
@@ -113,6 +117,7 @@ func (b *Broker) Close() error {
 		})
 	}
 	if b.store != nil {
+		b.saveEvents()
 		err = errors.Join(err, b.store.Close())
 	}
 	return errors.Join(err, b.catalog.Close())
@@ -147,6 +152,7 @@ func (b *Broker) recordRemoval(changes func(*catalog.Tx)) error {
 // keepPace waits while the disk is behind, or until one of the channels closes.
 func (b *Broker) keepPace(cancel, alternative <-chan struct{}) {
 	for relief := b.store.Congested(); relief != nil; relief = b.store.Congested() {
+		b.store.Flush() // what a timer appended has no publisher to ask for it
 		select {
 		case <-relief:
 		case <-cancel:

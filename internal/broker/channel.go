@@ -23,7 +23,7 @@ type Delivery struct {
 type Output interface {
 	// Deliver refuses if the link has no room; [Connection.Resume] must then follow.
 	Deliver(c *Consumer, d Delivery) bool
-	// Cancelled says that a consumer's queue was deleted.
+	// Cancelled says that a consumer's queue was deleted or taken over.
 	Cancelled(c *Consumer)
 	// Return gives back a mandatory message that reached no queue, before its confirm.
 	Return(m message.Message)

@@ -38,11 +38,13 @@ func (b *Broker) Connections() []*Connection {
 }
 
 // Name returns the connection's name, in RabbitMQ's form.
-func (c *Connection) Name() string {
-	if c.client.Socket == nil {
+func (c *Connection) Name() string { return c.name }
+
+func nameOf(s Socket) string {
+	if s == nil {
 		return ""
 	}
-	return c.client.Socket.Remote().String() + " -> " + c.client.Socket.Local().String()
+	return s.Remote().String() + " -> " + s.Local().String()
 }
 
 // ConnectionDetails describe a connection.

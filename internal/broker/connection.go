@@ -51,6 +51,7 @@ type Connection struct {
 	lateConfirms             bool
 	acting                   bool // for an operator's request
 	client                   Client
+	name                     string
 	since                    time.Time
 	home                     *VHost // under Broker.mu
 	channelCount             atomic.Int64
@@ -74,11 +75,13 @@ type Connection struct {
 }
 
 func (b *Broker) newConnection(spec ConnectionSpec) *Connection {
-	return &Connection{
+	c := &Connection{
 		broker: b, user: spec.User, peer: spec.Peer, lifecycle: spec.Lifecycle,
 		orderedConfirms: spec.OrderedConfirms, ackByID: spec.AckByID, lateConfirms: spec.LateConfirms,
-		client: spec.Client, since: time.Now(), channels: map[*Channel]struct{}{},
+		client: spec.Client, name: nameOf(spec.Client.Socket), since: time.Now(), channels: map[*Channel]struct{}{},
 	}
+	c.fx.Actor = c
+	return c
 }
 
 // Connect admits a connection. [Connection.Close] must follow.
@@ -131,7 +134,7 @@ func (c *Connection) Do(work func() error) error {
 	if errors.Is(err, fault.ErrPanicked) {
 		// What it had acked or given back, and what others are to be sent, must not hang.
 		c.aside(c.Apply)
-		c.batch, c.fx = nil, queue.Effects{}
+		c.batch, c.fx = nil, queue.Effects{Actor: c}
 	}
 	return err
 }

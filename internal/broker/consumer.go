@@ -90,7 +90,7 @@ func (ch *Channel) Consume(v *VHost, spec ConsumerSpec, started func(tag string)
 		k.closeReplyAddress()
 		return err
 	}
-	err = k.queue.messages.AddConsumer(&k.subscription, func() {
+	added := func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		k.prefetch, ch.consumers[k.tag] = ch.prefetch, k
@@ -99,13 +99,14 @@ func (ch *Channel) Consume(v *VHost, spec ConsumerSpec, started func(tag string)
 		}
 		c.consumers++
 		started(k.tag)
-	}, &c.fx)
+	}
+	err = c.steadily(k.queue, func() error { return k.queue.messages.AddConsumer(&k.subscription, added, &c.fx) })
 	if errors.Is(err, queue.ErrExclusive) {
 		return fault.New(fault.AccessRefused, "%s in exclusive use", k.queue.label())
-	} else if err != nil {
-		return v.notFound("queue", spec.Queue)
+	} else if err == nil {
+		k.queue.gainedConsumer()
 	}
-	return nil
+	return k.queue.unlessGone(err)
 }
 
 func (ch *Channel) admit(tag string) error {

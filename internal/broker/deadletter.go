@@ -18,7 +18,8 @@ func (q *Queue) DeadLetter(dead []queue.Dead, fx *queue.Effects) {
 		for ; len(dead) > 0 && !b.full(); dead = dead[1:] {
 			m, history := q.deadLetterOf(dead[0], t, fx.Now())
 			v.routeDeadLetter(&b.router, m, t.hasDeadLetterKey)
-			b.post(m, slices.DeleteFunc(b.queues, func(to *Queue) bool { return loops(history, to.name) }))
+			looping := func(to *Queue) bool { return loops(history, to.name) }
+			b.post(m, &reach{queues: slices.DeleteFunc(b.queues, looping), later: slices.DeleteFunc(b.later, looping), delay: b.delay})
 		}
 		b.enqueue(v.broker.store, fx)
 		b.recycle()
@@ -30,7 +31,7 @@ func (v *VHost) routeDeadLetter(r *router, m message.Message, rekeyed bool) {
 	defer v.mu.RUnlock()
 	x := v.exchanges[string(m.Exchange())]
 	if x == nil {
-		r.queues = r.queues[:0]
+		r.queues, r.later = r.queues[:0], nil
 		return
 	}
 	if r.prepare(m); rekeyed {
@@ -79,9 +80,7 @@ func (q *Queue) deadLetterOf(d queue.Dead, t *terms, now int64) (message.Message
 	if t.hasDeadLetterKey {
 		e.RoutingKey, e.BCC = []byte(t.deadLetterKey), field.Value{}
 	}
-	m := message.New(&e, len(old.Body())).AppendBody(old.Body(), 0)
-	m.Stamp(now)
-	return m, history
+	return old.Copy(&e, now), history
 }
 
 // historyOf adds a death to those before. One for the same queue and reason

@@ -74,7 +74,7 @@ func (k *Consumer) offer(d queue.Delivery, now int64) bool {
 
 // present returns a message as its consumer sees it.
 func (q *Queue) present(d queue.Delivery) message.Message {
-	if d.Returns > 0 && q.settings.kind == quorum {
+	if d.Returns > 0 && (q.settings.kind == quorum || q.terms().rules.CountsReturns()) {
 		return d.Message.WithHeader("x-delivery-count", field.Int(int64(d.Returns)))
 	}
 	return d.Message
@@ -110,15 +110,17 @@ func (ch *Channel) Pull(v *VHost, name string, autoAck bool, deliver func(d Deli
 		c.catchUp()
 		d, remaining, err = q.messages.Pull(autoAck, &c.fx)
 	}
-	if errors.Is(err, queue.ErrGone) {
-		return false, v.notFound("queue", name)
-	} else if d.Message == nil {
-		return false, err
+	if d.Message == nil {
+		return false, q.unlessGone(err)
 	}
 	now := c.fx.Now()
 	c.fx.Run() // A1: if this was a drained queue's last message, the queue goes before the answer
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !autoAck && q.checkOwner(c) != nil { // taken over since the check, so nobody else will requeue this
+		c.open().settle(q, d.Ref, Requeue)
+		return false, q.checkOwner(c)
+	}
 	ch.lastTag++
 	d.Count(&ch.meter, meter.Pulled, autoAck, now)
 	if !autoAck {

@@ -58,11 +58,14 @@ func (n *node) Name() string { return n.name }
 // Totals are the sums over a virtual host.
 type Totals struct {
 	Queues, Exchanges, Consumers int
-	Ready, Messages              int
+	Ready, Delayed, Messages     int
 	ReadyBytes                   int64
 	// Intake counts each publish once, and Traffic what its queues did, deleted ones too.
 	Intake, Traffic meter.Reading
 }
+
+// Unacked returns the number of messages that await an ack.
+func (t *Totals) Unacked() int { return t.Messages - t.Ready - t.Delayed }
 
 // Totals adds up the virtual host.
 func (v *VHost) Totals() Totals {
@@ -82,7 +85,7 @@ func (q *Queue) Totals() Totals { return q.totalsAt(time.Now().UnixMilli()) }
 
 func (q *Queue) totalsAt(now int64) Totals {
 	d := q.messages.Details(now)
-	return Totals{Queues: 1, Consumers: d.Consumers, Ready: d.Ready, Messages: d.Messages, ReadyBytes: d.ReadyBytes, Traffic: d.Traffic}
+	return Totals{Queues: 1, Consumers: d.Consumers, Ready: d.Ready, Delayed: d.Delayed, Messages: d.Messages, ReadyBytes: d.ReadyBytes, Traffic: d.Traffic}
 }
 
 // Add adds other totals to t.
@@ -91,6 +94,7 @@ func (t *Totals) Add(other *Totals) {
 	t.Exchanges += other.Exchanges
 	t.Consumers += other.Consumers
 	t.Ready += other.Ready
+	t.Delayed += other.Delayed
 	t.Messages += other.Messages
 	t.ReadyBytes += other.ReadyBytes
 	t.Intake.Add(&other.Intake)
@@ -115,6 +119,8 @@ type QueueDetails struct {
 	State      QueueState
 	Lifecycle  Lifecycle
 	Owner      *Connection
+	HeldSince  time.Time // when an exclusive queue came to its owner or its state
+	HasToken   bool
 	Governance Governance
 	queue.Details
 }
@@ -126,15 +132,24 @@ func (q *Queue) spec() QueueSpec {
 // Details describes the queue.
 func (q *Queue) Details() QueueDetails {
 	d := QueueDetails{
-		VHost: q.vhost.name, Spec: q.spec(), Type: q.settings.kind.String(), State: Running, Lifecycle: q.settings.Lifecycle,
+		VHost: q.vhost.name, Spec: q.spec(), Type: q.settings.kind.String(), State: q.state(), HasToken: q.token.Load() != nil, Lifecycle: q.settings.Lifecycle,
 		Owner: q.owner.Load(), Governance: q.terms().Governance, Details: q.messages.Details(time.Now().UnixMilli()),
 	}
-	if q.parked.Load() {
-		d.State = Parked
-	} else if q.exclusive && d.Owner == nil {
-		d.State = Unclaimed
+	if q.exclusive {
+		d.HeldSince = time.UnixMilli(q.since.Load())
 	}
 	return d
+}
+
+func (q *Queue) state() QueueState {
+	switch {
+	case q.parked.Load():
+		return Parked
+	case q.exclusive && q.owner.Load() == nil:
+		return Unclaimed
+	default:
+		return Running
+	}
 }
 
 // Consumers returns the queue's consumers, oldest first.
@@ -154,7 +169,11 @@ type ExchangeDetails struct {
 }
 
 func (x *Exchange) spec() ExchangeSpec {
-	return ExchangeSpec{x.name, string(x.kind), x.durable, x.autoDelete, x.internal, x.arguments}
+	spec := ExchangeSpec{x.name, string(x.kind), x.durable, x.autoDelete, x.internal, x.arguments}
+	if x.delays {
+		spec.Type = delayedType
+	}
+	return spec
 }
 
 // Details describes the exchange.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/catalog"
@@ -30,6 +31,7 @@ type Exchange struct {
 	node
 	kind                          route.Kind
 	durable, autoDelete, internal bool
+	delays                        bool // it heeds x-delay
 	arguments                     field.Table
 	vhost                         *VHost
 	intake                        meter.Shared
@@ -39,13 +41,14 @@ type Exchange struct {
 	governance   Governance
 	alternate    string
 	hasAlternate bool
+	graceTime    time.Duration
 
 	outgoing map[bindingKey]*binding
 }
 
 func (v *VHost) newExchange(kind route.Kind, spec ExchangeSpec) (*Exchange, error) {
 	x := &Exchange{
-		vhost: v, kind: kind, durable: spec.Durable, autoDelete: spec.AutoDelete, internal: spec.Internal,
+		vhost: v, kind: kind, durable: spec.Durable, autoDelete: spec.AutoDelete, internal: spec.Internal, delays: spec.Type == delayedType,
 		arguments: slices.Clone(spec.Arguments), outgoing: map[bindingKey]*binding{},
 	}
 	x.node = node{name: spec.Name, exchange: x}
@@ -66,21 +69,21 @@ func (c *Connection) DeclareExchange(v *VHost, spec ExchangeSpec) error {
 	}
 	return v.change(func() error {
 		if x := v.exchanges[spec.Name]; x != nil {
-			return x.checkEquivalent(v, spec)
+			if err = x.checkEquivalent(v, spec); err == nil {
+				x.renewGrace()
+			}
+			return err
 		}
 		return c.createExchange(v, kind, spec)
 	})
 }
 
 func checkExchangeSpec(spec ExchangeSpec) (route.Kind, error) {
-	kind, ok := route.ParseKind(spec.Type)
-	switch {
-	case !ok:
-		return "", fault.New(fault.PreconditionFailed, "unknown exchange type %s", fault.Quote(spec.Type))
-	case spec.Name == "":
+	kind, err := routingKind(spec)
+	if err == nil && spec.Name == "" {
 		return "", errDefaultExchange
 	}
-	return kind, nil
+	return kind, err
 }
 
 func (c *Connection) createExchange(v *VHost, kind route.Kind, spec ExchangeSpec) error {
@@ -102,6 +105,7 @@ func (c *Connection) createExchange(v *VHost, kind route.Kind, spec ExchangeSpec
 		}
 	}
 	x.install()
+	v.note(&x.node, Created, byDeclare, 0, &c.fx)
 	return nil
 }
 
@@ -111,6 +115,9 @@ func (v *VHost) draftExchange(kind route.Kind, spec ExchangeSpec) (*Exchange, er
 	}
 	if value, ok := spec.Arguments.Get(argAlternate); ok && value.Type != 'S' {
 		return nil, wrongType(value, argAlternate, v.label("exchange", spec.Name))
+	}
+	if err := checkGrace(spec.Arguments, spec.AutoDelete, func() string { return v.label("exchange", spec.Name) }); err != nil {
+		return nil, err
 	}
 	return v.newExchange(kind, spec)
 }
@@ -132,12 +139,18 @@ func (x *Exchange) install() {
 
 func (x *Exchange) checkEquivalent(v *VHost, spec ExchangeSpec) error {
 	label := func() string { return v.label("exchange", x.name) }
+	var sameKind error
+	if x.delays {
+		sameKind = sameArgument(label, argDelayedType, spec.Arguments, x.arguments)
+	}
 	return cmp.Or(
-		sameText(label, "type", spec.Type, string(x.kind)),
+		sameText(label, "type", spec.Type, x.spec().Type),
+		sameKind,
 		sameFlag(label, "durable", spec.Durable, x.durable),
 		sameFlag(label, "auto_delete", spec.AutoDelete, x.autoDelete),
 		sameFlag(label, "internal", spec.Internal, x.internal),
 		sameArgument(label, argAlternate, spec.Arguments, x.arguments),
+		sameArgument(label, argGrace, spec.Arguments, x.arguments),
 	)
 }
 
@@ -191,7 +204,7 @@ func (c *Connection) DeleteExchange(v *VHost, name string, ifUnused bool) error 
 			return fault.New(fault.PreconditionFailed, "%s in use", v.label("exchange", name))
 		}
 		r := v.newRemoval()
-		r.takeExchange(x)
+		r.takeExchange(x, byRequest)
 		return r.commit(&c.fx)
 	})
 }

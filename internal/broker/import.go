@@ -14,8 +14,9 @@ import (
 
 // ImportOptions change what Import does.
 type ImportOptions struct {
-	DryRun      bool // change nothing
-	SkipRefused bool // take the rest even if some definitions are refused
+	DryRun      bool        // change nothing
+	SkipRefused bool        // take the rest even if some definitions are refused
+	By          queue.Actor // who asks, for the log of events; may be nil
 }
 
 // A Refusal is a definition that cannot be taken.
@@ -31,6 +32,7 @@ var ErrRefused = errors.New("some definitions were refused, so none was taken")
 // A queue or an exchange that exists must be equivalent; other things are replaced.
 func (b *Broker) Import(d *Definitions, options ImportOptions) (refusals []Refusal, err error) {
 	err = b.administer(options.DryRun, func(p *plan) error {
+		p.actor = options.By
 		if refusals = p.take(d); len(refusals) > 0 && !options.SkipRefused {
 			return ErrRefused
 		}
@@ -41,7 +43,12 @@ func (b *Broker) Import(d *Definitions, options ImportOptions) (refusals []Refus
 
 // Define is Import for one definition, or a few: it returns the first refusal.
 func (b *Broker) Define(d *Definitions) error {
-	refusals, err := b.Import(d, ImportOptions{})
+	return b.DefineBy(nil, d)
+}
+
+// DefineBy is Define that says who asks.
+func (b *Broker) DefineBy(actor queue.Actor, d *Definitions) error {
+	refusals, err := b.Import(d, ImportOptions{By: actor})
 	if len(refusals) > 0 {
 		return refusals[0].Err
 	}
@@ -176,6 +183,7 @@ func (p *plan) putExchange(pv *plannedVHost, spec ExchangeSpec) error {
 	x, err := pv.draftExchange(kind, spec)
 	if err == nil {
 		p.addExchange(pv, x)
+		p.add(nil, func(fx *queue.Effects) { pv.note(&x.node, Created, byImport, 0, fx) })
 	}
 	return err
 }
@@ -207,7 +215,7 @@ func (p *plan) putQueue(pv *plannedVHost, spec QueueSpec) error {
 		return fault.New(fault.PreconditionFailed, "an exclusive queue that does not park belongs to a connection")
 	}
 	pv.newQueues[q.name] = q
-	p.add(q.record, func(*queue.Effects) { q.install() })
+	p.add(q.record, func(fx *queue.Effects) { q.install(byImport, fx) })
 	return nil
 }
 
@@ -232,6 +240,6 @@ func (p *plan) putBinding(pv *plannedVHost, spec BindingSpec) error {
 		pv.newBindings[b.source] = map[bindingKey]bool{}
 	}
 	pv.newBindings[b.source][b.identity()] = true
-	p.add(b.record, func(*queue.Effects) { pv.publishChange(b.attach) })
+	p.add(b.record, func(*queue.Effects) { b.install() })
 	return nil
 }

@@ -33,19 +33,38 @@ func (r *removal) cascade() {
 	for i := 0; i < len(r.bindings); i++ { //nolint:intrange // the list grows
 		x, to := r.bindings[i].source, r.bindings[i].to
 		// E1. One that never had a binding does not get here (E2).
-		if x.autoDelete && !r.gone[&x.node] && r.lostOut[&x.node] == len(x.outgoing) {
-			r.takeExchange(x)
+		if x.autoDelete && !r.takes(&x.node) && r.lostOut[&x.node] == len(x.outgoing) {
+			if x.graceTime > 0 {
+				r.graced = append(r.graced, &x.node)
+			} else {
+				r.takeExchange(x, byUnbound)
+			}
 		}
-		if to.queue != nil && !r.gone[to] {
+		if to.queue != nil && !r.takes(to) {
 			r.takeIfDrained(to.queue)
 		}
 	}
 }
 
-// takeIfDrained is Q2. It runs when a queue loses a binding, a consumer or a message (Q3).
+// holds reports whether a queue with so many bindings meets its condition: Q1 or Q2.
+func (a AutoDelete) holds(s queue.Stats, bindings int) bool {
+	return s.Consumers == 0 && (a == Unused || a == Drained && s.Messages == 0 && bindings == 0)
+}
+
+// takeIfDue adds a queue whose condition holds, or starts its grace.
+func (r *removal) takeIfDue(q *Queue) {
+	when, bindings := q.settings.AutoDelete, len(q.incoming)-r.lostIn[&q.node]
+	if q.terms().grace == 0 {
+		r.takeQueue(q, rule(when), func(s queue.Stats) bool { return when.holds(s, bindings) })
+	} else if when.holds(q.messages.Stats(), bindings) {
+		r.graced = append(r.graced, &q.node)
+	}
+}
+
+// takeIfDrained runs when a queue loses a binding, a consumer or a message (Q3).
 func (r *removal) takeIfDrained(q *Queue) {
 	if q.settings.AutoDelete == Drained && r.lostIn[&q.node] == len(q.incoming) {
-		r.takeQueue(q, func(s queue.Stats) bool { return s.Consumers == 0 && s.Messages == 0 })
+		r.takeIfDue(q)
 	}
 }
 
@@ -58,10 +77,10 @@ func (q *Queue) Vacated(lostConsumer bool, fx *queue.Effects) {
 		q.inUseAtStop.Store(true) // A2: this does not start the wait of x-expires
 	}
 	q.retire(fx, func(r *removal) {
-		if q.settings.AutoDelete == Unused && lostConsumer { // Q1
-			r.takeQueue(q, func(s queue.Stats) bool { return s.Consumers == 0 })
+		// A takeover since then has wiped the loss out.
+		if s := q.messages.Stats(); q.settings.AutoDelete != "" && s.Deserted+s.Emptied != 0 {
+			r.takeIfDue(q)
 		}
-		r.takeIfDrained(q)
 		if lostConsumer {
 			q.watchLease()
 		}
@@ -128,7 +147,7 @@ func (q *Queue) endLease(fx *queue.Effects) {
 		if q.terms().expires == 0 { // its policy has gone
 			return
 		}
-		if _, due := r.takeQueue(q, func(s queue.Stats) bool { return s.Consumers == 0 && q.leaseLeft(s) <= 0 }); !due {
+		if _, due := r.takeQueue(q, byExpiry, func(s queue.Stats) bool { return s.Consumers == 0 && q.leaseLeft(s) <= 0 }); !due {
 			q.watchLease()
 		}
 	})

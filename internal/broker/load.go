@@ -8,7 +8,6 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/catalog"
-	"github.com/leveret-mq/leveret/internal/route"
 	"github.com/leveret-mq/leveret/internal/store"
 )
 
@@ -67,12 +66,14 @@ func (b *Broker) load(config Config, d *catalog.Definitions) error {
 	}
 	b.work.Lock() // no timer may act on half a topology
 	b.store = s
-	r := restorer{b, map[int64]*VHost{}, map[int64]*Exchange{}, map[int64]*Queue{}}
+	r := restorer{b, map[int64]*VHost{}, map[int64]*Exchange{}, map[int64]*Queue{}, map[catalog.Parameter][]byte{}}
 	err = r.restore(d, logs)
+	b.events.replay()
 	b.work.Unlock()
 	if err != nil {
 		return fmt.Errorf("%s holds a row that makes no sense: %w", config.FS.Path(catalog.FileName), err)
 	}
+	b.noteStart()
 	leased := false
 	for _, row := range d.Queues {
 		leased = leased || row.UnusedSince != 0
@@ -95,6 +96,7 @@ type restorer struct {
 	vhostByID map[int64]*VHost
 	exchanges map[int64]*Exchange
 	queues    map[int64]*Queue
+	about     map[catalog.Parameter][]byte // the values of rows about those
 }
 
 var errDangling = errors.New("it refers to a row that is not there")
@@ -126,17 +128,18 @@ func each[Row any](rows []Row, restore func(Row) error) error {
 
 func (r *restorer) exchange(row catalog.Exchange) error {
 	v := r.vhostByID[row.VHost]
-	kind, ok := route.ParseKind(row.Type)
-	if v == nil || !ok {
+	spec := ExchangeSpec{row.Name, row.Type, true, row.AutoDelete, row.Internal, row.Arguments}
+	kind, err := routingKind(spec)
+	if v == nil || err != nil {
 		return errDangling
 	}
-	x, err := v.newExchange(kind, ExchangeSpec{row.Name, row.Type, true, row.AutoDelete, row.Internal, row.Arguments})
-	if err == nil {
-		x.id = row.ID
-		r.exchanges[x.id] = x
-		x.install()
+	x, err := v.newExchange(kind, spec)
+	if err != nil {
+		return err
 	}
-	return err
+	x.id, r.exchanges[row.ID] = row.ID, x
+	x.install()
+	return r.notes(&x.node)
 }
 
 // queue restores a queue with no owner: an exclusive one is unclaimed (X7).
@@ -158,7 +161,7 @@ func (r *restorer) queue(row catalog.Queue, log *store.Log) error {
 	q.id, r.queues[row.ID] = row.ID, q
 	q.start(log, lastUse)
 	q.list()
-	return nil
+	return r.notes(&q.node)
 }
 
 func (r *restorer) binding(row catalog.Binding) error {

@@ -40,7 +40,7 @@ func (c *Connection) createQueue(v *VHost, spec QueueSpec, serverNamed bool) (*Q
 	if q.exclusive {
 		c.own(q)
 	}
-	q.install()
+	q.install(byDeclare, &c.fx)
 	return q, nil
 }
 
@@ -55,6 +55,10 @@ func (v *VHost) draftQueue(spec QueueSpec, serverNamed bool, defaults Lifecycle,
 	if err := v.broker.admitDefinition("queue", spec.Arguments); err != nil {
 		return nil, err
 	}
+	secret, err := takeSecret(&spec, func() string { return v.label("queue", spec.Name) })
+	if err != nil {
+		return nil, err
+	}
 	// Only a classic queue can have a lifecycle for a policy to choose.
 	s, err := v.parseSettings(spec, ps.govern(classic.class(), spec.Name).defaults(defaults))
 	if err != nil {
@@ -63,12 +67,17 @@ func (v *VHost) draftQueue(spec QueueSpec, serverNamed bool, defaults Lifecycle,
 	if serverNamed && s.kind == quorum {
 		return nil, fault.New(fault.PreconditionFailed, "Cannot declare a server-named queue for type rabbit_quorum_queue")
 	}
-	return v.newQueue(spec, s, ps), nil
+	q := v.newQueue(spec, s, ps)
+	if secret != nil {
+		q.token.Store(newOwnerToken(secret))
+	}
+	return q, nil
 }
 
 func (v *VHost) newQueue(spec QueueSpec, s settings, ps policies) *Queue {
 	q := &Queue{vhost: v, durable: spec.Durable, exclusive: spec.Exclusive, arguments: slices.Clone(spec.Arguments), settings: s}
 	q.node = node{name: spec.Name, queue: q}
+	q.since.Store(time.Now().UnixMilli())
 	q.govern(ps)
 	return q
 }
@@ -81,14 +90,18 @@ func (q *Queue) record(tx *catalog.Tx) {
 		q.id = tx.AddQueue(catalog.Queue{
 			VHost: q.vhost.id, Name: q.name, Exclusive: q.exclusive, AutoDeleteWhen: string(q.settings.AutoDelete), Arguments: q.arguments,
 		})
+		if token := q.token.Load(); token != nil {
+			putParameter(tx, q.parameter(componentToken), token)
+		}
 	}
 }
 
-func (q *Queue) install() {
+func (q *Queue) install(why rule, fx *queue.Effects) {
 	b := q.vhost.broker
 	q.start(b.store.NewLog(uint64(q.id)), time.Now())
 	q.list()
 	b.countChurn(meter.QueueCreated)
+	q.vhost.note(&q.node, Created, why, 0, fx)
 }
 
 func (q *Queue) start(log *store.Log, lastUse time.Time) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/queue"
@@ -26,7 +27,12 @@ func (q *Queue) checkOwner(c *Connection) error {
 
 const lockedElsewhere = "It could be originally declared on another connection or the exclusive property value does not match that of the original declaration."
 
+var heldSince = map[QueueState]string{Running: "Held since ", Parked: "Parked since ", Unclaimed: "Unclaimed since "}
+
 func (q *Queue) locked(why string) error {
+	if q.exclusive { // first, as AMQP cuts a long reason off
+		why = heldSince[q.state()] + moment(time.UnixMilli(q.since.Load())) + ". " + why
+	}
 	return fault.New(fault.ResourceLocked, "cannot obtain exclusive access to locked %s. %s", q.label(), why)
 }
 
@@ -38,28 +44,48 @@ func (c *Connection) CheckOwner(v *VHost, name string) error {
 	return nil
 }
 
-// redeclare checks a declare of a queue that exists, and claims one that waits
-// for an owner (X8). The caller holds VHost.changes, so of several that race, one wins.
-func (c *Connection) redeclare(q *Queue, spec QueueSpec) error {
-	if ownerless := q.exclusive && q.owner.Load() == nil; !ownerless {
-		if spec.Exclusive != q.exclusive {
-			return q.locked(lockedElsewhere)
+// redeclare checks a declare of a queue that exists. It claims one that waits for
+// an owner (X8), or with its token takes one over, and then returns the deliveries
+// to requeue. The caller holds VHost.changes, so of several that race, one wins.
+func (c *Connection) redeclare(q *Queue, spec QueueSpec) ([]queue.Ref, error) {
+	secret, err := takeSecret(&spec, q.label)
+	if err != nil {
+		return nil, err
+	}
+	owner, token := q.owner.Load(), q.token.Load()
+	switch {
+	case spec.Exclusive != q.exclusive && (owner != nil || !q.exclusive):
+		return nil, q.locked(lockedElsewhere)
+	case token != nil && !token.matches(secret) && (owner != c || secret != nil):
+		return nil, q.locked("It has an " + argOwnerToken + ", and this declare's is wrong or missing.")
+	case !q.exclusive || owner == c:
+		if err := q.checkEquivalent(spec, c.lifecycle); err != nil {
+			return nil, err
 		}
-		return cmp.Or(q.checkOwner(c), q.checkEquivalent(spec, c.lifecycle))
+		return nil, q.adoptSecret(secret)
+	case owner != nil && token == nil:
+		return nil, q.locked(lockedElsewhere)
 	}
 	if err := cmp.Or(sameFlag(q.label, "exclusive", spec.Exclusive, true), q.checkEquivalent(spec, c.lifecycle)); err != nil {
 		// AMQP cuts a reason off at 255 bytes, so the queue is named only once.
-		return q.locked("Not claimed: " + strings.Replace(fault.Of(err).Reason, " for "+q.label(), "", 1))
+		return nil, q.locked(strings.Replace(fault.Of(err).Reason, " for "+q.label(), "", 1))
+	}
+	if owner != nil {
+		return c.takeOver(q, owner), nil
+	}
+	if err := q.adoptSecret(secret); err != nil {
+		return nil, err
 	}
 	c.own(q)
 	q.messages.Unpark()
 	q.parked.Store(false)
-	return nil
+	q.vhost.note(&q.node, Claimed, byDeclare, q.messages.Stats().Messages, &c.fx)
+	return nil, nil
 }
 
 // own is X1: the identity is the Connection itself, which no client can name.
 func (c *Connection) own(q *Queue) {
-	q.owner.Store(c)
+	q.passTo(c)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.owned == nil {
@@ -68,8 +94,10 @@ func (c *Connection) own(q *Queue) {
 	c.owned[q] = struct{}{}
 }
 
-func (q *Queue) disown() {
-	if c := q.owner.Swap(nil); c != nil {
+// passTo changes the owner, to nobody if heir is nil.
+func (q *Queue) passTo(heir *Connection) {
+	q.since.Store(time.Now().UnixMilli())
+	if c := q.owner.Swap(heir); c != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.owned, q)
@@ -86,7 +114,7 @@ func (c *Connection) releaseQueues() {
 	c.mu.Unlock()
 	for v, queues := range byVHost {
 		for some := range slices.Chunk(queues, detachAtOnce) {
-			if err := v.change(func() error { return v.release(some, &c.fx) }); err != nil && !v.erased.Load() {
+			if err := v.change(func() error { return c.release(v, some) }); err != nil && !v.erased.Load() {
 				c.broker.logger.Error("could not delete what an exclusive queue kept alive", "vhost", v.name, "error", err)
 			}
 			c.fx.Run()
@@ -94,17 +122,19 @@ func (c *Connection) releaseQueues() {
 	}
 }
 
-func (v *VHost) release(queues []*Queue, fx *queue.Effects) error {
+func (c *Connection) release(v *VHost, queues []*Queue) error {
+	fx := &c.fx
 	var doomed, lessened []*Queue
 	for _, q := range queues {
 		switch {
-		case q.deleted:
+		case q.owner.Load() != c: // deleted or taken over meanwhile
 		case q.settings.OwnerExit == Park: // X6
-			q.disown()
+			q.passTo(nil)
 			q.parked.Store(true)
 			if q.messages.Park(fx) {
 				lessened = append(lessened, q)
 			}
+			v.note(&q.node, WasParked, byOwnerExit, q.messages.Stats().Messages, fx)
 		default: // X5
 			doomed = append(doomed, q)
 		}
@@ -112,7 +142,7 @@ func (v *VHost) release(queues []*Queue, fx *queue.Effects) error {
 	plan := func() *removal {
 		r := v.newRemoval()
 		for _, q := range doomed {
-			r.takeQueue(q, always)
+			r.takeQueue(q, byOwnerExit, always)
 		}
 		return r
 	}

@@ -19,6 +19,9 @@ const (
 	componentVHostQuotas    = "vhost-limits"
 	componentUserQuotas     = "user-limits"
 	componentGlobal         = "global"
+	componentToken          = "owner-token"
+	componentGrace          = "grace"
+	componentEvents         = "events"
 )
 
 func policyComponent(operator bool) string {
@@ -35,6 +38,26 @@ func putParameter[T any](tx *catalog.Tx, row catalog.Parameter, value T) {
 	tx.PutParameter(row)
 }
 
+// parameter names a row about a stored queue or exchange.
+func (n *node) parameter(component string) catalog.Parameter {
+	return catalog.Parameter{VHost: n.host().id, Component: component, Name: fmt.Sprint(n.kindName(), " ", n.id)}
+}
+
+// notes restores the rows about a queue or an exchange. A repair may have left some about none.
+func (r *restorer) notes(n *node) error {
+	if len(r.about) == 0 {
+		return nil
+	}
+	if _, ok := r.about[n.parameter(componentGrace)]; ok {
+		n.startGrace()
+	}
+	if value, ok := r.about[n.parameter(componentToken)]; ok && n.queue != nil {
+		n.queue.token.Store(new(ownerToken))
+		return json.Unmarshal(value, n.queue.token.Load())
+	}
+	return nil
+}
+
 func (r *restorer) parameter(row catalog.Parameter) error {
 	v, value := r.vhostByID[row.VHost], []byte(row.Value)
 	switch {
@@ -46,8 +69,14 @@ func (r *restorer) parameter(row catalog.Parameter) error {
 		err := json.Unmarshal(value, &quotas)
 		r.userQuotas[row.User] = quotas
 		return err
+	case row.Component == componentEvents:
+		return r.events.restore(value)
 	case v == nil:
 		return errDangling
+	case row.Component == componentToken || row.Component == componentGrace:
+		row.Value = ""
+		r.about[row] = value
+		return nil
 	case row.Component == componentVHostOptions:
 		return json.Unmarshal(value, v.options.Load())
 	case row.Component == componentVHostQuotas:

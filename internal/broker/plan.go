@@ -13,6 +13,7 @@ import (
 // touches. Nothing else holds two of those, so their order does not matter.
 type plan struct {
 	broker     *Broker
+	actor      queue.Actor
 	vhosts     map[string]*plannedVHost
 	users      map[string]bool // that it adds
 	userQuotas map[string]Quotas
@@ -58,6 +59,7 @@ func (b *Broker) carryOut(dryRun bool, build func(*plan) error) error {
 	if err != nil {
 		return err
 	}
+	fx.Actor = p.actor
 	for _, apply := range p.effects {
 		apply(&fx)
 	}

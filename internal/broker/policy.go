@@ -70,6 +70,8 @@ func CheckPolicyKey(key string, value field.Value, operator bool) error {
 	switch {
 	case name == argMaxPriority || name == argSingleActive || name == "x-quorum-initial-group-size":
 		problem = "it can only be an argument of the queue"
+	case name == argOwnerToken:
+		problem = "it is a secret, so it can only be an argument of the queue"
 	case strings.HasPrefix(key, "ha-"):
 		problem = "Leveret is one node, and mirrors no queues"
 	case strings.HasPrefix(key, "federation-"):
@@ -106,6 +108,10 @@ func compilePolicy(p Policy) (*policy, error) {
 		if err := CheckPolicyKey(string(key), value, p.Operator); err != nil {
 			return nil, err
 		}
+	}
+	first, most := intArgument(p.Definition, "retry-delay", 0), intArgument(p.Definition, "retry-delay-max", maxMillis)
+	if most < first {
+		return nil, fault.New(fault.PreconditionFailed, "invalid policy key 'retry-delay-max': %d is less than retry-delay, which is %d", most, first)
 	}
 	return &policy{p, pattern, unfitClasses(p.Definition)}, checkNewName("policy", p.Name)
 }
@@ -164,12 +170,17 @@ func stricter(first, second field.Value) field.Value {
 	return first
 }
 
+// waits are the numbers that are not limits.
+var waits = []string{argGrace, argRetryDelay, argRetryDelayMax}
+
 // over returns a queue's arguments with the policies' keys among them. As in
 // RabbitMQ, the lower of two limits holds, and otherwise the argument.
 func (g Governance) over(arguments field.Table) field.Table {
 	for key, value := range g.Definition.All() {
 		name := argumentPrefix + string(key)
-		if own, ok := arguments.Get(name); ok {
+		if own, ok := arguments.Get(name); ok && slices.Contains(waits, name) {
+			value = own
+		} else if ok {
 			value = stricter(own, value)
 		}
 		arguments = arguments.With(name, value)
@@ -187,6 +198,7 @@ func (g Governance) defaults(l Lifecycle) Lifecycle {
 // govern sets what follows from an exchange's arguments and policy.
 func (x *Exchange) govern(ps policies) {
 	x.governance = ps.govern(forExchanges, x.name)
+	x.graceTime = millisArgument(x.governance.over(x.arguments), argGrace)
 	if x.alternate, x.hasAlternate = textArgument(x.arguments, argAlternate); !x.hasAlternate {
 		x.alternate, x.hasAlternate = textArgument(x.governance.Definition, argAlternate)
 	}
@@ -198,6 +210,7 @@ func (v *VHost) setPolicies(ps policies, fx *queue.Effects) {
 	for _, x := range v.exchanges {
 		if x.table != nil {
 			v.publishChange(func() { x.govern(ps) })
+			x.watchGrace()
 		}
 	}
 	for _, q := range v.queues {
@@ -208,5 +221,6 @@ func (v *VHost) setPolicies(ps policies, fx *queue.Effects) {
 		}
 		q.messages.SetRules(q.terms().rules)
 		q.watchLease()
+		q.watchGrace()
 	}
 }

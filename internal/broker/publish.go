@@ -131,21 +131,21 @@ func (ch *Channel) Publish(v *VHost, m message.Message, options PublishOptions) 
 			return err
 		}
 	}
-	if options.MustRoute && len(b.queues) == 0 {
+	if options.MustRoute && len(b.queues)+len(b.later) == 0 {
 		return fault.New(fault.NoRoute, "%s leads to no queue for the key %s", v.label("exchange", string(m.Exchange())), fault.Quote(m.RoutingKey()))
 	}
 	if ch.tx != nil {
-		return ch.hold(m, b.from, b.queues, options)
+		return ch.hold(m, b.reach, options)
 	}
-	ch.post(m, b.from, b.queues, options)
+	ch.post(m, &b.reach, options)
 	return nil
 }
 
-func (ch *Channel) post(m message.Message, from *Exchange, queues []*Queue, options PublishOptions) {
+func (ch *Channel) post(m message.Message, to *reach, options PublishOptions) {
 	c := ch.conn
 	m.Stamp(c.fx.Now())
-	p := c.open().post(m, queues)
-	p.channel, p.exchange, p.options = ch, from, options
+	p := c.open().post(m, to)
+	p.channel, p.exchange, p.options = ch, to.from, options
 	c.published = true
 }
 
@@ -176,5 +176,5 @@ func (c *Connection) route(r *router, v *VHost, m message.Message) error {
 		}
 	}
 	r.route(v, x, m)
-	return nil
+	return r.badDelay
 }

@@ -38,6 +38,8 @@ type Queue struct {
 
 	// Written under VHost.changes.
 	owner   atomic.Pointer[Connection]
+	since   atomic.Int64               // when the owner last changed, in Unix milliseconds
+	token   atomic.Pointer[ownerToken] // nil for none
 	parked  atomic.Bool
 	deleted bool
 	lease   *time.Timer
@@ -51,6 +53,7 @@ func (q *Queue) label() string { return q.vhost.label("queue", q.name) }
 
 func (q *Queue) stop() {
 	q.messages.Stop()
+	q.stopGrace()
 	if q.lease != nil {
 		q.lease.Stop()
 	}
@@ -60,7 +63,7 @@ func (q *Queue) stop() {
 func (q *Queue) Background(work func(*queue.Effects)) {
 	b := q.vhost.broker
 	b.background(func(fx *queue.Effects) {
-		if q.terms().rules.DeadLetters { // then expiry is a publisher
+		if q.terms().rules.DeadLetters || q.messages.Stats().Delayed > 0 { // then the timer is a publisher
 			b.keepPace(b.stopped, nil)
 		}
 		work(fx)
@@ -81,12 +84,9 @@ func (v *VHost) FindQueue(name string) *Queue {
 
 // useQueue returns a queue that the connection may read from.
 func (c *Connection) useQueue(v *VHost, name string) (*Queue, error) {
-	if err := c.allow(v, auth.Read, "queue", name); err != nil {
+	q, err := c.readableQueue(v, name)
+	if err != nil {
 		return nil, err
-	}
-	q := v.FindQueue(name)
-	if q == nil {
-		return nil, v.notFound("queue", name)
 	}
 	return q, q.checkOwner(c)
 }
@@ -112,19 +112,26 @@ func (c *Connection) DeclareQueue(v *VHost, spec QueueSpec) (QueueInfo, error) {
 		return QueueInfo{}, err
 	}
 	var info QueueInfo
+	var q *Queue
+	var revoked []queue.Ref
 	err := v.change(func() (err error) {
-		q := v.queues[spec.Name]
+		q = v.queues[spec.Name]
 		if spec = v.Options().typed(spec, q); q != nil {
-			err = c.redeclare(q, spec)
+			revoked, err = c.redeclare(q, spec)
 		} else {
 			q, err = c.createQueue(v, spec, serverNamed)
 		}
 		if err == nil {
 			info = c.touch(q)
+			q.renewGrace()
 			c.broker.countChurn(meter.QueueDeclared)
 		}
 		return err
 	})
+	if len(revoked) > 0 {
+		c.giveBack(revoked, func(refs []queue.Ref, fx *queue.Effects) { q.messages.Requeue(refs, fx) }, q.terms().rules.RequeueReads())
+		info = c.touch(q)
+	}
 	return info, err
 }
 
@@ -153,7 +160,7 @@ func (c *Connection) InspectQueue(v *VHost, name string) (QueueInfo, error) {
 	return c.touch(q), nil
 }
 
-// DeleteQueue deletes a queue, if it exists, and returns how many ready messages went with it.
+// DeleteQueue deletes a queue, if it exists, and returns how many waiting messages went with it.
 func (c *Connection) DeleteQueue(v *VHost, name string, ifUnused, ifEmpty bool) (int, error) {
 	c.Apply()
 	defer c.fx.Run()
@@ -170,26 +177,29 @@ func (c *Connection) DeleteQueue(v *VHost, name string, ifUnused, ifEmpty bool) 
 			return err
 		}
 		r := v.newRemoval()
-		stats, _ = r.takeQueue(q, func(s queue.Stats) bool { return (!ifEmpty || s.Ready == 0) && (!ifUnused || s.Consumers == 0) })
+		stats, _ = r.takeQueue(q, byRequest, func(s queue.Stats) bool {
+			return (!ifEmpty || s.Ready+s.Delayed == 0) && (!ifUnused || s.Consumers == 0)
+		})
 		switch {
-		case ifEmpty && stats.Ready > 0:
+		case ifEmpty && stats.Ready+stats.Delayed > 0:
 			return fault.New(fault.PreconditionFailed, "%s not empty", q.label())
 		case ifUnused && stats.Consumers > 0:
 			return fault.New(fault.PreconditionFailed, "%s in use", q.label())
 		}
 		return r.commit(&c.fx)
 	})
-	return stats.Ready, err
+	return stats.Ready + stats.Delayed, err
 }
 
-// Purge drops a queue's ready messages, durably, and returns how many there were.
+// Purge drops a queue's ready and delayed messages, durably, and returns how many there were.
 func (c *Connection) Purge(v *VHost, name string) (int, error) {
 	c.Apply()
 	q, err := c.useQueue(v, name)
 	if err != nil {
 		return 0, err
 	}
-	n := q.messages.Purge(&c.fx)
+	var n int
+	err = c.steadily(q, func() error { n = q.messages.Purge(&c.fx); return nil })
 	c.fx.Run()
 	if q.id != 0 && n > 0 {
 		err = c.awaitDisk(c.broker.store.Appended())

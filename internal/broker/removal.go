@@ -19,39 +19,42 @@ type removal struct {
 	queues    []*Queue // sealed
 	exchanges []*Exchange
 	bindings  []*binding
+	graced    []*node // would go, but for x-auto-delete-after
 
-	gone            map[*node]bool
+	gone            map[*node]rule
 	cut             map[*binding]bool
 	lostIn, lostOut map[*node]int
 }
 
 func (v *VHost) newRemoval() *removal {
-	return &removal{vhost: v, gone: map[*node]bool{}, cut: map[*binding]bool{}, lostIn: map[*node]int{}, lostOut: map[*node]int{}}
+	return &removal{vhost: v, gone: map[*node]rule{}, cut: map[*binding]bool{}, lostIn: map[*node]int{}, lostOut: map[*node]int{}}
 }
+
+func (r *removal) takes(n *node) bool { return r.gone[n] != "" }
 
 func always(queue.Stats) bool { return true }
 
 // takeQueue adds a queue if its counts pass the test. The test and the end of
 // the queue's service are one step (Q4).
-func (r *removal) takeQueue(q *Queue, test func(queue.Stats) bool) (queue.Stats, bool) {
+func (r *removal) takeQueue(q *Queue, why rule, test func(queue.Stats) bool) (queue.Stats, bool) {
 	stats, sealed := q.messages.Seal(test)
 	if sealed {
 		r.queues = append(r.queues, q)
-		r.takeNode(&q.node)
+		r.takeNode(&q.node, why)
 	}
 	return stats, sealed
 }
 
-func (r *removal) takeExchange(x *Exchange) {
+func (r *removal) takeExchange(x *Exchange, why rule) {
 	r.exchanges = append(r.exchanges, x)
-	r.takeNode(&x.node)
+	r.takeNode(&x.node, why)
 	for _, b := range x.outgoing {
 		r.takeBinding(b)
 	}
 }
 
-func (r *removal) takeNode(n *node) {
-	r.gone[n] = true
+func (r *removal) takeNode(n *node, why rule) {
+	r.gone[n] = why
 	for b := range n.incoming {
 		r.takeBinding(b)
 	}
@@ -80,17 +83,19 @@ func (r *removal) commit(fx *queue.Effects) error {
 func (r *removal) record() error {
 	var changes []func(*catalog.Tx)
 	for _, b := range r.bindings {
-		if b.id != 0 && !r.gone[&b.source.node] && !r.gone[b.to] { // the rest go with their ends
+		if b.id != 0 && !r.takes(&b.source.node) && !r.takes(b.to) { // the rest go with their ends
 			changes = append(changes, func(tx *catalog.Tx) { tx.RemoveBinding(b.id) })
 		}
 	}
 	for n := range r.gone {
-		switch {
-		case n.id == 0:
-		case n.queue != nil:
-			changes = append(changes, func(tx *catalog.Tx) { tx.RemoveQueue(n.id) })
-		default:
-			changes = append(changes, func(tx *catalog.Tx) { tx.RemoveExchange(n.id) })
+		if n.id != 0 {
+			changes = append(changes, n.erase)
+		}
+	}
+	r.graced = slices.DeleteFunc(r.graced, r.takes)
+	for _, n := range r.graced {
+		if n.id != 0 && n.grace == nil {
+			changes = append(changes, n.recordGrace)
 		}
 	}
 	if len(changes) == 0 {
@@ -109,6 +114,20 @@ func (r *removal) record() error {
 	})
 }
 
+func (n *node) erase(tx *catalog.Tx) {
+	if n.grace != nil {
+		n.eraseGrace(tx)
+	}
+	if n.queue == nil {
+		tx.RemoveExchange(n.id)
+		return
+	}
+	if n.queue.token.Load() != nil {
+		tx.RemoveParameter(n.parameter(componentToken))
+	}
+	tx.RemoveQueue(n.id)
+}
+
 func (r *removal) abandon() {
 	for _, q := range r.queues {
 		q.messages.Unseal()
@@ -117,12 +136,23 @@ func (r *removal) abandon() {
 
 func (r *removal) apply(fx *queue.Effects) {
 	v := r.vhost
+	// The events come first, so that whoever finds one of these gone is told why.
+	for _, q := range r.queues {
+		v.note(&q.node, Deleted, r.gone[&q.node], q.messages.Stats().Messages, fx)
+	}
+	for _, x := range r.exchanges {
+		v.note(&x.node, Deleted, r.gone[&x.node], 0, fx)
+		x.stopGrace()
+	}
+	for _, n := range r.graced {
+		n.startGrace()
+	}
 	inSteps(v, r.exchanges, func(x *Exchange) { delete(v.exchanges, x.name) })
 	inSteps(v, r.queues, func(q *Queue) { delete(v.queues, q.name) })
 	inSteps(v, r.bindings, (*binding).detach)
 	for _, q := range r.queues {
 		q.deleted = true
-		q.disown()
+		q.passTo(nil)
 		q.stop()
 		q.messages.Delete(fx)
 		q.messages.Bequeath(&v.departed, fx.Now())

@@ -12,12 +12,20 @@ import (
 // linearDedupe is how many results are checked for repeats without a map.
 const linearDedupe = 16
 
+// A reach is where a message goes.
+type reach struct {
+	from   *Exchange
+	queues []*Queue
+	later  []*Queue // that it reaches only through an exchange that delays it
+	delay  int64    // milliseconds
+}
+
 // A router finds a message's queues. It remembers its last answer for as long
 // as one batch, all of which had arrived before the answer was found, so no
 // change to the topology can make that stale.
 type router struct {
-	from   *Exchange
-	queues []*Queue // the answer
+	reach    // the answer
+	badDelay error
 
 	// The question, if the same would get the same answer.
 	vhost *VHost
@@ -27,6 +35,7 @@ type router struct {
 	keys      [][]byte
 	matches   []*node
 	exchanges []*Exchange
+	delaying  []*Exchange // of those, the ones that hold the message back
 	seen      map[*node]struct{}
 }
 
@@ -43,7 +52,7 @@ func ccOf(headers field.Table) field.Value {
 func (r *router) forget() { r.vhost = nil }
 
 func (r *router) reset() {
-	*r = router{queues: emptied(r.queues), keys: emptied(r.keys), matches: emptied(r.matches), exchanges: emptied(r.exchanges)}
+	*r = router{reach: reach{queues: emptied(r.queues)}, keys: emptied(r.keys), matches: emptied(r.matches), exchanges: emptied(r.exchanges)}
 }
 
 // prepare gathers the keys to route by: the message's own, then CC and BCC.
@@ -72,54 +81,91 @@ func appendKeys(keys [][]byte, array field.Value) [][]byte {
 // route follows the bindings from x, visiting each exchange and queue once.
 // The caller holds VHost.mu.
 func (r *router) route(v *VHost, x *Exchange, m message.Message) {
-	r.queues, r.exchanges, r.seen = r.queues[:0], append(r.exchanges[:0], x), nil
-	r.from = x
-	byKeyAlone := len(r.keys) == 1
+	r.reach, r.badDelay = reach{from: x, queues: r.queues[:0]}, nil
+	r.exchanges, r.delaying, r.seen = append(r.exchanges[:0], x), nil, nil
+	r.vhost, r.asked = v, m
+	if len(r.keys) > 1 {
+		r.forget()
+	}
 	for i := 0; i < len(r.exchanges); i++ { //nolint:intrange // the list grows
-		x := r.exchanges[i]
-		if x.kind == route.Headers || x.kind == route.ConsistentHash {
-			p := m.Properties()
-			r.input = route.Input{
-				Headers: p.Headers, MessageID: p.MessageID, CorrelationID: p.CorrelationID,
-				Timestamp: p.Timestamp, HasTimestamp: p.Flags&message.HasTimestamp != 0,
-			}
-			byKeyAlone = false
-		}
-		if !r.follow(v, x) && x.hasAlternate {
-			if alternate := v.exchanges[x.alternate]; alternate != nil {
-				r.visit(&alternate.node)
-			}
+		if x := r.exchanges[i]; x.delays && r.isDelayed(m) {
+			r.delaying = append(r.delaying, x)
+		} else {
+			r.pass(v, x, m)
 		}
 	}
-	if byKeyAlone {
-		r.vhost, r.asked = v, m
+	if r.delaying == nil {
+		return
 	}
+	// Last, so that a queue that is also reached another way gets the message at once.
+	prompt, passed := len(r.queues), len(r.exchanges)
+	for _, x := range r.delaying {
+		r.pass(v, x, m)
+	}
+	for i := passed; i < len(r.exchanges); i++ {
+		r.pass(v, r.exchanges[i], m)
+	}
+	r.queues, r.later = r.queues[:prompt], r.queues[prompt:]
+}
+
+func (r *router) isDelayed(m message.Message) bool {
+	r.forget()
+	r.delay, r.badDelay = delayOf(m)
+	return r.delay > 0
+}
+
+// pass takes the message through one exchange.
+func (r *router) pass(v *VHost, x *Exchange, m message.Message) {
+	if x.kind == route.Headers || x.kind == route.ConsistentHash {
+		p := m.Properties()
+		r.input = route.Input{
+			Headers: p.Headers, MessageID: p.MessageID, CorrelationID: p.CorrelationID,
+			Timestamp: p.Timestamp, HasTimestamp: p.Flags&message.HasTimestamp != 0,
+		}
+		r.forget()
+	}
+	if !r.follow(v, x) && x.hasAlternate {
+		if alternate := v.exchanges[x.alternate]; alternate != nil {
+			r.visit(&alternate.node)
+		}
+	}
+}
+
+func (r *router) keysFor(x *Exchange) [][]byte {
+	if x.kind != route.Direct && x.kind != route.Topic {
+		return r.keys[:1]
+	}
+	return r.keys
 }
 
 // follow visits what one exchange matches, and reports whether there was anything.
 func (r *router) follow(v *VHost, x *Exchange) (matched bool) {
-	keys := r.keys
-	if x.kind != route.Direct && x.kind != route.Topic {
-		keys = keys[:1]
-	}
-	for _, key := range keys {
-		r.matches = r.matches[:0]
-		if x.table != nil {
-			r.input.Key = key
-			r.matches = x.table.Match(&r.input, r.matches)
-		} else if q := v.queues[string(key)]; q != nil {
-			r.matches = append(r.matches, &q.node)
-		} else if q := v.replies[string(key)]; q != nil {
-			r.matches = append(r.matches, &q.node)
-		}
-		for _, n := range r.matches {
-			if n.queue == nil || !n.queue.parked.Load() { // X6
+	for _, key := range r.keysFor(x) {
+		for _, n := range r.match(v, x, key) {
+			if n.inService() {
 				matched = true
 				r.visit(n)
 			}
 		}
 	}
 	return matched
+}
+
+// inService is X6: nothing is routed to a parked queue.
+func (n *node) inService() bool { return n.queue == nil || !n.queue.parked.Load() }
+
+// match returns what one exchange's bindings lead to for a key, until the next call.
+func (r *router) match(v *VHost, x *Exchange, key []byte) []*node {
+	r.matches = r.matches[:0]
+	if x.table != nil {
+		r.input.Key = key
+		r.matches = x.table.Match(&r.input, r.matches)
+	} else if q := v.queues[string(key)]; q != nil {
+		r.matches = append(r.matches, &q.node)
+	} else if q := v.replies[string(key)]; q != nil {
+		r.matches = append(r.matches, &q.node)
+	}
+	return r.matches
 }
 
 func (r *router) visit(n *node) {

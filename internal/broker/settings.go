@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/fault"
@@ -47,7 +48,18 @@ func (v *VHost) parseSettings(spec QueueSpec, defaults Lifecycle) (s settings, e
 	if _, hasKey := args.Get(argDeadKey); hasKey && !hasExchange {
 		return s, invalidArgument(argDeadKey, label(), "routing_key_but_no_dlx_defined")
 	}
-	return s, nil
+	return s, cmp.Or(checkRetry(args, label), checkGrace(args, spec.AutoDelete, label))
+}
+
+func checkRetry(args field.Table, label func() string) error {
+	first, most := intArgument(args, argRetryDelay, 0), intArgument(args, argRetryDelayMax, 0)
+	switch {
+	case most > 0 && first == 0:
+		return invalidArgument(argRetryDelayMax, label(), "it needs "+argRetryDelay)
+	case most > 0 && most < first:
+		return invalidArgument(argRetryDelayMax, label(), fmt.Sprintf("%d is less than %s, which is %d", most, argRetryDelay, first))
+	}
+	return nil
 }
 
 func parseQueueKind(args field.Table, label func() string) (queueKind, error) {

@@ -3,6 +3,7 @@ package broker
 import (
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/meter"
+	"strconv"
 )
 
 // An Outcome is what a client does with a delivery.
@@ -31,6 +32,12 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome) error {
 		if !ok || list[i].state != awaited {
 			return fault.New(fault.PreconditionFailed, "unknown delivery tag %d", tag)
 		}
+		if d := &list[i]; d.revoked { // X2
+			refusal := d.queue.locked("It was taken over, and delivery " + strconv.FormatUint(tag, 10) + " was requeued.")
+			ch.settle(d, Requeue)
+			ch.unacked.tidy()
+			return refusal
+		}
 		if list = list[:i+1]; !multiple {
 			list = list[i:]
 		}
@@ -53,7 +60,9 @@ func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome) error {
 func (ch *Channel) settle(d *outstanding, outcome Outcome) {
 	c := ch.conn
 	b := c.open()
-	b.settle(d.queue, d.ref, outcome)
+	if !d.revoked {
+		b.settle(d.queue, d.ref, outcome)
+	}
 	ch.meter.Add(meter.Acked, oneIf(outcome == Ack), c.fx.Now())
 	if k := d.consumer; k != nil {
 		k.held--

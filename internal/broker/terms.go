@@ -10,12 +10,20 @@ import (
 // quorumDeliveryLimit is RabbitMQ's default for quorum queues.
 const quorumDeliveryLimit = 20
 
+func (k queueKind) deliveryLimit() int64 {
+	if k == quorum {
+		return quorumDeliveryLimit
+	}
+	return queue.Unlimited
+}
+
 // terms are what a queue's arguments and policies come to. A change of policy replaces them whole.
 type terms struct {
 	Governance
 	rules      queue.Rules
 	expires    time.Duration
 	ackTimeout time.Duration
+	grace      time.Duration
 
 	deadLetterExchange, deadLetterKey string
 	hasDeadLetterKey                  bool
@@ -35,13 +43,13 @@ func (q *Queue) govern(ps policies) {
 		TTL:           intArgument(args, argTTL, queue.Unlimited),
 		MaxLength:     intArgument(args, argMaxLength, queue.Unlimited),
 		MaxBytes:      intArgument(args, argMaxBytes, queue.Unlimited),
-		DeliveryLimit: queue.Unlimited,
+		DeliveryLimit: intArgument(args, argDeliveryLimit, q.settings.kind.deliveryLimit()),
+		RetryDelay:    intArgument(args, argRetryDelay, 0),
+		MaxRetryDelay: intArgument(args, argRetryDelayMax, maxMillis),
 		Overflow:      queue.Overflow(max(slices.Index(overflowNames, overflow), 0)),
 		Watched:       q.settings.AutoDelete != "" || t.expires > 0,
 	}
-	if q.settings.kind == quorum {
-		t.rules.DeliveryLimit = max(intArgument(args, argDeliveryLimit, quorumDeliveryLimit), queue.Unlimited)
-	}
+	t.grace = millisArgument(args, argGrace)
 	t.rules.SingleActive, _ = singleActive.AsBool()
 	t.deadLetterExchange, t.rules.DeadLetters = textArgument(args, argDeadExchange)
 	t.deadLetterKey, t.hasDeadLetterKey = textArgument(args, argDeadKey)

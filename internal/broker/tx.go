@@ -11,7 +11,7 @@ import (
 )
 
 // heldCost is the memory that a held publish takes beside its message and queues.
-const heldCost = 96
+const heldCost = 128
 
 var errNotTransactional = fault.New(fault.PreconditionFailed, "channel is not transactional")
 
@@ -28,8 +28,7 @@ type transaction struct {
 
 type heldPublish struct {
 	message message.Message
-	from    *Exchange
-	queues  []*Queue
+	to      reach
 	options PublishOptions
 }
 
@@ -51,15 +50,16 @@ func (ch *Channel) SelectTransactions() {
 	}
 }
 
-func (ch *Channel) hold(m message.Message, from *Exchange, queues []*Queue, options PublishOptions) error {
+func (ch *Channel) hold(m message.Message, to reach, options PublishOptions) error {
 	c := ch.conn
-	size := len(m) + 8*len(queues) + heldCost
+	size := len(m) + 8*(len(to.queues)+len(to.later)) + heldCost
 	if limit := c.broker.limits.TransactionSize; c.txSize+size > limit {
 		return fault.New(fault.PreconditionFailed, "this connection's open transactions would hold more than the limit of %d bytes; commit more often", limit)
 	}
 	c.txSize += size
 	ch.tx.size += size
-	ch.tx.publishes = append(ch.tx.publishes, heldPublish{m, from, slices.Clone(queues), options})
+	to.queues, to.later = slices.Clone(to.queues), slices.Clone(to.later)
+	ch.tx.publishes = append(ch.tx.publishes, heldPublish{m, to, options})
 	ch.uncommitted.Add(1)
 	return nil
 }
@@ -76,7 +76,7 @@ func (ch *Channel) Commit() error {
 			c.Apply()
 			c.catchUp()
 		}
-		ch.post(p.message, p.from, p.queues, p.options)
+		ch.post(p.message, &p.to, p.options)
 	}
 	stored := false
 	ch.eachSettlement(func(d *outstanding, outcome Outcome) {

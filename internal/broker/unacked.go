@@ -29,6 +29,7 @@ type outstanding struct {
 	deadline int64
 	id       uint64 // hash of the message id
 	state    deliveryState
+	revoked  bool // its queue was taken over, and has the message back
 }
 
 // unacked is a channel's deliveries in the order of their tags. Settled ones
@@ -88,7 +89,7 @@ func (ch *Channel) FindDelivery(v *VHost, queueName string, id []byte) (tag uint
 	defer c.mu.Unlock()
 	list := ch.unacked.list()
 	for i := range list {
-		if d := &list[i]; d.id == hash && d.state == awaited && d.queue.name == queueName && d.queue.vhost == v {
+		if d := &list[i]; d.id == hash && d.state == awaited && !d.revoked && d.queue.name == queueName && d.queue.vhost == v {
 			tag, matches = d.tag, matches+1
 		}
 	}
@@ -140,7 +141,7 @@ func (ch *Channel) overdue() (timeout time.Duration, late bool) {
 	now, next := time.Now().UnixMilli(), int64(math.MaxInt64)
 	for _, d := range ch.unacked.list() {
 		switch {
-		case d.state != awaited:
+		case d.state != awaited || d.revoked:
 		case d.deadline >= now:
 			next = min(next, d.deadline)
 		case d.consumer != nil:

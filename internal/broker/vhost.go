@@ -59,7 +59,16 @@ func (v *VHost) label(kind, name string) string {
 }
 
 func (v *VHost) notFound(kind, name string) error {
-	return fault.New(fault.NotFound, "no %s", v.label(kind, name))
+	return fault.New(fault.NotFound, "no %s%s", v.label(kind, name), v.broker.events.epitaph(v.id, kind, name))
+}
+
+// NotFound is the error for a "queue" or an "exchange" that is not there. If it
+// was deleted lately, it says when and why.
+func (v *VHost) NotFound(kind, name string) error { return v.notFound(kind, name) }
+
+// VHostNotFound is NotFound for a virtual host.
+func (b *Broker) VHostNotFound(name string) error {
+	return fault.New(fault.NotFound, "vhost %s not found%s", fault.Quote(name), b.events.epitaph(0, kindVHost, name))
 }
 
 func noVHost(name string) error {

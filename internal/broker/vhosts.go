@@ -50,7 +50,7 @@ func (c *Connection) DeclareVHost(name string) error {
 	if err := c.requireAdministrator("declare", name); err != nil {
 		return err
 	}
-	return c.broker.Define(&Definitions{VHosts: []VHostDefinition{{Name: name, Creator: c.user.Name}}})
+	return c.broker.DefineBy(c, &Definitions{VHosts: []VHostDefinition{{Name: name, Creator: c.user.Name}}})
 }
 
 func (p *plan) putVHost(d VHostDefinition) error {
@@ -94,6 +94,7 @@ func (p *plan) addVHost(name, creator string) (*plannedVHost, error) {
 		p.addExchange(pv, x)
 	}
 	p.add(nil, b.underLock(func() { b.vhosts[name] = pv.VHost }))
+	p.add(nil, func(fx *queue.Effects) { pv.note(nil, Created, byDeclare, 0, fx) })
 	if creator == "" {
 		return pv, nil
 	}
@@ -129,7 +130,7 @@ func (c *Connection) EraseVHost(name string) error {
 func (v *VHost) erase(fx *queue.Effects) error {
 	r := v.newRemoval()
 	for _, q := range slices.Collect(maps.Values(v.queues)) {
-		r.takeQueue(q, always)
+		r.takeQueue(q, byVHostDeletion, always)
 	}
 	if err := v.broker.recordRemoval(func(tx *catalog.Tx) { tx.RemoveVHost(v.id) }); err != nil {
 		r.abandon()
@@ -137,7 +138,11 @@ func (v *VHost) erase(fx *queue.Effects) error {
 	}
 	v.erased.Store(true)
 	r.apply(fx)
+	for _, x := range v.exchanges {
+		x.stopGrace()
+	}
 	v.publishChange(func() { clear(v.exchanges) })
+	v.note(nil, Deleted, byRequest, 0, fx)
 	v.departed.Update(func(gone *meter.Meter) {
 		v.broker.departed.Update(func(m *meter.Meter) { m.Absorb(gone, fx.Now()) })
 	})

@@ -32,6 +32,7 @@ type playback struct {
 func (p *playback) Read(b []byte) (int, error)    { return p.input.Read(b[:min(len(b), p.chunk)]) }
 func (p *playback) Write(b []byte) (int, error)   { return p.heard.Write(b) }
 func (*playback) RemoteAddr() net.Addr            { return &net.TCPAddr{IP: net.IPv6loopback} }
+func (*playback) LocalAddr() net.Addr             { return &net.TCPAddr{IP: net.IPv6loopback} }
 func (*playback) SetDeadline(time.Time) error     { return nil }
 func (*playback) SetReadDeadline(time.Time) error { return nil }
 func (*playback) Close() error                    { return nil }

@@ -32,7 +32,7 @@ func TestPrecedenceOfArgumentsPoliciesAndOperatorPolicies(t *testing.T) {
 		"operator's overflow":   {high: `{"max-length":2,"overflow":"drop-head"}`, operator: `{"overflow":"reject-publish"}`, keeps: "a b"},
 		"no merging":            {high: `{"message-ttl":600000}`, low: two, keeps: "a b c d e f"},
 		"exchange's key":        {high: `{"alternate-exchange":"x"}`, low: two, keeps: "a b c d e f"},
-		"other type's key":      {high: `{"delivery-limit":1,"max-length":4}`, low: two, keeps: "e f"},
+		"other type's key":      {high: `{"dead-letter-strategy":"at-most-once","max-length":4}`, low: two, keeps: "e f"},
 		"own type's key":        {arguments: amqp.Table{"x-queue-type": "quorum"}, high: `{"delivery-limit":1,"max-length":4}`, low: two, keeps: "c d e f"},
 	} {
 		t.Log(name)
