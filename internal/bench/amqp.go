@@ -28,6 +28,7 @@ type amqpLink struct {
 	drop     func()
 	fail     func(error) // for a failure that nobody waits for
 	frameMax int
+	blocked  error // why the broker takes no publishes, if it has said so
 
 	buffer []byte
 	unread []byte // the part of buffer that is not parsed yet

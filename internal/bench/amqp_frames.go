@@ -72,36 +72,45 @@ func (l *amqpLink) frame() (wire.Frame, error) {
 		switch f.Type {
 		case wire.FrameHeartbeat:
 		case wire.FrameMethod:
-			return f, complaint(f.Payload)
+			if wanted, err := l.screen(f.Payload); wanted || err != nil {
+				return f, err
+			}
 		default:
 			return f, nil
 		}
 	}
 }
 
-func complaint(payload []byte) error {
+// screen deals with the methods that answer no request.
+func (l *amqpLink) screen(payload []byte) (wanted bool, err error) {
 	switch wire.IDOf(payload) {
 	case wire.BasicDeliverID, wire.BasicAckID: // too many to decode
-		return nil
+		return true, nil
 	}
 	m, err := wire.Decode(payload)
 	switch m := m.(type) {
 	case *wire.ConnectionClose:
-		return refusal(m.ReplyText)
+		err = refusal(m.ReplyText)
 	case *wire.ChannelClose:
-		return refusal(m.ReplyText)
+		err = refusal(m.ReplyText)
 	case *wire.ConnectionBlocked:
-		return fmt.Errorf("the broker blocked publishing: %s", m.Reason)
+		if l.blocked = fmt.Errorf("the broker blocked publishing: %s", m.Reason); l.publisher != nil {
+			err = l.blocked // any other link carries on, to clear up
+		}
+	case *wire.ConnectionUnblocked:
+		l.blocked = nil
 	case *wire.BasicNack:
-		return errors.New("the broker refused a message; a policy may limit the queue's length")
+		err = errors.New("the broker refused a message; a policy may limit the queue's length")
 	case *wire.BasicCancel:
-		return errors.New("the broker cancelled a consumer; its queue may have been deleted")
+		err = errors.New("the broker cancelled a consumer; its queue may have been deleted")
 	case *wire.BasicCancelOk:
-		return errCancelled
+		err = errCancelled
 	case *wire.ConnectionCloseOk:
-		return errClosed
+		err = errClosed
+	default:
+		wanted = true
 	}
-	return err
+	return wanted, err
 }
 
 // payload returns that of the next frame, which must be of that type.

@@ -30,13 +30,21 @@ type amqpPublisher struct {
 	err   error
 }
 
+func newAMQPPublisher(what publishing) *amqpPublisher {
+	p := &amqpPublisher{publishing: what, beyond: map[uint64]bool{}, heard: make(chan struct{}, 1), deaf: make(chan struct{})}
+	if p.confirmed != nil {
+		p.dues = make([]atomic.Int64, p.window)
+	}
+	return p
+}
+
 // stampAt is after the head of the first body frame.
 const stampAt = wire.FrameOverhead - 1
 
 func (l *amqpLink) hasListener() bool { return l.publisher != nil && l.publisher.window != 1 }
 
 func (l *amqpLink) prepare(what publishing) error {
-	p := &amqpPublisher{publishing: what, beyond: map[uint64]bool{}, heard: make(chan struct{}, 1), deaf: make(chan struct{})}
+	p := newAMQPPublisher(what)
 	properties := message.Properties{Flags: message.HasDeliveryMode, DeliveryMode: 1}
 	if p.persistent {
 		properties.DeliveryMode = message.PersistentMode
@@ -48,13 +56,13 @@ func (l *amqpLink) prepare(what publishing) error {
 	for part := range slices.Chunk(noise(p.size), l.frameMax-wire.FrameOverhead) {
 		p.body = append(append(wire.AppendFrameHead(p.body, wire.FrameBody, channel, len(part)), part...), wire.FrameEnd)
 	}
-	if p.confirmed != nil {
-		p.dues = make([]atomic.Int64, p.window)
-	}
 	if p.window > 0 {
 		if err := l.call(&wire.ConfirmSelect{}); err != nil {
 			return err
 		}
+	}
+	if l.blocked != nil {
+		return l.blocked
 	}
 	if l.publisher = p; l.hasListener() {
 		go l.listen()
@@ -154,15 +162,12 @@ func (p *amqpPublisher) confirm(tag uint64, multiple bool) error {
 		p.report(tag)
 		return nil
 	}
-	for {
-		if len(p.beyond) > 0 && p.beyond[through+1] {
-			delete(p.beyond, through+1)
-		} else if through < tag {
-			p.report(through + 1)
+	for through < tag || p.beyond[through+1] {
+		if through++; p.beyond[through] {
+			delete(p.beyond, through)
 		} else {
-			break
+			p.report(through)
 		}
-		through++
 	}
 	p.through.Store(through)
 	return nil

@@ -139,11 +139,14 @@ func (f *flow) consumeDuring(work func() error) error {
 // verify returns the trial's failure or the ledger's. A stall gets both, since
 // that is how the loss of the last messages shows.
 func (f *flow) verify(err error) error {
-	err = f.trial.blame(err)
-	if err == nil || errors.Is(err, errStalled) {
-		return errors.Join(err, f.ledger.verify(f.owed.Load()))
+	if err = f.trial.blame(err); err != nil && !errors.Is(err, errStalled) {
+		return err
 	}
-	return err
+	var owed int64 // f.owed lacks a burst that was cut short
+	for _, p := range f.publishers {
+		owed += int64(p.sent) * p.copies
+	}
+	return errors.Join(err, f.ledger.verify(owed))
 }
 
 func (f *flow) consume(l link, queue int) error {

@@ -115,8 +115,10 @@ func enter(rows []Row, s Status, figures []figure) []Row {
 		if i < 0 {
 			i, rows = len(rows), append(rows, Row{s.Workload, f.name, f.unit, map[string]Cell{}})
 		}
-		rounds := append(rows[i].Cells[s.Target].Rounds, f.value)
-		rows[i].Cells[s.Target] = Cell{Median: median(rounds), Rounds: rounds}
+		cell := rows[i].Cells[s.Target]
+		cell.Rounds = append(cell.Rounds, f.value)
+		cell.Median = median(cell.Rounds)
+		rows[i].Cells[s.Target] = cell
 	}
 	return rows
 }

@@ -66,11 +66,11 @@ func (f *flow) publish(start time.Duration, b bound) error {
 // send publishes a burst of messages, and times the first.
 func (p *publisher) send(burst int, due time.Duration, ahead int64) error {
 	for range burst {
-		if err := p.link.publish(int(p.sent%p.routes), stamp{p.id, p.sent, due}); err != nil {
+		s := stamp{p.id, p.sent, due}
+		p.sent, due = p.sent+1, 0
+		if err := p.link.publish(int(s.sequence%p.routes), s); err != nil {
 			return err
 		}
-		p.sent++
-		due = 0
 	}
 	p.trial.published.Add(int64(burst))
 	if p.owed.Add(int64(burst) * p.copies); !p.isAhead(ahead) {
