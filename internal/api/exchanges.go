@@ -28,6 +28,7 @@ type exchangeRow struct {
 	Name  string `json:"name"`
 	VHost string `json:"vhost"`
 	exchangeSettings
+	life
 	Policy       string         `json:"policy,omitempty"`
 	MessageStats *exchangeStats `json:"message_stats,omitempty"`
 }
@@ -41,7 +42,7 @@ type exchangeStats struct {
 
 func describeExchange(x *broker.Exchange) exchangeRow {
 	d := x.Details()
-	row := exchangeRow{Name: d.Spec.Name, VHost: d.VHost, Policy: d.Governance.Policy, exchangeSettings: exchangeSettings{
+	row := exchangeRow{Name: d.Spec.Name, VHost: d.VHost, Policy: d.Governance.Policy, life: newLife(x.Life()), exchangeSettings: exchangeSettings{
 		d.Spec.Type, flag(d.Spec.Durable), flag(d.Spec.AutoDelete), flag(d.Spec.Internal), d.Spec.Arguments,
 	}}
 	if !idle(&d.Traffic) {
@@ -60,7 +61,7 @@ func listExchanges(r *request, vhosts []*broker.VHost) error {
 func getExchange(r *request, v *broker.VHost) error {
 	x := v.FindExchange(r.exchangeName("name"))
 	if x == nil {
-		return errNotFound
+		return absent(v, "exchange", r.exchangeName("name"))
 	}
 	return r.reply(describeExchange(x))
 }
@@ -85,7 +86,7 @@ func (s *server) deleteExchange(r *request, v *broker.VHost) error {
 		return err
 	}
 	if v.FindExchange(name) == nil {
-		return errNotFound
+		return absent(v, "exchange", name)
 	}
 	return r.done(s.act(r, v, func(c *broker.Connection) error { return c.DeleteExchange(v, name, ifUnused) }))
 }

@@ -85,10 +85,13 @@ func idle(r *meter.Reading) bool { return *r == meter.Reading{} }
 type depths struct {
 	Messages int `json:"messages"`
 	Ready    int `json:"messages_ready"`
+	Delayed  int `json:"messages_delayed"`
 	Unacked  int `json:"messages_unacknowledged"`
 }
 
-func newDepths(messages, ready int) depths { return depths{messages, ready, messages - ready} }
+func newDepths(messages, ready, delayed int) depths {
+	return depths{messages, ready, delayed, messages - ready - delayed}
+}
 
 type churn struct {
 	ConnectionCreated        uint64 `json:"connection_created"`

@@ -55,6 +55,7 @@ func exchangeTypes() []exchangeType {
 		{kinds.Headers, "Routes by headers", true},
 		{kinds.Topic, "Routes by a pattern of the key", true},
 		{kinds.ConsistentHash, "Routes along one binding, chosen by a hash", true},
+		{"x-delayed-message", "Routes as its x-delayed-type, and delays by the header x-delay", true},
 	}
 }
 
@@ -95,15 +96,10 @@ func (s *server) overview(r *request) error {
 	var sum broker.Totals
 	for _, v := range s.watchedVHosts(r) {
 		t := v.Totals()
-		o.ObjectTotals.Exchanges += t.Exchanges
-		o.ObjectTotals.Queues += t.Queues
-		o.ObjectTotals.Consumers += t.Consumers
-		sum.Messages += t.Messages
-		sum.Ready += t.Ready
-		sum.Intake.Add(&t.Intake)
-		sum.Traffic.Add(&t.Traffic)
+		sum.Add(&t)
 	}
-	o.QueueTotals = newDepths(sum.Messages, sum.Ready)
+	o.ObjectTotals = objectTotals{Exchanges: sum.Exchanges, Queues: sum.Queues, Consumers: sum.Consumers}
+	o.QueueTotals = newDepths(sum.Messages, sum.Ready, sum.Delayed)
 	for _, c := range s.broker.Connections() {
 		if d := c.Details(); r.watches(d.User) {
 			o.ObjectTotals.Connections++

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/fault"
@@ -19,6 +20,18 @@ type queueSettings struct {
 	Arguments  field.Table `json:"arguments"`
 }
 
+// life is what keeps an auto-delete queue or exchange from deleting itself.
+type life struct {
+	KeptBy   []string  `json:"kept_alive_by,omitempty"`
+	Grace    int64     `json:"auto_delete_after,omitempty"` // milliseconds
+	DeleteAt time.Time `json:"auto_delete_at,omitzero"`
+}
+
+func newLife(l broker.Life) life { return life{l.KeptBy, l.Grace.Milliseconds(), instant(l.DeleteAt)} }
+
+// instant is a time as the API shows it.
+func instant(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
+
 type queueRow struct {
 	Name  string `json:"name"`
 	VHost string `json:"vhost"`
@@ -27,6 +40,9 @@ type queueRow struct {
 	AutoDeleteWhen broker.AutoDelete `json:"auto_delete_when,omitempty"`
 	OnOwnerExit    broker.OwnerExit  `json:"on_owner_exit,omitempty"`
 	Owner          *peer             `json:"owner_pid_details,omitempty"`
+	HeldSince      time.Time         `json:"held_since,omitzero"`
+	HasToken       bool              `json:"has_owner_token,omitempty"`
+	life
 
 	Policy         string      `json:"policy,omitempty"`
 	OperatorPolicy string      `json:"operator_policy,omitempty"`
@@ -44,12 +60,13 @@ func (s *server) describeQueue(q *broker.Queue) queueRow {
 	d := q.Details()
 	row := queueRow{
 		Name: d.Spec.Name, VHost: d.VHost, State: d.State, AutoDeleteWhen: d.Lifecycle.AutoDelete,
+		HeldSince: instant(d.HeldSince), HasToken: d.HasToken, life: newLife(q.Life()),
 		queueSettings: queueSettings{
 			d.Type, s.node, flag(d.Spec.Durable), flag(d.Spec.AutoDelete), flag(d.Spec.Exclusive),
 			d.Spec.Arguments.With(argQueueType, field.String(d.Type)),
 		},
 		Policy: d.Governance.Policy, OperatorPolicy: d.Governance.OperatorPolicy, Effective: d.Governance.Definition,
-		Consumers: d.Consumers, depths: newDepths(d.Messages, d.Ready), ReadyBytes: d.ReadyBytes, PushOnly: d.PushOnly, PullOnly: d.PullOnly,
+		Consumers: d.Consumers, depths: newDepths(d.Messages, d.Ready, d.Delayed), ReadyBytes: d.ReadyBytes, PushOnly: d.PushOnly, PullOnly: d.PullOnly,
 	}
 	if d.Spec.Exclusive {
 		row.OnOwnerExit = d.Lifecycle.OwnerExit
@@ -70,7 +87,7 @@ func (s *server) listQueues(r *request, vhosts []*broker.VHost) error {
 func (s *server) getQueue(r *request, v *broker.VHost) error {
 	q := v.FindQueue(r.PathValue("name"))
 	if q == nil {
-		return errNotFound
+		return absent(v, "queue", r.PathValue("name"))
 	}
 	row := struct {
 		queueRow
@@ -127,7 +144,7 @@ func (s *server) deleteQueue(r *request, v *broker.VHost) error {
 		return err
 	}
 	if v.FindQueue(name) == nil {
-		return errNotFound
+		return absent(v, "queue", name)
 	}
 	return r.done(s.act(r, v, func(c *broker.Connection) error {
 		_, err := c.DeleteQueue(v, name, ifUnused, ifEmpty)
@@ -136,8 +153,13 @@ func (s *server) deleteQueue(r *request, v *broker.VHost) error {
 }
 
 func (s *server) purgeQueue(r *request, v *broker.VHost) error {
-	return r.done(missing(s.act(r, v, func(c *broker.Connection) error {
-		_, err := c.Purge(v, r.PathValue("name"))
+	name := r.PathValue("name")
+	err := s.act(r, v, func(c *broker.Connection) error {
+		_, err := c.Purge(v, name)
 		return err
-	})))
+	})
+	if err != nil && fault.Of(err).Code == fault.NotFound {
+		return absent(v, "queue", name)
+	}
+	return r.done(err)
 }

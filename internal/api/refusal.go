@@ -39,6 +39,10 @@ func missing(err error) error {
 
 // refuse answers with an error, which is a refusal or the broker's.
 func (s *server) refuse(w http.ResponseWriter, err error) {
+	if d, ok := errors.AsType[*departure](err); ok {
+		_ = writeJSON(w, d.status, d) // strings always encode
+		return
+	}
 	e, ok := errors.AsType[*refusal](err)
 	if errors.Is(err, context.Canceled) { // the client has gone
 		e = &refusal{http.StatusServiceUnavailable, "service_unavailable", "the request was cut short"}

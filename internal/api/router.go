@@ -26,7 +26,7 @@ type route struct {
 // is "/" or empty, as the default virtual host's and exchange's are.
 func (s *server) route(pattern string, who role, h handler) {
 	method, path, _ := strings.Cut(pattern, " /api/")
-	s.routes = append(s.routes, route{pattern, method, strings.Split(path, "/"), who, h})
+	s.routes = append(s.routes, route{pattern, method, strings.Split(path, "/"), who, s.explainingVHost(h)})
 }
 
 func isWildcard(segment string) bool { return strings.HasPrefix(segment, "{") }

@@ -13,6 +13,7 @@ func (s *server) addRoutes() {
 func (s *server) addNodeRoutes() {
 	s.route("GET /api/overview", management, s.overview)
 	s.route("GET /api/whoami", management, s.whoami)
+	s.route("GET /api/events", management, s.listEvents)
 	s.route("GET /api/cluster-name", management, s.getClusterName)
 	s.route("PUT /api/cluster-name", administrator, s.putClusterName)
 	s.route("GET /api/nodes", monitoring, s.listNodes)
@@ -110,6 +111,7 @@ func (s *server) addTopologyRoutes() {
 	s.route("PUT /api/exchanges/{vhost}/{name}", management, s.inVHost(s.putExchange))
 	s.route("DELETE /api/exchanges/{vhost}/{name}", management, s.inVHost(s.deleteExchange))
 	s.route("POST /api/exchanges/{vhost}/{name}/publish", management, s.inVHost(s.publish))
+	s.route("POST /api/exchanges/{vhost}/{name}/route", management, s.inVHost(s.trace))
 
 	s.route("GET /api/queues", management, s.across(s.listQueues))
 	s.route("GET /api/queues/detailed", management, s.across(s.listQueues))
@@ -119,6 +121,8 @@ func (s *server) addTopologyRoutes() {
 	s.route("DELETE /api/queues/{vhost}/{name}", management, s.inVHost(s.deleteQueue))
 	s.route("DELETE /api/queues/{vhost}/{name}/contents", management, s.inVHost(s.purgeQueue))
 	s.route("POST /api/queues/{vhost}/{name}/get", management, s.inVHost(s.get))
+	s.route("GET /api/queues/{vhost}/{name}/peek", management, s.inVHost(s.peek))
+	s.route("POST /api/queues/{vhost}/{name}/move", management, s.inVHost(s.move))
 
 	s.route("GET /api/bindings", management, s.across(listBindings))
 	s.route("GET /api/bindings/{vhost}", management, s.across(listBindings))

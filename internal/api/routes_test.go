@@ -36,6 +36,7 @@ var admitted = map[string]string{
 		GET exchanges  GET exchanges/{vhost}  GET,PUT,DELETE exchanges/{vhost}/{name}  POST exchanges/{vhost}/{name}/publish
 		GET queues  GET queues/detailed  GET queues/{vhost}  GET,PUT,DELETE queues/{vhost}/{name}
 		DELETE queues/{vhost}/{name}/contents  POST queues/{vhost}/{name}/get
+		GET queues/{vhost}/{name}/peek  POST queues/{vhost}/{name}/move  POST exchanges/{vhost}/{name}/route  GET events
 		GET bindings  GET bindings/{vhost}  GET queues/{vhost}/{queue}/bindings
 		GET exchanges/{vhost}/{source}/bindings/source  GET exchanges/{vhost}/{destination}/bindings/destination
 		GET,POST bindings/{vhost}/e/{source}/q/{queue}  GET,DELETE bindings/{vhost}/e/{source}/q/{queue}/{properties}

@@ -33,7 +33,7 @@ func (s *server) describeVHost(v *broker.VHost) vhostRow {
 	metadata := vhostMetadata{o.Description, o.Tags, cmp.Or(o.DefaultQueueType, classicQueue)}
 	row := vhostRow{
 		Name: v.Name(), vhostMetadata: metadata, Metadata: metadata, Protected: o.Protected,
-		ClusterState: map[string]string{s.node: "running"}, depths: newDepths(t.Messages, t.Ready),
+		ClusterState: map[string]string{s.node: "running"}, depths: newDepths(t.Messages, t.Ready, t.Delayed),
 	}
 	if !idle(&t.Intake) || !idle(&t.Traffic) {
 		row.MessageStats = newMessageStats(&t.Intake, &t.Traffic).withUnroutable(&t.Intake)
@@ -70,7 +70,8 @@ func (s *server) putVHost(r *request) error {
 	if body.Protected != nil {
 		options.Protected = bool(*body.Protected)
 	}
-	return r.stored(v == nil, s.broker.Define(&broker.Definitions{VHosts: []broker.VHostDefinition{{Name: name, Options: &options, Creator: r.user.Name}}}))
+	d := broker.Definitions{VHosts: []broker.VHostDefinition{{Name: name, Options: &options, Creator: r.user.Name}}}
+	return r.stored(v == nil, s.broker.DefineBy(broker.Operator(r.user.Name), &d))
 }
 
 func (s *server) deleteVHost(r *request, v *broker.VHost) error {

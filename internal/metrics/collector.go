@@ -125,9 +125,10 @@ var queueSeries = []struct {
 	kind       prometheus.ValueType
 	value      func(*broker.Totals) float64
 }{
-	{"rabbitmq_queue_messages", "Messages that are ready or await an ack.", prometheus.GaugeValue, func(t *broker.Totals) float64 { return float64(t.Messages) }},
+	{"rabbitmq_queue_messages", "Messages that are ready, delayed or await an ack.", prometheus.GaugeValue, func(t *broker.Totals) float64 { return float64(t.Messages) }},
 	{"rabbitmq_queue_messages_ready", "Messages that are ready.", prometheus.GaugeValue, func(t *broker.Totals) float64 { return float64(t.Ready) }},
-	{"rabbitmq_queue_messages_unacked", "Messages that await an ack.", prometheus.GaugeValue, func(t *broker.Totals) float64 { return float64(t.Messages - t.Ready) }},
+	{"rabbitmq_queue_messages_unacked", "Messages that await an ack.", prometheus.GaugeValue, func(t *broker.Totals) float64 { return float64(t.Unacked()) }},
+	{"leveret_queue_messages_delayed", "Messages that wait for a delay or a retry.", prometheus.GaugeValue, func(t *broker.Totals) float64 { return float64(t.Delayed) }},
 	{"rabbitmq_queue_messages_ready_bytes", "Size of the ready messages' bodies.", prometheus.GaugeValue, func(t *broker.Totals) float64 { return float64(t.ReadyBytes) }},
 	{"rabbitmq_queue_consumers", "Consumers of queues.", prometheus.GaugeValue, func(t *broker.Totals) float64 { return float64(t.Consumers) }},
 	{"rabbitmq_queue_messages_published_total", "Messages that queues took.", prometheus.CounterValue, func(t *broker.Totals) float64 { return float64(t.Traffic[meter.Published].Total) }},

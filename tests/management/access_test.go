@@ -77,7 +77,7 @@ func TestVirtualHostKeepsItsOptionsAndTakesItsConnectionsWithIt(t *testing.T) {
 	closed := c.Conn.NotifyClose(make(chan *amqp.Error, 1))
 	o.delete(v)
 	check.Equal(t, check.Receive(t, closed).Code, 320)
-	o.answers(404, "GET "+v, "", notFound)
+	o.answers(404, "GET "+v, "", departed)
 }
 
 func TestLimitsHoldAcrossARestartUntilTheyAreCleared(t *testing.T) {

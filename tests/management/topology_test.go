@@ -13,6 +13,9 @@ import (
 
 const notFound = `{"error":"Object Not Found","reason":"Not Found"}`
 
+// departed starts the 404 of something that was deleted lately. RabbitMQ's has no explanation.
+const departed = `{"error":"Object Not Found","reason":"Not Found","explanation":`
+
 func TestQueueIsDeclaredPurgedAndDeleted(t *testing.T) {
 	o := start(t)
 	const q, settings = "queues/%2F/q", `{"durable":"true","arguments":{"x-max-length":9}}`
@@ -34,9 +37,10 @@ func TestQueueIsDeclaredPurgedAndDeleted(t *testing.T) {
 	o.answers(400, "DELETE "+q+"?if-unused=true", "", "in use")
 	o.answers(400, "DELETE "+q+"?if-unused=yes", "", "true or false")
 	o.delete(q)
-	for _, request := range []string{"GET " + q, "DELETE " + q, "DELETE " + q + "/contents", "GET queues/nowhere"} {
-		o.answers(404, request, "", notFound)
+	for _, request := range []string{"GET " + q, "DELETE " + q, "DELETE " + q + "/contents"} {
+		o.answers(404, request, "", departed)
 	}
+	o.answers(404, "GET queues/nowhere", "", notFound)
 	o.answers(404, "PUT queues/nowhere/q", "", "vhost_not_found")
 }
 
@@ -57,7 +61,7 @@ func TestExchangeIsDeclaredCountedAndDeleted(t *testing.T) {
 	o.answers(401, "DELETE exchanges/%2F/amq.direct", "", "not allowed")
 	o.answers(400, "DELETE "+x+"?if-unused=true", "", "in use")
 	o.delete(x)
-	o.answers(404, "DELETE "+x, "", notFound)
+	o.answers(404, "DELETE "+x, "", departed)
 }
 
 func TestBindingsAreFoundByTheirLocationAndPropertiesKey(t *testing.T) {

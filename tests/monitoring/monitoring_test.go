@@ -79,6 +79,19 @@ func TestMetricsCountWhatHappenedAndOutliveTheQueue(t *testing.T) {
 	shows(t, b, append(counters, "rabbitmq_queues 0", "rabbitmq_queue_messages 0", "rabbitmq_queues_deleted_total 1")...)
 }
 
+func TestDelayedMessagesAreNotCountedAsUnacked(t *testing.T) {
+	t.Parallel()
+	b := leverettest.Start(t)
+	c := amqptest.Dial(t, b.AMQPURL())
+	c.Queue("q", amqp.Table{"x-retry-delay": 3_600_000})
+	c.Fill("q", "a b c d")
+	for range 2 {
+		check.OK(t, c.Hold(c.Channel, "q").Reject(true))
+	}
+	c.Hold(c.Channel, "q")
+	shows(t, b, "rabbitmq_queue_messages 4", "rabbitmq_queue_messages_ready 1", "rabbitmq_queue_messages_unacked 1", "leveret_queue_messages_delayed 2")
+}
+
 func TestSeriesPerQueueKeepNamesAsText(t *testing.T) {
 	t.Parallel()
 	b := leverettest.Start(t, func(c *leveret.Config) { c.MetricsPerQueue = true })
