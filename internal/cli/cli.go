@@ -23,7 +23,9 @@ type commands struct {
 	Status      status              `cmd:"" help:"Say how a broker is doing."`
 	Publish     publish             `cmd:"" help:"Publish messages."`
 	Consume     consume             `cmd:"" help:"Take messages from a queue and print them."`
-	Queue       queueCommands       `cmd:"" help:"List, declare, delete, purge, bind, unbind and copy queues."`
+	Route       routeTrace          `cmd:"" help:"Show where a message would go, and why."`
+	Events      events              `cmd:"" help:"Show what became of queues, exchanges and virtual hosts."`
+	Queue       queueCommands       `cmd:"" help:"List, declare, delete, purge, bind and unbind queues; peek at, move and copy messages."`
 	Exchange    exchangeCommands    `cmd:"" help:"List, declare, delete, bind and unbind exchanges."`
 	Binding     bindingCommands     `cmd:"" help:"List bindings."`
 	VHost       vhostCommands       `cmd:"" name:"vhost" help:"List, declare and delete virtual hosts."`

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
-
-	"github.com/schollz/progressbar/v3"
 
 	"github.com/leveret-mq/leveret/internal/amqp/caller"
 	"github.com/leveret-mq/leveret/internal/transfer"
@@ -48,21 +45,10 @@ func (c *queueCopy) Run(r *remote) (err error) {
 		return errors.New("the source and the destination are the same queue")
 	}
 	job.Blocked = func(reason string) { r.say("waiting: the destination has blocked publishing: %s", reason) }
-	var bar *progressbar.ProgressBar
-	job.Progress = func(done, total int) {
-		if done == 0 && bar == nil && isTerminal(r.stderr) {
-			bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(r.stderr), progressbar.OptionFullWidth(),
-				progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("msg"),
-				progressbar.OptionThrottle(100*time.Millisecond))
-		}
-		if bar != nil {
-			_ = bar.Set(done) // no reason to stop
-		}
-	}
+	bar := progress{session: r.session}
+	job.Progress = bar.show
 	result, err := job.Run(r.ctx)
-	if bar != nil {
-		fmt.Fprintln(r.stderr)
-	}
+	bar.end()
 	if err != nil && result.Ready == 0 {
 		return err
 	}

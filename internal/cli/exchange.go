@@ -16,7 +16,7 @@ type exchangeList struct{}
 func (*exchangeList) Help() string { return "Example:\n  leveret exchange list --vhost shop" }
 
 func (*exchangeList) Run(r *remote) error {
-	return r.list(r.across("exchanges"), "vhost", "name", "type", "durable", "auto_delete", "internal", "policy", "arguments")
+	return r.list(r.across("exchanges"), "vhost", "name", "type", "durable", "auto_delete", "internal", "policy", "kept_alive_by", "arguments")
 }
 
 // declared is what exchanges and queues are both declared with.
@@ -41,7 +41,7 @@ func (d declared) declaration() (declaration, error) {
 
 type exchangeDeclare struct {
 	Name     string   `arg:"" help:"The exchange."`
-	Type     string   `default:"direct" placeholder:"TYPE" help:"direct, fanout, topic, headers or x-consistent-hash (${default})."`
+	Type     string   `default:"direct" placeholder:"TYPE" help:"direct, fanout, topic, headers, x-consistent-hash or x-delayed-message (${default})."`
 	Internal bool     `help:"Let only other exchanges route to it."`
 	Settings declared `embed:""`
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -103,10 +104,17 @@ func (o object) cell(path string) string {
 	case string(value) != "{}":
 		text = string(value)
 	}
-	if text == "" {
-		return "-"
+	return orDash(text)
+}
+
+func orDash(cell string) string { return cmp.Or(cell, "-") }
+
+// counted is "1 queue" or "2 queues".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
 	}
-	return text
+	return strconv.Itoa(n) + " " + noun
 }
 
 // list prints what the API lists. A column is "key", or "HEADING=key".

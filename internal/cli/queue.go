@@ -5,9 +5,11 @@ type queueCommands struct {
 	List    queueList    `cmd:"" help:"List queues, parked and unclaimed ones too."`
 	Declare queueDeclare `cmd:"" help:"Make a queue, unless it is there with the same settings."`
 	Delete  queueDelete  `cmd:"" help:"Delete a queue and its messages."`
-	Purge   queuePurge   `cmd:"" help:"Delete a queue's ready messages."`
+	Purge   queuePurge   `cmd:"" help:"Delete a queue's ready and delayed messages."`
 	Bind    queueBind    `cmd:"" help:"Route messages to a queue from an exchange."`
 	Unbind  queueUnbind  `cmd:"" help:"Remove such a binding."`
+	Peek    queuePeek    `cmd:"" help:"Show a queue's ready messages, and leave them there."`
+	Move    queueMove    `cmd:"" help:"Move messages to another queue, or dead letters back."`
 	Copy    queueCopy    `cmd:"" help:"Copy or move a queue's messages here from another broker."`
 }
 
@@ -21,7 +23,7 @@ func (*queueList) Help() string {
 
 func (*queueList) Run(r *remote) error {
 	return r.list(r.across("queues"), "vhost", "name", "type", "state", "durable",
-		"READY=messages_ready", "UNACKED=messages_unacknowledged", "consumers", "policy")
+		"READY=messages_ready", "UNACKED=messages_unacknowledged", "DELAYED=messages_delayed", "consumers", "policy", "kept_alive_by")
 }
 
 type queueDeclare struct {

@@ -214,10 +214,12 @@ type refusal struct {
 func (e *refusal) Error() string { return e.text }
 
 func (r *remote) refusal(e endpoint, response *http.Response, body []byte) error {
-	var answer struct{ Reason string }
+	var answer struct{ Reason, Explanation string }
 	_ = json.Unmarshal(body, &answer) // without a reason, the status is all there is to say
 	text := cmp.Or(strings.Join(strings.FieldsFunc(answer.Reason, func(r rune) bool { return r == '\n' }), ": "), response.Status)
 	switch {
+	case answer.Explanation != "":
+		text = answer.Explanation
 	case response.StatusCode == http.StatusUnauthorized:
 		text = fmt.Sprintf("user %s was refused: %s", fault.Quote(r.User), text)
 	case response.StatusCode == http.StatusNotFound && strings.HasSuffix(text, "Not Found"), answer.Reason == "":

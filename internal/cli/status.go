@@ -44,6 +44,7 @@ func (*status) Run(r *remote) error {
 		{"Connections", "object_totals.connections"}, {"Channels", "object_totals.channels"}, {"Consumers", "object_totals.consumers"},
 		{"Exchanges", "object_totals.exchanges"}, {"Queues", "object_totals.queues"},
 		{"Messages ready", "queue_totals.messages_ready"}, {"Messages unacked", "queue_totals.messages_unacknowledged"},
+		{"Messages delayed", "queue_totals.messages_delayed"},
 	} {
 		rows = append(rows, []string{row[0], overview.cell(row[1])})
 	}

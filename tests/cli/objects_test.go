@@ -31,7 +31,7 @@ func TestTopology(t *testing.T) {
 	shop := s.with("LEVERET_VHOST=shop")
 	shop.run("exchange declare events --type topic --arg alternate-exchange=audit")
 	shop.run("exchange declare audit --type fanout --internal --transient")
-	shop.run("exchange list").says(`shop events topic true false false - {"alternate-exchange":"audit"}`, "shop audit fanout false false true")
+	shop.run("exchange list").says(`shop events topic true false false - - {"alternate-exchange":"audit"}`, "shop audit fanout false false true")
 	shop.run("queue declare orders --arg x-max-length=10")
 	shop.fails("queue declare orders").says("inequivalent arg 'x-max-length'")
 	s.run("queue list").says("shop orders classic running true 0 0 0")
@@ -53,7 +53,7 @@ func TestTopology(t *testing.T) {
 	shop.fails("queue delete orders --if-empty").says("not empty")
 	shop.run("queue purge orders")
 	shop.run("queue delete orders --if-empty")
-	shop.fails("queue delete orders").says("'orders'", "Not Found")
+	shop.fails("queue delete orders").says("'orders'", "; deleted at")
 	s.run("vhost delete shop")
 	s.run("vhost list").lacks("shop")
 }

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+)
+
+type queuePeek struct {
+	Name     string `arg:"" help:"The queue."`
+	Count    uint   `short:"n" default:"10" placeholder:"N" help:"How many to show, or 0 for all (${default})."`
+	Cursor   string `placeholder:"CURSOR" help:"Go on from where an earlier peek ended."`
+	Truncate *uint  `placeholder:"BYTES" help:"Show this much of each body. By default 80 in a table, and all in JSON."`
+}
+
+func (*queuePeek) Help() string {
+	return `Shows ready messages in the order of their delivery, and changes nothing. With --json, each is a line.
+
+Examples:
+  leveret queue peek orders
+  leveret queue peek orders --count 0 --json`
+}
+
+const (
+	// maxPage is the most messages that the broker shows or moves for one request.
+	maxPage = 1000
+	// tableBody is how many bytes of a body a table shows by default.
+	tableBody = 80
+)
+
+// pageSize returns how many to ask for, when some are done of those wanted. None wanted is all.
+func pageSize(done int, wanted uint) int {
+	if wanted == 0 {
+		return maxPage
+	}
+	return int(min(wanted-uint(done), maxPage))
+}
+
+func (c *queuePeek) Run(r *remote) error {
+	e := at("queues", r.vhost(), c.Name, "peek")
+	if !r.JSON {
+		e.query.Set("encoding", "base64") // a cut may fall inside a character
+		e.query.Set("truncate", strconv.Itoa(tableBody))
+	}
+	if c.Truncate != nil {
+		e.query.Set("truncate", fmt.Sprint(*c.Truncate))
+	}
+	for shown, cursor := 0, c.Cursor; ; {
+		var page struct {
+			Messages []json.RawMessage
+			Next     string `json:"next_cursor"`
+		}
+		e.query.Set("cursor", cursor)
+		e.query.Set("count", strconv.Itoa(pageSize(shown, c.Count)))
+		if err := r.get(e, &page); err != nil {
+			return err
+		}
+		if err := r.showPeeked(page.Messages, shown == 0); err != nil || page.Next == "" {
+			return err
+		}
+		if shown, cursor = shown+len(page.Messages), page.Next; c.Count > 0 && uint(shown) >= c.Count {
+			r.say("there are more: go on with --cursor %s", cursor)
+			return nil
+		}
+	}
+}
+
+func (r *remote) showPeeked(messages []json.RawMessage, first bool) error {
+	if r.JSON {
+		for _, m := range messages {
+			if err := writeJSON(r.stdout, m, ""); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var rows [][]string
+	if first {
+		rows = append(rows, []string{"EXCHANGE", "KEY", "REDELIVERED", "BYTES", "BODY"})
+	}
+	for _, text := range messages {
+		var m struct {
+			Exchange    string
+			Key         string `json:"routing_key"`
+			Redelivered bool
+			Size        int `json:"payload_bytes"`
+			Payload     []byte
+		}
+		if err := json.Unmarshal(text, &m); err != nil {
+			return fmt.Errorf("%s does not answer like Leveret: %w", r.base, err)
+		}
+		if len(m.Payload) < m.Size {
+			m.Payload = append(m.Payload, "…"...)
+		}
+		rows = append(rows, []string{orDash(m.Exchange), orDash(m.Key), strconv.FormatBool(m.Redelivered), strconv.Itoa(m.Size), string(m.Payload)})
+	}
+	return writeTable(r.stdout, rows)
+}
