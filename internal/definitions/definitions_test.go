@@ -158,6 +158,22 @@ func TestExportServesBothBrokers(t *testing.T) {
 	check.Equal(t, strings.Contains(own, "user 'app'"), false)
 }
 
+func TestDelaysAndDeliveryLimitsTravelAndTokensDoNot(t *testing.T) {
+	t.Parallel()
+	from, to := start(t), start(t)
+	from.takes(`{"exchanges":[{"name":"later","type":"x-delayed-message","arguments":{"x-delayed-type":"topic"}}],
+		"policies":[{"name":"p","pattern":"","apply-to":"queues","definition":{"delivery-limit":5,"retry-delay":10}}],
+		"queues":[{"name":"q","arguments":{"x-delivery-limit":3,"x-retry-delay":100}},
+			{"name":"mine","exclusive":true,"arguments":{"x-on-owner-exit":"park","x-owner-token":"hunter2"}}],
+		"bindings":[{"source":"later","destination":"q","destination_type":"queue","routing_key":"#"}]}`, "/")
+	text := from.export("/")
+	has(t, text, `"type":"x-delayed-message"`, `{"x-delayed-type":"topic"}`, `"definition":{"delivery-limit":5},"leveret_definition":{"retry-delay":10}`,
+		`"x-retry-delay":100},"leveret_arguments":{"x-delivery-limit":3}`, "has x-retry-delay, which will have no effect", `"name":"mine"`)
+	check.Equal(t, strings.Contains(text, "hunter2") || strings.Contains(text, "token"), false)
+	to.takes(text, "/")
+	check.Equal(t, to.export("/"), text)
+}
+
 func TestFileOfOneVHost(t *testing.T) {
 	t.Parallel()
 	from, to := start(t), start(t)

@@ -19,7 +19,10 @@ import (
 const formatVersion = "4.2.0"
 
 // ownKeys are the policy keys that RabbitMQ would refuse.
-var ownKeys = []string{"auto-delete-when", "on-owner-exit"}
+var ownKeys = []string{"auto-delete-when", "on-owner-exit", "auto-delete-after", "retry-delay", "retry-delay-max"}
+
+// idleArguments are those that RabbitMQ keeps, and does not act on.
+var idleArguments = []string{"x-auto-delete-after", "x-retry-delay"}
 
 // An export is a Document in the making.
 type export struct {
@@ -146,6 +149,7 @@ func (e *export) exchange(in broker.In[broker.ExchangeSpec]) {
 		e.note(label("exchange", x.Name, in.VHost), "needs RabbitMQ's plugin for the type %s", x.Type)
 	}
 	e.checkArguments("exchange", x.Name, in.VHost, x.Arguments)
+	e.noteIdle(label("exchange", x.Name, in.VHost), x.Arguments)
 	e.Exchanges = append(e.Exchanges, exchange{x.Name, member, x.Type, &x.Durable, x.AutoDelete, x.Internal, x.Arguments})
 }
 
@@ -170,7 +174,21 @@ func (e *export) queue(in broker.In[broker.QueueSpec]) {
 	if when, _ := q.Arguments.Get("x-auto-delete-when"); string(when.Data) == string(broker.Drained) {
 		e.note(label("queue", q.Name, in.VHost), "will go with its last consumer in RabbitMQ, drained or not")
 	}
+	kind, _ := q.Arguments.Get(argQueueType)
+	if limit, ok := q.Arguments.Get(argDeliveryLimit); ok && string(kind.Data) != "quorum" { // RabbitMQ would refuse the queue
+		out.Arguments, out.OwnArguments = out.Arguments.Without(argDeliveryLimit), out.OwnArguments.Append(argDeliveryLimit, limit)
+		e.note(label("queue", q.Name, in.VHost), "is classic, so it will lack %s in RabbitMQ", argDeliveryLimit)
+	}
+	e.noteIdle(label("queue", q.Name, in.VHost), q.Arguments)
 	e.Queues = append(e.Queues, out)
+}
+
+func (e *export) noteIdle(what string, arguments field.Table) {
+	for _, name := range idleArguments {
+		if _, ok := arguments.Get(name); ok {
+			e.note(what, "has %s, which will have no effect in RabbitMQ", name)
+		}
+	}
 }
 
 func (e *export) binding(in broker.In[broker.BindingSpec]) {

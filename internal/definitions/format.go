@@ -134,13 +134,14 @@ type operatorValue struct {
 }
 
 type queue struct {
-	Name       string      `json:"name" need:""`
-	VHost      string      `json:"vhost,omitempty"`
-	Type       string      `json:"type,omitempty"`
-	Durable    *bool       `json:"durable"` // true if left out
-	AutoDelete bool        `json:"auto_delete"`
-	Exclusive  bool        `json:"exclusive,omitempty"`
-	Arguments  field.Table `json:"arguments"`
+	Name         string      `json:"name" need:""`
+	VHost        string      `json:"vhost,omitempty"`
+	Type         string      `json:"type,omitempty"`
+	Durable      *bool       `json:"durable"` // true if left out
+	AutoDelete   bool        `json:"auto_delete"`
+	Exclusive    bool        `json:"exclusive,omitempty"`
+	Arguments    field.Table `json:"arguments"`
+	OwnArguments field.Table `json:"leveret_arguments,omitempty"`
 }
 
 type exchange struct {

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	argQueueType   = "x-queue-type"
-	reservedPrefix = "amq."
+	argQueueType     = "x-queue-type"
+	argDeliveryLimit = "x-delivery-limit"
+	reservedPrefix   = "amq."
 )
 
 // A translation turns a Document into the broker's terms. Where only a part of
@@ -199,6 +200,7 @@ func (t *translation) exchange(x exchange) {
 }
 
 func (t *translation) queue(q queue) {
+	q.Arguments = slices.Concat(q.Arguments, q.OwnArguments)
 	named, _ := q.Arguments.Get(argQueueType)
 	if kind := shortType(q.Type); kind != "" && shortType(string(named.Data)) == "" {
 		q.Arguments = q.Arguments.With(argQueueType, field.String(kind))
