@@ -17,7 +17,7 @@ type Args map[string]string
 // An Exchange routes messages to the queues and exchanges that are bound to it.
 type Exchange struct {
 	Name       string
-	Type       string // "direct" (the default), "fanout", "topic", "headers" or "x-consistent-hash"
+	Type       string // "direct" (the default), "fanout", "topic", "headers", "x-consistent-hash" or "x-delayed-message"
 	Durable    bool
 	AutoDelete bool // deleted when it loses its last binding
 	Internal   bool // only other exchanges may send to it
@@ -32,6 +32,7 @@ type Queue struct {
 	Durable bool
 	// Exclusive gives the queue to this Conn alone. When the connection ends, a
 	// durable one is parked until it is declared again, and any other is deleted.
+	// With a secret "x-owner-token" among Args, a reconnection takes it over at once.
 	Exclusive bool
 	// AutoDelete deletes the queue once it has no bindings, consumers or messages.
 	AutoDelete bool
@@ -41,7 +42,7 @@ type Queue struct {
 // QueueInfo is a queue's state at one moment.
 type QueueInfo struct {
 	Name      string
-	Messages  int // waiting, without the unacked ones
+	Messages  int // waiting, without the unacked and the delayed ones
 	Consumers int
 }
 
@@ -89,7 +90,7 @@ func (ch *Channel) EraseExchange(ctx context.Context, name string, only ...Condi
 }
 
 // DeclareQueue makes a queue, or checks that the one there is equivalent. It
-// claims a queue that is parked or unclaimed.
+// claims a queue that is parked or unclaimed, and takes over one whose "x-owner-token" it has.
 func (ch *Channel) DeclareQueue(ctx context.Context, q Queue) (QueueInfo, error) {
 	if q.Name == "" {
 		q.Name = "gen-" + rand.Text()
@@ -131,7 +132,7 @@ func (ch *Channel) EraseQueue(ctx context.Context, name string, only ...Conditio
 	return info.Messages, err
 }
 
-// PurgeQueue drops a queue's waiting messages, and returns how many there were.
+// PurgeQueue drops a queue's waiting and delayed messages, and returns how many there were.
 func (ch *Channel) PurgeQueue(ctx context.Context, name string) (int, error) {
 	r := &pb.PurgeMsgQueueRequest{ReqId: ch.conn.nextID(), ChannelId: ch.id, VhostName: ch.vhost, QueueName: name}
 	info, err := queueInfo(ch.call(ctx, call{id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_PurgeQueue{PurgeQueue: r}}}))

@@ -142,6 +142,36 @@ func Example_parkedQueue() {
 	// got update
 }
 
+// A message waits for its x-delay. One that fails comes back later, until its delivery limit.
+func Example_delayAndRetry() {
+	address, stop := startBroker()
+	defer stop()
+	ctx := context.Background()
+	conn := must(client.Dial(ctx, address, client.Config{}))
+	defer conn.Close(ctx)
+	ch := must(conn.Channel(ctx, "/"))
+	check(ch.DeclareExchange(ctx, client.Exchange{Name: "later", Type: "x-delayed-message", Args: client.Args{"x-delayed-type": "fanout"}}))
+	must(ch.DeclareQueue(ctx, client.Queue{Name: "failed"}))
+	must(ch.DeclareQueue(ctx, client.Queue{Name: "jobs", Args: client.Args{
+		"x-retry-delay": "10", "x-delivery-limit": "2", "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "failed",
+	}}))
+	check(ch.Bind(ctx, client.Binding{Exchange: "later", Queue: "jobs"}))
+	must(ch.Publish(ctx, client.Message{Exchange: "later", Body: []byte("job"), Headers: client.Table{{Name: "x-delay", Value: client.Int64(20)}}}))
+
+	worker := must(ch.Consume(ctx, "jobs", client.ConsumeOptions{}))
+	for attempt := range 3 {
+		d := must(worker.Next(ctx))
+		fmt.Println("attempt", attempt+1)
+		check(d.Requeue())
+	}
+	fmt.Printf("gave up on %s\n", must(must(ch.Consume(ctx, "failed", client.ConsumeOptions{})).Next(ctx)).Body)
+	// Output:
+	// attempt 1
+	// attempt 2
+	// attempt 3
+	// gave up on job
+}
+
 func startBroker() (address string, stop func()) {
 	dir := must(os.MkdirTemp("", "leveret-example"))
 	broker := must(leveret.Start(leveret.Config{DataDir: dir, Native: "127.0.0.1:0"}))

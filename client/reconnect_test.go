@@ -99,6 +99,33 @@ func TestItWaitsForTheBrokerToLetGoOfTheOldConnection(t *testing.T) {
 	}
 }
 
+func TestATokenTakesQueuesOverFromAConnectionThatTheBrokerStillHas(t *testing.T) {
+	f := start(t, client.Config{Heartbeat: 10 * time.Minute}) // so that only the token can free them
+	token := client.Args{"x-owner-token": "hunter2"}
+	f.publish(f.declare(client.Queue{Name: "q", Exclusive: true, Args: token}), "m")
+	// This one is kept alive only by its message.
+	f.publish(f.declare(client.Queue{Name: "spent", Exclusive: true, AutoDelete: true, Args: token}), "m")
+	f.ok(f.consume("spent", client.ConsumeOptions{}).Cancel(f.ctx))
+	c := f.consume("q", client.ConsumeOptions{})
+	f.next(c, "m")
+	pipe := f.proxy.latest()
+	pipe.severed.Store(true)
+	pipe.client.Close()
+	f.ok(f.await(client.Reconnected))
+	f.ok(f.next(c, "m").Ack())
+	f.waiting("spent", 1)
+}
+
+func TestAQueueThatWasUsedAgainWithinItsGraceIsDeclaredAgain(t *testing.T) {
+	f := start(t, client.Config{})
+	f.declare(client.Queue{Name: "q", AutoDelete: true, Args: client.Args{"x-auto-delete-after": "3600000"}})
+	f.ok(f.consume("q", client.ConsumeOptions{}).Cancel(f.ctx))
+	c := f.consume("q", client.ConsumeOptions{})
+	f.restart()
+	f.publish("q", "m")
+	f.next(c, "m")
+}
+
 func TestAQueueThatCannotBeDeclaredAgainStopsNothingElse(t *testing.T) {
 	f := start(t, client.Config{})
 	lost := f.consume(f.declare(client.Queue{Name: "q"}), client.ConsumeOptions{})

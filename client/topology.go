@@ -14,8 +14,8 @@ type topology struct {
 	queues    map[string]Queue
 	from, to  map[node]map[binding]struct{}
 	consumers map[string]int // by queue
-	// spent holds auto-delete queues that can be parked and that this Conn no
-	// longer binds or consumes. Only the broker knows if messages keep one alive.
+	// spent holds auto-delete queues that can be parked or taken over or have a grace, and
+	// that this Conn no longer binds or consumes. Only the broker knows if one is alive.
 	spent []Queue
 }
 
@@ -144,7 +144,7 @@ func (t *topology) spendIfIdle(q Queue) {
 		return
 	}
 	delete(t.queues, q.Name)
-	if q.Durable && q.Exclusive {
+	if q.Durable && q.Exclusive || q.Args["x-owner-token"] != "" || q.Args["x-auto-delete-after"] != "" {
 		t.spent = append(t.spent[max(0, len(t.spent)+1-maxSpent):], q)
 	}
 }
