@@ -141,7 +141,7 @@ func TestATokenIsInNoAnswerLogOrFile(t *testing.T) {
 
 	o.broker.Restart()
 	o.shows("queues/%2F/q", `{"state":"unclaimed","has_owner_token":true}`)
-	for _, path := range strings.Fields("queues queues/%2F/q definitions definitions/%2F events connections parameters global-parameters") {
+	for path := range strings.FieldsSeq("queues queues/%2F/q definitions definitions/%2F events connections parameters global-parameters") {
 		seen[path] = o.answers(200, "GET "+path, "").body
 	}
 	o.broker.Stop()
