@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/api"
+	"github.com/leveret-mq/leveret/internal/console"
 	"github.com/leveret-mq/leveret/internal/link"
 )
 
@@ -25,8 +26,9 @@ func (n *Node) serveHTTP(ctx context.Context, l net.Listener, gate *link.Gate, s
 	logger := n.Broker.Logger()
 	var open sync.WaitGroup
 	var admitted sync.Map
+	management := api.Handler(n.Broker, api.Config{AMQP: n.AMQP, Native: n.Native, HTTP: n.HTTP, TLS: secure, Metrics: n.metrics})
 	server := &http.Server{
-		Handler:           api.Handler(n.Broker, api.Config{AMQP: n.AMQP, Native: n.Native, HTTP: n.HTTP, TLS: secure, Metrics: n.metrics}),
+		Handler:           console.Handler(n.Broker, management, console.Config{AMQP: n.AMQP, SyncLatency: n.journal.Latency}),
 		ReadHeaderTimeout: n.Broker.Limits().HandshakeTimeout,
 		ReadTimeout:       httpTimeout,
 		WriteTimeout:      httpTimeout,

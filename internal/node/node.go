@@ -1,5 +1,6 @@
 // Package node puts a running broker together: the locked data directory, the
-// broker and its listeners. It calls the protocols, api and broker, and has no locks.
+// broker and its listeners. It calls the protocols, api, console and broker,
+// and has no locks.
 package node
 
 import (
@@ -45,6 +46,7 @@ type Node struct {
 
 	directory *Directory
 	metrics   http.Handler
+	journal   *metrics.Journal
 	stop      context.CancelCauseFunc
 	serving   sync.WaitGroup
 	close     func() error
@@ -86,10 +88,10 @@ func (n *Node) open(config Config) (err error) {
 	if config.Broker.Logger == nil {
 		config.Broker.Logger = slog.New(slog.DiscardHandler)
 	}
-	journal := metrics.NewJournal()
-	config.Broker.Store.OnSync = journal.Synced
+	n.journal = metrics.NewJournal()
+	config.Broker.Store.OnSync = n.journal.Synced
 	if n.Broker, err = broker.Open(config.Broker); err == nil {
-		n.metrics = metrics.Handler(n.Broker, journal, config.MetricsPerQueue)
+		n.metrics = metrics.Handler(n.Broker, n.journal, config.MetricsPerQueue)
 	}
 	return err
 }

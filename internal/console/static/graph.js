@@ -1,0 +1,102 @@
+// Draws the topology from its data-graph. dagre places the nodes and the edges.
+"use strict";
+{
+  const drawing = document.getElementById("drawing");
+  const ruler = document.createElement("canvas").getContext("2d");
+  const { fontFamily } = getComputedStyle(drawing);
+  const mono = getComputedStyle(drawing).getPropertyValue("--mono");
+  const smallest = 0.75; // below this scale the text is hard to read, so the drawing scrolls
+  let drawn;
+
+  const add = (parent, name, attributes, text) => {
+    const element = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", name));
+    for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+    if (text) element.textContent = text;
+    return element;
+  };
+
+  // A long name loses its middle, since names tend to differ at their ends.
+  const fit = (text, font, room) => {
+    ruler.font = font;
+    const letters = [...text];
+    for (let kept = Math.min(letters.length >> 1, 24); ruler.measureText(text).width > room && kept > 0; kept--) {
+      text = `${letters.slice(0, kept).join("")}…${letters.slice(-kept).join("")}`;
+    }
+    return { text, width: ruler.measureText(text).width };
+  };
+
+  const layOut = ({ nodes, edges }) => {
+    const g = new dagre.graphlib.Graph({ multigraph: true });
+    g.setGraph({ rankdir: "LR", nodesep: 14, edgesep: 8, ranksep: 44, marginx: 20, marginy: 20 });
+    nodes.forEach((node, i) => {
+      const name = fit(node.label, `550 13px ${fontFamily}`, 190);
+      const detail = fit(node.detail, `11px ${fontFamily}`, 190);
+      g.setNode(`n${i}`, { node, name, detail, width: Math.max(name.width, detail.width, 50) + 28, height: 42 });
+    });
+    edges.forEach((edge, i) => {
+      const label = fit(edge.label, `11px ${mono}`, 140);
+      g.setEdge(`n${edge.from}`, `n${edge.to}`, { edge, text: label.text, width: label.width + 6, height: 14, labelpos: "c", weight: edge.aside ? 1 : 3 }, `e${i}`);
+    });
+    dagre.layout(g);
+    return g;
+  };
+
+  // An edge that runs with the flow leaves and enters at the middle of a side.
+  const curve = (from, to, points) => {
+    if (from.x >= to.x) return points.map((p, i) => `${i ? "L" : "M"}${p.x},${p.y}`).join("");
+    const stops = [{ x: from.x + from.width / 2, y: from.y }, ...points.slice(1, -1), { x: to.x - to.width / 2 - 6, y: to.y }];
+    return stops.map((p, i) => {
+      const last = stops[i - 1];
+      return last ? `C${(last.x + p.x) / 2},${last.y} ${(last.x + p.x) / 2},${p.y} ${p.x},${p.y}` : `M${p.x},${p.y}`;
+    }).join("");
+  };
+
+  const drawEdge = (svg, g, ends) => {
+    const { edge, text, points, x, y, width } = g.edge(ends);
+    const [from, to] = [g.node(ends.v), g.node(ends.w)];
+    // The line is level under its label.
+    const level = points.flatMap((p) => (from.x < to.x && p.x === x && p.y === y ? [{ x: x - width / 2, y }, { x: x + width / 2, y }] : [p]));
+    const group = add(svg, "g", { class: `edge${edge.lit ? " lit" : ""}${edge.aside ? " aside" : ""}` });
+    add(group, "title", {}, edge.label);
+    add(group, "path", { d: curve(from, to, level), "marker-end": `url(#${edge.lit ? "lit-arrow" : "arrow"})` });
+    if (!text) return;
+    add(group, "rect", { x: x - width / 2, y: y - 7, width, height: 14, rx: 3 });
+    add(group, "text", { x, y: y + 4, "text-anchor": "middle" }, text);
+  };
+
+  const drawNode = (svg, { node, name, detail, x, y, width, height }) => {
+    const link = add(svg, "a", { href: node.link, class: `node ${node.kind}${node.lit ? " lit" : ""}${node.focus ? " focus" : ""}` });
+    add(link, "title", {}, node.label);
+    add(link, "rect", { x: x - width / 2, y: y - height / 2, width, height, rx: node.kind === "exchange" ? height / 2 : 6 });
+    add(link, "text", { x, y: y - 2, "text-anchor": "middle" }, name.text);
+    add(link, "text", { x, y: y + 13, "text-anchor": "middle", class: "detail" }, detail.text);
+  };
+
+  const draw = () => {
+    const source = drawing.parentElement?.dataset.graph;
+    if (!source || source === drawn) return;
+    drawn = source;
+    const graph = JSON.parse(source);
+    drawing.replaceChildren();
+    if (graph.nodes.length === 0) return;
+
+    const g = layOut(graph);
+    const { width, height } = g.graph();
+    const scale = Math.max(smallest, Math.min(1, (drawing.clientWidth - 16) / width));
+    const lit = graph.nodes.some((node) => node.lit);
+    const svg = add(drawing, "svg", { viewBox: `0 0 ${width} ${height}`, width: width * scale, height: height * scale, class: lit ? "traced" : "" });
+    for (const id of ["arrow", "lit-arrow"]) {
+      const marker = add(svg, "marker", { id, markerUnits: "userSpaceOnUse", markerWidth: 8, markerHeight: 8, refX: 2, refY: 4, orient: "auto" });
+      add(marker, "path", { d: "M0 0 8 4 0 8z" });
+    }
+    const litLast = (a, b) => Number(g.edge(a).edge.lit) - Number(g.edge(b).edge.lit);
+    for (const ends of g.edges().sort(litLast)) drawEdge(svg, g, ends);
+    for (const id of g.nodes()) drawNode(svg, g.node(id));
+
+    const centre = g.nodes().map((id) => g.node(id)).findLast(({ node }) => (lit ? node.lit : node.focus));
+    if (centre) drawing.scrollTo(centre.x * scale - drawing.clientWidth / 2, centre.y * scale - drawing.clientHeight / 2);
+  };
+
+  document.addEventListener("leveret:updated", draw);
+  draw();
+}

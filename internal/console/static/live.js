@@ -1,0 +1,73 @@
+// Keeps an open page up to date, at the pace that the broker asks for, and says when it cannot.
+"use strict";
+{
+  const main = document.getElementById("main");
+  const offline = document.getElementById("offline");
+  const patience = 10000;
+  let every = 2000;
+  let lastAnswer = new Date();
+  let timer;
+  let focused;
+
+  // The page is changed in place. What the user has typed, selected or opened is left alone.
+  Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => {
+    if (old instanceof Element) return !(old.hasAttribute("data-keep") && old.id === fresh.id);
+    const selection = getSelection();
+    return selection.isCollapsed || !selection.containsNode(old, true);
+  };
+
+  // One request at a time. A refresh that is asked for meanwhile follows it.
+  let pending = false;
+  let outdated = false;
+  const fetchInto = (target, address) => {
+    clearTimeout(timer);
+    htmx.ajax("GET", address, { source: offline, target, swap: "morph:innerHTML" }).catch(() => {}); // shown below
+  };
+  const refresh = () => {
+    outdated = pending;
+    if (!pending) fetchInto(main, location.pathname + location.search);
+  };
+  const poll = () => {
+    if (document.hidden || pending) return;
+    if (main.dataset.poll === "page") refresh();
+    if (main.dataset.poll === "alarms") fetchInto("#alarms", "/console/alarms");
+  };
+
+  document.addEventListener("htmx:beforeSend", ({ detail }) => {
+    if (detail.requestConfig.elt !== offline) return;
+    pending = true;
+    detail.xhr.timeout = patience;
+    detail.xhr.addEventListener("loadend", () => {
+      pending = false;
+      if (outdated) refresh();
+      else timer = setTimeout(poll, every);
+    });
+  });
+
+  const unreachable = () => {
+    offline.querySelector("time").textContent = lastAnswer.toLocaleTimeString();
+    offline.hidden = false;
+    every = 2000;
+  };
+  for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
+    document.addEventListener(failure, unreachable);
+  }
+
+  document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    if (detail.isError) return;
+    offline.hidden = true;
+    lastAnswer = new Date();
+    every = Number(detail.xhr.getResponseHeader("Leveret-Refresh")) || every;
+    focused = document.activeElement;
+  });
+
+  document.addEventListener("htmx:afterSwap", ({ detail }) => {
+    // A row that has moved loses the focus in some browsers.
+    if (focused?.isConnected && document.activeElement === document.body) focused.focus({ preventScroll: true });
+    if (detail.target === main) document.dispatchEvent(new Event("leveret:updated"));
+  });
+
+  document.addEventListener("leveret:refresh", refresh);
+  document.addEventListener("visibilitychange", poll);
+  timer = setTimeout(poll, every);
+}
