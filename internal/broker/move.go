@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/fault"
@@ -62,7 +63,7 @@ func (c *Connection) Move(v *VHost, spec MoveSpec) (result Moved, err error) {
 	if to == nil || result.Left == 0 { // a queue that refused one will refuse the rest
 		result.Next = formatCursor(cursor)
 	}
-	c.fx.Run()
+	c.catchUp() // transient messages wait for no sync, and would fill memory
 	return result, c.awaitDisk(c.broker.store.Appended())
 }
 
@@ -99,7 +100,7 @@ func (c *Connection) forward(from, to *Queue, held []queue.Delivery, result *Mov
 	defer b.recycle()
 	targets := make([]*Queue, len(held))
 	for i, d := range held {
-		e := d.Message.Envelope()
+		e := unretried(d.Message)
 		var refusal error
 		if targets[i] = to; to == nil {
 			targets[i], refusal = from.vhost.originOf(d.Message, &e)
@@ -124,6 +125,16 @@ func (c *Connection) forward(from, to *Queue, held []queue.Delivery, result *Mov
 		}
 		left = append(left, held[i].Ref)
 	}
+}
+
+// unretried returns m's envelope without its queue's TTL, which a retry makes the message's own.
+func unretried(m message.Message) message.Envelope {
+	e := m.Envelope()
+	if m.Returns() > 0 {
+		ttl, err := strconv.ParseInt(string(m.Properties().Expiration), 10, 64) // checked when it was published
+		e.TTL, e.HasTTL = ttl, err == nil
+	}
+	return e
 }
 
 // originOf returns the queue that m last died in, and gives e the exchange and the key that it had there.

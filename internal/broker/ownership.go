@@ -31,8 +31,16 @@ var heldSince = map[QueueState]string{Running: "Held since ", Parked: "Parked si
 
 func (q *Queue) locked(why string) error {
 	if q.exclusive { // first, as AMQP cuts a long reason off
-		why = heldSince[q.state()] + moment(time.UnixMilli(q.since.Load())) + ". " + why
+		why = q.sinceWhen() + " " + why
 	}
+	return q.lockedFor(why)
+}
+
+func (q *Queue) sinceWhen() string {
+	return heldSince[q.state()] + moment(time.UnixMilli(q.since.Load())) + "."
+}
+
+func (q *Queue) lockedFor(why string) error {
 	return fault.New(fault.ResourceLocked, "cannot obtain exclusive access to locked %s. %s", q.label(), why)
 }
 
@@ -67,8 +75,8 @@ func (c *Connection) redeclare(q *Queue, spec QueueSpec) ([]queue.Ref, error) {
 		return nil, q.locked(lockedElsewhere)
 	}
 	if err := cmp.Or(sameFlag(q.label, "exclusive", spec.Exclusive, true), q.checkEquivalent(spec, c.lifecycle)); err != nil {
-		// AMQP cuts a reason off at 255 bytes, so the queue is named only once.
-		return nil, q.locked(strings.Replace(fault.Of(err).Reason, " for "+q.label(), "", 1))
+		// AMQP cuts a reason off at 255 bytes, so the queue is named only once, and the time comes last.
+		return nil, q.lockedFor(strings.Replace(fault.Of(err).Reason, " for "+q.label(), "", 1) + ". " + q.sinceWhen())
 	}
 	if owner != nil {
 		return c.takeOver(q, owner), nil

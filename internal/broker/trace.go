@@ -63,11 +63,9 @@ func (c *Connection) Trace(v *VHost, spec TraceSpec) (t Trace, err error) {
 			t.Refusal = fault.Of(err).Reason
 		}
 		r.prepare(m)
-		if x.table == nil { // it also reads the reply addresses
-			v.mu.RLock()
-			defer v.mu.RUnlock()
-		}
+		v.mu.RLock()
 		r.route(v, x, m)
+		v.mu.RUnlock()
 		t.follow(v, &r)
 		return nil
 	})
@@ -97,6 +95,10 @@ func cut[T any](list []T, most int, t *Trace) []T {
 }
 
 func (r *router) step(v *VHost, x *Exchange) TraceStep {
+	if x.table == nil { // which may be an alternate too: it reads the reply addresses
+		v.mu.RLock()
+		defer v.mu.RUnlock()
+	}
 	step := TraceStep{Exchange: x.name, Type: x.spec().Type}
 	reached, taken := map[*node]bool{}, false
 	for _, key := range r.keysFor(x) {

@@ -146,6 +146,8 @@ func (q *Queue) empty(b bucket) bool {
 		case entry.Message.Returns() > 0:
 			q.log.Append(q.laneOf(entry.Message)|retriedLane, one)
 		default:
+			// Its life starts now. So a TTL of 0 has its one chance, and the lane stays in order of arrival.
+			entry.Message.Stamp(now)
 			q.log.Append(q.laneOf(entry.Message), one)
 		}
 		if !entry.Accepted { // the disk has failed, and the message waits for a restart

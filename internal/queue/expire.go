@@ -57,7 +57,7 @@ func (q *Queue) expireAnywhere() {
 		return
 	}
 	effort, err := q.log.Sweep(now, func(lane *store.Lane, item store.Item) bool { return q.kill(lane, item, Expired) })
-	if q.restUntil = now + int64(effort.Pages/1000+effort.Loads/2); err != nil {
+	if q.restUntil = now + int64(effort.Pages/1000+effort.Loads/2+effort.Messages/10_000); err != nil {
 		q.failedToRead(err)
 		q.restUntil = now + rereadDelay
 	}

@@ -45,7 +45,7 @@ func (p *page) expireBy(expiry int64) {
 func (l *Log) Expiry() int64 { return l.expiry }
 
 // An Effort is what a sweep took.
-type Effort struct{ Pages, Loads int }
+type Effort struct{ Pages, Loads, Messages int }
 
 // Sweep calls kill for ready messages whose own TTL ended before now, wherever
 // they stand, until it returns false. Kill otherwise holds the message, and may
@@ -70,6 +70,7 @@ func (l *Log) Sweep(now int64, kill func(*Lane, Item) bool) (effort Effort, err 
 		switch {
 		case !more:
 		case p.resident:
+			effort.Messages += p.ready
 			more = p.sweep(now, kill)
 		case effort.Loads < sweepLoads:
 			effort.Loads++
