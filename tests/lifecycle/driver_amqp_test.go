@@ -1,9 +1,11 @@
 package lifecycle_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"strconv"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -21,7 +23,11 @@ type amqpDriver struct {
 }
 
 func dialAMQP(address string, heartbeat time.Duration) (driver, error) {
-	conn, err := amqp.DialConfig("amqp://guest:guest@"+address+"/", amqp.Config{Heartbeat: heartbeat})
+	return openAMQP(address, amqp.Config{Heartbeat: heartbeat})
+}
+
+func openAMQP(address string, config amqp.Config) (driver, error) {
+	conn, err := amqp.DialConfig("amqp://guest:guest@"+address+"/", config)
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +81,7 @@ func (a *amqpDriver) await(err error) error {
 }
 
 func (a *amqpDriver) declareExchange(x exchange) error {
-	arguments := amqp.Table{}
-	if x.alternate != "" {
-		arguments["alternate-exchange"] = x.alternate
-	}
-	return a.outcome(a.ch.ExchangeDeclare(x.name, "direct", x.durable, x.autoDelete, false, false, arguments))
+	return a.outcome(a.ch.ExchangeDeclare(x.name, cmp.Or(x.kind, "direct"), x.durable, x.autoDelete, false, false, x.arguments()))
 }
 
 func (a *amqpDriver) inspectExchange(name string) error {
@@ -127,8 +129,13 @@ func (a *amqpDriver) publish(m message) error {
 	if !m.transient {
 		p.DeliveryMode = amqp.Persistent
 	}
-	if m.choice != "" {
-		p.Headers = amqp.Table{"x-delivery": m.choice}
+	if m.choice+m.delay != "" {
+		p.Headers = amqp.Table{"x-delivery": cmp.Or(m.choice, "any")}
+	}
+	if n, err := strconv.ParseInt(m.delay, 10, 64); err == nil {
+		p.Headers["x-delay"] = n
+	} else if m.delay != "" {
+		p.Headers["x-delay"] = m.delay
 	}
 	confirm, err := a.ch.PublishWithDeferredConfirm(m.exchange, m.key, true, false, p)
 	if err != nil || a.transactional {
@@ -166,6 +173,7 @@ func (a *amqpDriver) consume(queue string, options consumerOptions, receive func
 		return nil, a.outcome(err)
 	}
 	go func() {
+		defer options.end()
 		for d := range deliveries {
 			receive(a.delivery(d))
 		}
@@ -183,7 +191,9 @@ func (a *amqpDriver) pull(queue string, autoAck bool) (*delivery, error) {
 
 func (a *amqpDriver) delivery(d amqp.Delivery) delivery {
 	diedOf, _ := d.Headers["x-last-death-reason"].(string)
-	return delivery{string(d.Body), d.ReplyTo, d.Redelivered, diedOf, func(o outcome) error {
+	count, _ := d.Headers["x-delivery-count"].(int64)
+	delay, _ := d.Headers["x-delay"].(int64)
+	return delivery{string(d.Body), d.ReplyTo, d.Redelivered, diedOf, count, delay, func(o outcome) error {
 		if o == ack {
 			return a.await(d.Ack(false))
 		}

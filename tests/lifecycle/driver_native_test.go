@@ -3,7 +3,7 @@ package lifecycle_test
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/leveret-mq/leveret/client"
@@ -53,10 +53,7 @@ func (n *nativeDriver) reopen() error { return errors.Join(request(n.ch.Close), 
 func (n *nativeDriver) close() error { return request(n.conn.Close) }
 
 func (n *nativeDriver) declareExchange(x exchange) error {
-	e := client.Exchange{Name: x.name, Durable: x.durable, AutoDelete: x.autoDelete}
-	if x.alternate != "" {
-		e.Args = client.Args{"alternate-exchange": x.alternate}
-	}
+	e := client.Exchange{Name: x.name, Type: x.kind, Durable: x.durable, AutoDelete: x.autoDelete, Args: asText(x.arguments())}
 	return request(func(ctx context.Context) error { return n.ch.DeclareExchange(ctx, e) })
 }
 
@@ -78,10 +75,7 @@ func requestCounts(call func(context.Context) (client.QueueInfo, error)) (counts
 }
 
 func (n *nativeDriver) declareQueue(q queue) (counts, error) {
-	spec := client.Queue{Name: q.name, Durable: q.durable, Exclusive: q.exclusive, AutoDelete: q.autoDelete, Args: client.Args{}}
-	for name, value := range q.arguments {
-		spec.Args[name] = fmt.Sprint(value)
-	}
+	spec := client.Queue{Name: q.name, Durable: q.durable, Exclusive: q.exclusive, AutoDelete: q.autoDelete, Args: asText(q.arguments)}
 	return requestCounts(func(ctx context.Context) (client.QueueInfo, error) { return n.ch.DeclareQueue(ctx, spec) })
 }
 
@@ -114,10 +108,16 @@ func (n *nativeDriver) unbind(b binding) error {
 
 func (n *nativeDriver) publish(m message) error {
 	choices := map[string]client.Choice{"push": client.Push, "pull": client.Pull}
+	var headers client.Table
+	if n, err := strconv.ParseInt(m.delay, 10, 64); err == nil {
+		headers = client.Table{{Name: "x-delay", Value: client.Int64(n)}}
+	} else if m.delay != "" {
+		headers = client.Table{{Name: "x-delay", Value: client.String(m.delay)}}
+	}
 	return request(func(ctx context.Context) error {
 		return check.Err(n.ch.Publish(ctx, client.Message{
 			Exchange: m.exchange, RoutingKey: m.key, Body: []byte(m.body), Persistent: !m.transient,
-			Choice: choices[m.choice], Priority: m.priority, Expiration: m.expiration, ReplyTo: m.replyTo,
+			Choice: choices[m.choice], Priority: m.priority, Expiration: m.expiration, ReplyTo: m.replyTo, Headers: headers,
 		}))
 	})
 }
@@ -133,6 +133,7 @@ func (n *nativeDriver) consume(queue string, options consumerOptions, receive fu
 		return nil, err
 	}
 	go func() {
+		defer options.end()
 		for d, err := range consumer.All(context.Background()) {
 			if err == nil {
 				receive(nativeDelivery(ch, d))
@@ -155,7 +156,9 @@ func (n *nativeDriver) pull(queue string, autoAck bool) (pulled *delivery, err e
 
 func nativeDelivery(ch *client.Channel, d client.Delivery) delivery {
 	diedOf, _ := d.Headers.Get("x-last-death-reason").(client.String)
-	return delivery{string(d.Body), d.ReplyTo, d.Redelivered, string(diedOf), func(o outcome) error {
+	count, _ := d.Headers.Get("x-delivery-count").(client.Int64)
+	delay, _ := d.Headers.Get("x-delay").(client.Int64)
+	return delivery{string(d.Body), d.ReplyTo, d.Redelivered, string(diedOf), int64(count), int64(delay), func(o outcome) error {
 		return request(func(ctx context.Context) error {
 			if o == ack {
 				return ch.Ack(ctx, d.Tag)

@@ -68,11 +68,27 @@ func (p protocol) dial(address string, heartbeat time.Duration) (driver, error) 
 	return dialNative(address, heartbeat)
 }
 
-// An exchange is always direct.
 type exchange struct {
-	name                string
+	name, kind          string // direct, unless it says otherwise
 	durable, autoDelete bool
 	alternate           string
+	delayedType         string
+	grace               any // nil, an int or a string
+}
+
+func (x exchange) arguments() map[string]any {
+	all := map[string]any{"alternate-exchange": x.alternate, "x-delayed-type": x.delayedType, argGrace: x.grace}
+	maps.DeleteFunc(all, func(_ string, value any) bool { return value == "" || value == nil })
+	return all
+}
+
+// asText is arguments as the native protocol carries them.
+func asText(arguments map[string]any) map[string]string {
+	text := map[string]string{}
+	for name, value := range arguments {
+		text[name] = fmt.Sprint(value)
+	}
+	return text
 }
 
 type queue struct {
@@ -82,8 +98,10 @@ type queue struct {
 }
 
 const (
-	argWhen = "x-auto-delete-when"
-	argExit = "x-on-owner-exit"
+	argWhen  = "x-auto-delete-when"
+	argExit  = "x-on-owner-exit"
+	argGrace = "x-auto-delete-after"
+	argToken = "x-owner-token"
 )
 
 func durable(name string) queue   { return queue{name: name, durable: true} }
@@ -128,9 +146,10 @@ type message struct {
 	choice              string // "", "push" or "pull"
 	priority            uint8
 	expiration, replyTo string
+	delay               string // the header x-delay, which travels as an integer if it is one
 }
 
-// parseMessage reads a body and its options, as in "a/pull/transient/priority=3/ttl=50".
+// parseMessage reads a body and its options, as in "a/pull/transient/priority=3/ttl=50/delay=20".
 func parseMessage(exchange, key, word string) message {
 	parts := strings.Split(word, "/")
 	m := message{exchange: exchange, key: key, body: parts[0]}
@@ -142,6 +161,8 @@ func parseMessage(exchange, key, word string) message {
 			m.transient = true
 		case "ttl":
 			m.expiration = value
+		case "delay":
+			m.delay = value
 		case "priority":
 			n, _ := strconv.Atoi(value)
 			m.priority = uint8(n)
@@ -155,6 +176,13 @@ func parseMessage(exchange, key, word string) message {
 type consumerOptions struct {
 	autoAck  bool
 	prefetch int
+	ended    chan<- bool // unless nil, is sent to after the last delivery
+}
+
+func (o consumerOptions) end() {
+	if o.ended != nil {
+		o.ended <- true
+	}
 }
 
 type outcome string
@@ -169,6 +197,7 @@ type delivery struct {
 	body, replyTo string
 	redelivered   bool
 	diedOf        string // the header x-last-death-reason
+	count, delay  int64  // the headers x-delivery-count and x-delay
 	settle        func(outcome) error
 }
 

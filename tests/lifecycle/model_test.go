@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 )
 
 // A model is the rules of docs/lifecycle.md, written to be read and not to be
@@ -13,12 +14,15 @@ type model struct {
 	exchanges map[string]exchange
 	queues    map[string]*modelQueue
 	bindings  map[binding]bool
+	now       time.Duration
+	graces    map[string]time.Duration // when each that is running ends
 }
 
 type modelQueue struct {
 	queue
 	when      string // "" without auto-delete
 	parks     bool
+	token     string
 	owner     int
 	parked    bool
 	messages  []*modelMessage // oldest first
@@ -40,7 +44,7 @@ type modelConsumer struct {
 }
 
 func newModel() *model {
-	return &model{map[string]exchange{}, map[string]*modelQueue{}, map[binding]bool{}}
+	return &model{map[string]exchange{}, map[string]*modelQueue{}, map[binding]bool{}, 0, map[string]time.Duration{}}
 }
 
 func (q *modelQueue) waiting(except string) []*modelMessage {
@@ -57,14 +61,61 @@ func (m *model) anyBinding(match func(binding) bool) bool {
 func (m *model) lostSomething(q *modelQueue) {
 	bound := m.anyBinding(func(b binding) bool { return b.to == q.name })
 	if q.when == "drained" && !bound && len(q.consumers) == 0 && len(q.messages) == 0 {
-		m.remove(q.name)
+		m.autoDelete(q.name)
 	}
+}
+
+func (m *model) graceOf(name string) time.Duration {
+	grace := m.exchanges[name].grace
+	if q := m.queues[name]; q != nil {
+		grace = q.arguments[argGrace]
+	}
+	n, _ := grace.(int)
+	return time.Duration(n) * time.Millisecond
+}
+
+// autoDelete deletes what has met its condition, or starts its grace.
+func (m *model) autoDelete(name string) {
+	if grace := m.graceOf(name); grace > 0 {
+		m.graces[name] = m.now + grace
+	} else {
+		m.remove(name)
+	}
+}
+
+// renew starts a running grace again.
+func (m *model) renew(name string) {
+	if _, running := m.graces[name]; running {
+		m.autoDelete(name)
+	}
+}
+
+// gained breaks the grace of a drained queue.
+func (m *model) gained(name string) {
+	if q := m.queues[name]; q != nil && q.when == "drained" {
+		delete(m.graces, name)
+	}
+}
+
+// pass lets time go by. What a deletion starts is timed from that deletion.
+func (m *model) pass(d time.Duration) {
+	end := m.now + d
+	for len(m.graces) > 0 {
+		name := slices.MinFunc(slices.Collect(maps.Keys(m.graces)), func(a, b string) int { return cmp.Compare(m.graces[a], m.graces[b]) })
+		if m.graces[name] > end {
+			break
+		}
+		m.now = m.graces[name]
+		m.remove(name)
+	}
+	m.now = end
 }
 
 // remove deletes a queue or an exchange.
 func (m *model) remove(name string) {
 	delete(m.queues, name)
 	delete(m.exchanges, name)
+	delete(m.graces, name)
 	m.cut(func(b binding) bool { return b.from == name || b.to == name })
 }
 
@@ -76,7 +127,7 @@ func (m *model) cut(match func(binding) bool) {
 		}
 		delete(m.bindings, b)
 		if m.exchanges[b.from].autoDelete && !m.anyBinding(func(other binding) bool { return other.from == b.from }) {
-			m.remove(b.from)
+			m.autoDelete(b.from)
 		}
 		if q := m.queues[b.to]; q != nil {
 			m.lostSomething(q)
@@ -96,7 +147,7 @@ func (m *model) dropConsumers(q *modelQueue, match func(*modelConsumer) bool) {
 		return
 	}
 	if q.consumers = slices.DeleteFunc(q.consumers, match); q.when == "unused" && len(q.consumers) == 0 { // Q1
-		m.remove(q.name)
+		m.autoDelete(q.name)
 	} else {
 		m.lostSomething(q)
 	}
@@ -115,23 +166,28 @@ func (m *model) use(client int, name string) (*modelQueue, int) {
 }
 
 func (m *model) declareExchange(x exchange) int {
-	if old, ok := m.exchanges[x.name]; ok && old != x {
+	if old, ok := m.exchanges[x.name]; ok && old != x || x.grace != nil && !x.autoDelete {
 		return precondition
 	}
 	m.exchanges[x.name] = x
+	m.renew(x.name)
 	return accepted
 }
 
 func (m *model) declareQueue(client int, p protocol, spec queue) int {
 	when, _ := spec.arguments[argWhen].(string)
 	exit, _ := spec.arguments[argExit].(string)
-	valid := (when == "" || spec.autoDelete) && (exit != "park" || spec.durable && spec.exclusive)
+	token, _ := spec.arguments[argToken].(string)
+	if token != "" && !spec.exclusive {
+		return precondition
+	}
+	valid := (when == "" && spec.arguments[argGrace] == nil || spec.autoDelete) && (exit != "park" || spec.durable && spec.exclusive)
 	q := m.queues[spec.name]
 	if q == nil {
 		if !valid {
 			return precondition
 		}
-		q = &modelQueue{queue: spec, parks: exit == "park" || exit == "" && p == overNative && spec.durable && spec.exclusive}
+		q = &modelQueue{queue: spec, token: token, parks: exit == "park" || exit == "" && p == overNative && spec.durable && spec.exclusive}
 		if spec.autoDelete {
 			q.when = cmp.Or(when, defaultWhen[p])
 		}
@@ -143,18 +199,27 @@ func (m *model) declareQueue(client int, p protocol, spec queue) int {
 	}
 	// RabbitMQ takes no notice of an exclusive queue's durable flag, and nor does AMQP unless parking is in question.
 	sameDurability := spec.durable == q.durable || q.exclusive && !q.parks && p == overAMQP && exit == ""
-	equivalent := valid && sameDurability && spec.autoDelete == q.autoDelete &&
+	equivalent := valid && sameDurability && spec.autoDelete == q.autoDelete && spec.arguments[argGrace] == q.arguments[argGrace] &&
 		(when == "" || when == q.when) && (exit == "" || (exit == "park") == q.parks)
 	switch {
 	case spec.exclusive != q.exclusive:
 		return locked
+	case q.token != "" && token != q.token && (q.owner != client || token != ""):
+		return locked
 	case q.exclusive && q.owner == 0 && equivalent: // X8
 		q.owner, q.parked = client, false
+	case q.token != "" && q.owner != client && equivalent: // a takeover, in which the queue loses nothing
+		q.owner, q.consumers = client, nil
+		for _, mm := range q.messages {
+			mm.holder = 0
+		}
 	case q.exclusive && q.owner != client:
 		return locked
 	case !equivalent:
 		return precondition
 	}
+	q.token = cmp.Or(q.token, token)
+	m.renew(q.name)
 	return accepted
 }
 
@@ -183,6 +248,8 @@ func (m *model) bind(client int, b binding) int {
 		return notFound
 	}
 	m.bindings[b] = true
+	delete(m.graces, b.from)
+	m.gained(b.to)
 	return accepted
 }
 
@@ -208,6 +275,7 @@ func (m *model) publish(msg message) int {
 		}
 		if q := m.queues[reached[i]]; q != nil && !q.parked { // X3, X6
 			q.messages, code = append(q.messages, &modelMessage{message: msg}), accepted
+			m.gained(q.name)
 		}
 	}
 	return code
@@ -250,6 +318,10 @@ func (m *model) restart(crashed bool) {
 	maps.DeleteFunc(m.exchanges, func(_ string, x exchange) bool { return !x.durable })
 	maps.DeleteFunc(m.queues, func(_ string, q *modelQueue) bool { return !q.stored() })
 	maps.DeleteFunc(m.bindings, func(b binding, _ bool) bool { return !m.stored(b.from) || !m.stored(b.to) })
+	maps.DeleteFunc(m.graces, func(name string, _ time.Duration) bool { return !m.stored(name) })
+	for name := range m.graces {
+		m.renew(name)
+	}
 	for _, q := range m.queues {
 		q.owner, q.parked, q.consumers = 0, false, nil
 		q.messages = slices.DeleteFunc(q.messages, func(mm *modelMessage) bool { return mm.transient })

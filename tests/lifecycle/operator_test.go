@@ -1,12 +1,70 @@
 package lifecycle_test
 
 import (
+	"context"
+	"encoding/json"
 	"testing"
 
+	"github.com/leveret-mq/leveret/internal/auth"
 	"github.com/leveret-mq/leveret/internal/broker"
 	"github.com/leveret-mq/leveret/internal/check"
+	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/field"
 )
+
+// act does what the management API would, as the administrator.
+func (w *world) act(work func(*broker.Connection, *broker.VHost) error) error {
+	return w.actAs("guest", work)
+}
+
+func (w *world) actAs(user string, work func(*broker.Connection, *broker.VHost) error) error {
+	b := w.node.Broker
+	return asRefusal(b.Act(context.Background(), b.FindUser(user), func(c *broker.Connection) error {
+		v, err := c.VHost("/")
+		if err != nil {
+			return err
+		}
+		return work(c, v)
+	}))
+}
+
+func asRefusal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return refusal{int(fault.Of(err).Code), fault.Of(err).Reason}
+}
+
+// tryPolicy sets the one policy, for names that match. Its definition is JSON.
+func (w *world) tryPolicy(pattern, definition string) error {
+	p := broker.Policy{VHost: "/", Name: "policy", Pattern: pattern}
+	check.OK(w.t, json.Unmarshal([]byte(definition), &p.Definition))
+	return asRefusal(w.node.Broker.Define(&broker.Definitions{Policies: []broker.Policy{p}}))
+}
+
+func (w *world) policy(pattern, definition string) {
+	w.t.Helper()
+	check.OK(w.t, w.tryPolicy(pattern, definition))
+}
+
+// addUser adds a user with no tags. With no patterns, it has no place in the virtual host.
+func (w *world) addUser(name string, patterns ...auth.Patterns) {
+	w.t.Helper()
+	d := &broker.Definitions{Users: []broker.UserDefinition{{Name: name}}}
+	for _, p := range patterns {
+		d.Permissions = append(d.Permissions, broker.PermissionDefinition{User: name, VHost: "/", Patterns: p})
+	}
+	check.OK(w.t, w.node.Broker.Define(d))
+}
+
+func (w *world) queue(name string) *broker.Queue { return w.node.Broker.FindVHost("/").FindQueue(name) }
+
+// holds compares a queue's messages: ready, delayed and unacked.
+func (w *world) holds(name string, ready, delayed, unacked int) {
+	w.t.Helper()
+	t := w.queue(name).Totals()
+	check.Equal(w.t, []int{t.Ready, t.Delayed, t.Unacked()}, []int{ready, delayed, unacked})
+}
 
 func TestPolicyChoosesForNewQueuesWhoseFlagsAllowIt(t *testing.T) {
 	t.Parallel()
@@ -31,20 +89,15 @@ func TestPolicyChoosesForNewQueuesWhoseFlagsAllowIt(t *testing.T) {
 
 func TestX8AdministratorDeletesAQueueOnlyWhileItHasNoOwner(t *testing.T) {
 	overBoth(t, func(w *world) {
-		b := w.node.Broker
 		deleteQueue := func() error {
-			return b.Act(t.Context(), b.FindUser("guest"), func(c *broker.Connection) error {
-				v, err := c.VHost("/")
-				if err != nil {
-					return err
-				}
+			return w.act(func(c *broker.Connection, v *broker.VHost) error {
 				return check.Err(c.DeleteQueue(v, "q", false, false))
 			})
 		}
 		w.park(parking("q"), "m")
 		owner := w.connect()
 		owner.declare(parking("q"))
-		w.refuses(deleteQueue(), failed, "RESOURCE_LOCKED")
+		w.refuses(deleteQueue(), locked)
 		owner.close()
 		check.OK(w.t, deleteQueue())
 		w.stores("")

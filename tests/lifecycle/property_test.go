@@ -32,21 +32,36 @@ func init() {
 
 func TestRandomOperationsFollowTheModel(t *testing.T) {
 	t.Parallel()
+	proptest.Check(t, func(rt *rapid.T) { followTheModel(t, rt, nil) })
+}
+
+func TestRandomOperationsAndWaitsFollowTheModel(t *testing.T) {
+	t.Parallel()
 	proptest.Check(t, func(rt *rapid.T) {
-		r := &run{t: rt, model: newModel(), clients: map[int]*remote{}, inboxes: map[*modelQueue]chan pushed{}}
-		dir := t.TempDir()
-		rt.Cleanup(func() { check.OK(t, os.RemoveAll(dir)) })
-		r.world = newWorld(oneCase{t, rt, dir}, overNative)
-		r.world.connect().declare(durable("barrier"))
-		for range rapid.IntRange(1, 10).Draw(rt, "rounds") * 15 {
-			r.step()
-			r.receivePushes()
-			r.compare()
-		}
-		want := append(r.model.rows(), "barrier")
-		slices.Sort(want)
-		r.world.stores(strings.Join(want, " "))
+		rapid.SyncTest(rt, func(rt *rapid.T) { followTheModel(t, rt, newClock()) })
 	})
+}
+
+func followTheModel(t *testing.T, rt *rapid.T, c *clock) {
+	r := &run{t: rt, model: newModel(), clients: map[int]*remote{}, inboxes: map[*modelQueue]chan pushed{}}
+	dir, err := os.MkdirTemp("", "model")
+	check.OK(t, err)
+	rt.Cleanup(func() { check.OK(t, os.RemoveAll(dir)) })
+	r.world = newWorldOn(c, oneCase{t, rt, dir}, overNative)
+	r.world.connect().declare(durable("barrier"))
+	for range rapid.IntRange(1, 10).Draw(rt, "rounds") * 15 {
+		r.step()
+		r.receivePushes()
+		if c != nil && pick(r, "wait", false, false, true) {
+			d := pick(r, "for", 400*time.Millisecond, 599*time.Millisecond, time.Millisecond, time.Second)
+			r.world.pass(d)
+			r.model.pass(d)
+		}
+		r.compare()
+	}
+	want := append(r.model.rows(), "barrier")
+	slices.Sort(want)
+	r.world.stores(strings.Join(want, " "))
 }
 
 // oneCase ends a case, and cleans up after it, where a testing.T would the whole test.
@@ -79,7 +94,7 @@ type run struct {
 type remote struct {
 	*session
 	protocol protocol
-	network  *relay
+	drop     func()
 }
 
 type pushed struct {
@@ -96,11 +111,13 @@ var operations = strings.Fields(`queue publish bind consume exchange settle pull
 func (r *run) step() {
 	id := rapid.IntRange(1, clientCount).Draw(r.t, "client")
 	name := pick(r, "queue", queueNames...)
+	op := pick(r, "operation", operations...)
 	if q := r.model.queues[name]; q != nil && q.owner != 0 && pick(r, "by its owner", true, true, false) {
 		id = q.owner
+	} else if q != nil && q.token != "" {
+		op = pick(r, "operation", "queue", op)
 	}
 	c, m := r.client(id), r.model
-	op := pick(r, "operation", operations...)
 	if q := m.queues[name]; (q == nil || q.exclusive && q.owner == 0) && pick(r, "declare it", true, false) {
 		op = "queue"
 	} else if len(m.exchanges) < len(exchangeNames) && pick(r, "declare an exchange", false, false, true) {
@@ -109,6 +126,9 @@ func (r *run) step() {
 	switch op {
 	case "exchange":
 		x := exchange{name: pick(r, "exchange", exchangeNames...), durable: pick(r, "durable", true, false), autoDelete: pick(r, "auto-delete", true, false)}
+		if x.autoDelete && pick(r, "grace", false, true) {
+			x.grace = r.grace()
+		}
 		r.expect(id, c.try.declareExchange(x), m.declareExchange(x))
 	case "delete-exchange":
 		x := pick(r, "exchange", exchangeNames...)
@@ -152,7 +172,7 @@ func (r *run) step() {
 		if op == "close" {
 			c.close()
 		} else {
-			c.network.drop()
+			c.drop()
 		}
 		delete(r.clients, id)
 		m.disconnect(id)
@@ -169,7 +189,12 @@ func (r *run) step() {
 func (r *run) client(id int) *remote {
 	if r.clients[id] == nil {
 		c := &remote{protocol: pick(r, "protocol", protocols...)}
-		c.session, c.network = r.world.connectByRelay(c.protocol, time.Minute)
+		if r.world.clock != nil {
+			c.session, c.drop = r.world.connectByPipe(c.protocol)
+		} else {
+			s, network := r.world.connectByRelay(c.protocol, time.Minute)
+			c.session, c.drop = s, network.drop
+		}
 		r.clients[id] = c
 	}
 	return r.clients[id]
@@ -184,7 +209,11 @@ func (r *run) expect(id int, err error, code int) {
 
 func (r *run) drawQueue(name string) queue {
 	q := queue{name: name}
-	if old := r.model.queues[name]; old != nil && pick(r, "same flags", true, true, true, false) {
+	old := r.model.queues[name]
+	if old != nil && pick(r, "as it was made", true, false) {
+		return old.queue
+	}
+	if old != nil && pick(r, "same flags", true, true, true, false) {
 		q.durable, q.exclusive, q.autoDelete = old.durable, old.exclusive, old.autoDelete
 	} else {
 		q.durable, q.exclusive, q.autoDelete = pick(r, "durable", true, true, false), pick(r, "exclusive", true, false), pick(r, "auto-delete", true, true, false)
@@ -196,7 +225,21 @@ func (r *run) drawQueue(name string) queue {
 	if exit := pick(r, argExit, "", "park", "", "delete"); exit != "" && (q.durable && q.exclusive || careless) {
 		q = q.with(argExit, exit)
 	}
+	if token := pick(r, argToken, "one", "", "one", "another"); token != "" && (q.exclusive || careless) {
+		q = q.with(argToken, token)
+	}
+	if pick(r, argGrace, true, false) && (q.autoDelete || careless) {
+		q = q.with(argGrace, r.grace())
+	}
 	return q
+}
+
+// grace is a number of milliseconds. On real time it never runs out.
+func (r *run) grace() int {
+	if r.world.clock == nil {
+		return 3_600_000
+	}
+	return 1000
 }
 
 func (r *run) drawBinding(queueName string) binding {
@@ -224,6 +267,7 @@ func (r *run) consume(id int, name string) {
 	k.cancel, err = r.clients[id].try.consume(name, consumerOptions{autoAck: k.autoAck}, func(d delivery) { inbox <- pushed{d, k} })
 	if r.expect(id, err, code); q != nil {
 		q.consumers = append(q.consumers, k)
+		delete(r.model.graces, name)
 	}
 }
 

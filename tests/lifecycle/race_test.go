@@ -234,7 +234,7 @@ func actAtRandom(d driver, random *rand.Rand, queues []queue) error {
 	case 11, 12, 13:
 		return d.publish(parseMessage("", q.name, word))
 	case 14, 15:
-		cancel, err := d.consume(q.name, consumerOptions{random.IntN(2) == 0, random.IntN(3)}, func(delivery) {})
+		cancel, err := d.consume(q.name, consumerOptions{autoAck: random.IntN(2) == 0, prefetch: random.IntN(3)}, func(delivery) {})
 		if err == nil && random.IntN(2) == 0 {
 			return cancel()
 		}

@@ -32,12 +32,10 @@ func (w *world) connectRaw() *rawClient {
 	return c
 }
 
-// call sends a request and waits for its response. Every client of the tests
-// claims the same channel_id and connection_id.
-func (c *rawClient) call(request proto.Message) *pb.Response {
-	c.t.Helper()
+// framed returns a request as it is sent. Every client of the tests claims the same connection_id.
+func framed(request proto.Message, id, channel string) ([]byte, error) {
 	r := request.ProtoReflect()
-	for name, value := range map[protoreflect.Name]string{"req_id": "r", "channel_id": "c", "vhost_name": "/", "connection_id": "owner"} {
+	for name, value := range map[protoreflect.Name]string{"req_id": id, "channel_id": channel, "vhost_name": "/", "connection_id": "owner"} {
 		if f := r.Descriptor().Fields().ByName(name); f != nil && !r.Has(f) {
 			r.Set(f, protoreflect.ValueOfString(value))
 		}
@@ -49,8 +47,15 @@ func (c *rawClient) call(request proto.Message) *pb.Response {
 		}
 	}
 	b, err := proto.MarshalOptions{}.MarshalAppend(frame.Begin(nil), envelope.Interface())
-	check.OK(c.t, err)
 	frame.End(b)
+	return b, err
+}
+
+// call sends a request and waits for its response. Each raw client claims the same channel_id.
+func (c *rawClient) call(request proto.Message) *pb.Response {
+	c.t.Helper()
+	b, err := framed(request, "r", "c")
+	check.OK(c.t, err)
 	check.OK(c.t, check.Err(c.conn.Write(b)))
 	for {
 		contents, err := c.frames.Next(1 << 20)

@@ -26,6 +26,7 @@ type world struct {
 	disk     *disk
 	node     *node.Node
 	observer *session // looks at things, so that its refusals close nobody else's channel
+	clock    *clock   // nil on real time and real sockets
 }
 
 // overBoth runs a scenario once for each protocol, each time in a new world.
@@ -47,8 +48,10 @@ func eachOverBoth[Case any](t *testing.T, cases map[string]Case, scenario func(*
 	}
 }
 
-func newWorld(t testing.TB, p protocol) *world {
-	w := &world{t: t, protocol: p, disk: openDisk(t, t.TempDir())}
+func newWorld(t testing.TB, p protocol) *world { return newWorldOn(nil, t, p) }
+
+func newWorldOn(c *clock, t testing.TB, p protocol) *world {
+	w := &world{t: t, protocol: p, disk: openDisk(t, t.TempDir()), clock: c}
 	w.start()
 	t.Cleanup(w.stop)
 	return w
@@ -56,16 +59,27 @@ func newWorld(t testing.TB, p protocol) *world {
 
 func (w *world) start() {
 	w.t.Helper()
-	n, err := node.Start(node.Config{AMQP: "127.0.0.1:0", Native: "127.0.0.1:0", Broker: broker.Config{
+	address := "127.0.0.1:0"
+	if w.clock != nil {
+		address = ""
+	}
+	n, err := node.Start(node.Config{AMQP: address, Native: address, Broker: broker.Config{
 		FS:     w.disk,
 		Logger: slog.New(slog.NewTextHandler(w.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Store:  store.Options{JournalFileSize: 64 << 10}, // quick to copy, and a backlog soon reaches segments
 	}})
 	check.OK(w.t, err)
-	w.node, w.observer = n, nil
+	if w.node, w.observer = n, nil; w.clock != nil {
+		w.clock.serve(n.Broker)
+	}
 }
 
-func (w *world) stop() { check.OK(w.t, w.node.Close()) }
+func (w *world) stop() {
+	if w.clock != nil {
+		w.clock.stopServing()
+	}
+	check.OK(w.t, w.node.Close())
+}
 
 // restart stops the broker under its clients, and starts it again.
 func (w *world) restart() {
@@ -112,7 +126,14 @@ func (w *world) address(p protocol) string {
 
 func (w *world) connect() *session { return w.connectOver(w.protocol) }
 
-func (w *world) connectOver(p protocol) *session { return w.connectAt(p, w.address(p), time.Minute) }
+func (w *world) connectOver(p protocol) *session {
+	w.t.Helper()
+	if w.clock != nil {
+		s, _ := w.connectByPipe(p)
+		return s
+	}
+	return w.connectAt(p, w.address(p), time.Minute)
+}
 
 func (w *world) connectAt(p protocol, address string, heartbeat time.Duration) *session {
 	w.t.Helper()

@@ -1,0 +1,199 @@
+package lifecycle_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/check"
+)
+
+func delaying(name string) exchange {
+	return exchange{name: name, kind: "x-delayed-message", delayedType: "direct", durable: true}
+}
+
+// delayed connects, and binds queues to the delaying exchange x.later.
+func (w *world) delayed(queues ...queue) *session {
+	w.t.Helper()
+	s := w.connect()
+	s.must(s.try.declareExchange(delaying("x.later")))
+	for _, q := range queues {
+		s.declare(q)
+		s.bind("x.later", q.name)
+	}
+	return s
+}
+
+func TestDelayedMessagesAreCountedAndComeWhenDue(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(durable("q"))
+		s.publish("x.later", "hour/delay=3600000 second/delay=1000/transient text/delay=99.5 none zero/delay=0 negative/delay=-5")
+		s.publish("q", "straight/delay=1000") // only that type of exchange heeds the header
+		w.holds("q", 4, 3, 0)
+		s.pulls("q", "none zero negative straight")
+		w.fallDue(100*ms, s, "q", "text")
+		w.fallDue(time.Second, s, "q", "second")
+		c := s.consume("q")
+		w.at(time.Hour)
+		w.holds("q", 0, 1, 0)
+		w.pass(tick)
+		w.holds("q", 0, 0, 1)
+		check.Equal(w.t, c.gets("hour").delay, -3_600_000) // as the plugin leaves it
+	})
+}
+
+func TestDelayAndRetryOnRealTime(t *testing.T) {
+	overBoth(t, func(w *world) {
+		s := w.delayed(durable("q").with("x-retry-delay", 20).with("x-retry-delay-max", 30))
+		c, start := s.consume("q"), time.Now()
+		s.publish("x.later", "m/delay=30")
+		s.settle(c.gets("m"), requeue)
+		check.Equal(w.t, c.gets("m*").count, 1)
+		check.Equal(w.t, time.Since(start) >= 50*ms, true)
+	})
+}
+
+func TestDelaysOfYearsOutliveRestartsAndCrashes(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(durable("q"))
+		s.publish("x.later", fmt.Sprintf("a/delay=%d b/delay=%d lost/delay=5/transient", (3*year).Milliseconds(), (100*year).Milliseconds()))
+		w.crash()
+		w.downFor(year)
+		w.holds("q", 0, 2, 0)
+		for i, due := range []time.Duration{3 * year, 100 * year} {
+			w.at(due - time.Second)
+			w.restart()
+			s = w.connect()
+			w.fallDue(due, s, "q", "ab"[i:i+1])
+			s.close()
+		}
+	})
+}
+
+func TestMessagesWithOneDelayKeepTheirOrderAcrossADowntime(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(durable("q"))
+		var all []string
+		for i := range 40 {
+			all = append(all, fmt.Sprint(i))
+			s.publish("x.later", fmt.Sprint(i, "/delay=100000"))
+			w.pass(time.Duration(i*i*7) * ms)
+		}
+		w.downFor(year)
+		s = w.connect()
+		s.publish("x.later", "new/delay=1")
+		w.pass(tick)
+		s.pulls("q", strings.Join(all, " ")+" new")
+	})
+}
+
+func TestDelayedMessageKeepsItsPriorityAndKind(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(durable("q").with("x-max-priority", 5))
+		s.publish("x.later", "low/delay=50 push/push/delay=50 high/priority=5/delay=60 pull/pull/delay=50 prompt")
+		w.restart()
+		w.pass(time.Second)
+		s = w.connect()
+		s.hold("q", "high")
+		s.consume("q").gets("prompt low push")
+		s.pulls("q", "pull")
+	})
+}
+
+func TestDelayedMessageStartsItsLifeWhenItIsDue(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(durable("q").with("x-message-ttl", 100).deadLettersTo("dead"), durable("now").with("x-message-ttl", 0))
+		s.declare(durable("dead"))
+		c := s.consume("now")
+		s.publish("x.later", "m/delay=1000")
+		w.fallDue(1100*ms, s, "dead", "m")
+		c.gets("m") // a TTL of 0 had its chance
+	})
+}
+
+func TestDelayedMessagesAndLengthLimits(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(durable("q").with("x-max-length", 2))
+		s.publish("x.later", "a/delay=10 b/delay=10 c/delay=10")
+		w.fallDue(10*ms, s, "q", "b c") // the head is dropped only once they are ready
+
+		w.policy("", `{"overflow": "reject-publish"}`)
+		s.publish("x.later", "d/delay=100 e/delay=100")
+		check.Equal(w.t, s.tryPublish("x.later", "f/delay=100") != nil, true) // or a confirmed one would be dropped later
+		check.Equal(w.t, s.tryPublish("q", "g") != nil, true)
+		w.pass(time.Second)
+		s.pulls("q", "d e")
+	})
+}
+
+func TestDelayedMessageKeepsADrainedQueueAliveUntilItIsTakenOrPurged(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(drained("q"), drained("purged"))
+		s.publish("x.later", "m/delay=60000")
+		s.must(s.try.deleteExchange("x.later"))
+		check.Equal(w.t, w.queue("q").Life().KeptBy, []string{"messages"})
+		s.must(s.try.purge("purged"))
+		w.lacks("purged")
+		w.fallDue(time.Minute, s, "q", "m")
+		w.lacks("q")
+	})
+}
+
+func TestParkedQueueKeepsItsPersistentDelayedMessages(t *testing.T) {
+	onClock(t, func(w *world) {
+		owner := w.delayed(parking("q"))
+		owner.publish("x.later", "soon/delay=10 dropped/delay=10/transient late/delay=5000")
+		owner.close()
+		s := w.connect()
+		w.refuses(s.tryPublish("x.later", "m/delay=10"), noRoute) // it is routed as it is published
+		w.at(time.Second)
+		s.declare(parking("q"))
+		s.pulls("q", "soon")
+		w.fallDue(5*time.Second, s, "q", "late")
+	})
+}
+
+func TestDelayInATransactionStartsAtTheCommit(t *testing.T) {
+	onClock(t, func(w *world) {
+		s, tx := w.delayed(durable("q")), w.connect()
+		tx.must(tx.try.begin())
+		tx.publish("x.later", "undone/delay=100")
+		tx.must(tx.try.rollback())
+		tx.publish("x.later", "m/delay=100")
+		w.at(time.Second)
+		w.holds("q", 0, 0, 0)
+		tx.must(tx.try.commit())
+		w.fallDue(1100*ms, s, "q", "m")
+	})
+}
+
+func TestDelayHoldsOnceBeyondItsExchangeAndNowhereElse(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(durable("both"))
+		again := delaying("x.again")
+		again.alternate = "x.rest"
+		s.must(s.try.declareExchange(again))
+		s.exchanges(lasting, "x.first", "x.rest")
+		s.declare(durable("far"))
+		for _, b := range [][2]string{{"x.first", "x.later"}, {"x.first", "both"}, {"x.later", "x.again"}, {"x.rest", "far"}} {
+			s.bind(b[0], b[1])
+		}
+		s.publish("x.first", "m/delay=100")
+		s.pulls("both", "m")
+		w.fallDue(100*ms, s, "far", "m")
+		w.holds("both", 0, 0, 0)
+	})
+}
+
+func TestDeadLetterIsDelayedOnlyIfItHasNotBeen(t *testing.T) {
+	onClock(t, func(w *world) {
+		s := w.delayed(durable("q").with("x-dead-letter-exchange", "x.later").with("x-dead-letter-routing-key", "key"))
+		s.publish("q", "m/delay=100")
+		s.settle(s.hold("q", "m"), reject)
+		w.holds("q", 0, 1, 0)
+		w.pass(100*ms + tick)
+		s.settle(s.hold("q", "m"), reject)
+		w.holds("q", 1, 0, 0)
+	})
+}
