@@ -35,6 +35,7 @@ type client struct {
 }
 
 func (*client) Flush()                                         {}
+func (*client) FlushSoon()                                     {}
 func (*client) Interrupt(cause error)                          { panic(cause) }
 func (*client) Interrupted() <-chan struct{}                   { return nil }
 func (*client) Cause() error                                   { return nil }
@@ -91,6 +92,10 @@ func (c *client) publish(exchange, key string, persistent bool, body []byte, con
 	if persistent {
 		properties.DeliveryMode = message.PersistentMode
 	}
+	return c.publishWith(properties, exchange, key, body, confirmed)
+}
+
+func (c *client) publishWith(properties message.Properties, exchange, key string, body []byte, confirmed func(error)) error {
 	c.mu.Lock()
 	options := broker.PublishOptions{Confirm: true, ID: uint64(len(c.receipts))}
 	c.receipts = append(c.receipts, confirmed)
