@@ -64,6 +64,7 @@ func (c *serve) Run(s *session, parsed *kong.Context) error {
 		debug.SetMemoryLimit(min(before, config.MemoryLimit/4*3))
 		defer debug.SetMemoryLimit(before)
 	}
+	defer node.PaceCollector()()
 	broker, err := leveret.Start(config)
 	if err != nil {
 		return c.locate(err, parsed)

@@ -3,6 +3,7 @@
 package message
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -33,8 +34,9 @@ const (
 	noteDue     = "due"
 	noteReturns = "returns"
 
-	// maxReserve bounds the room set aside for a body that has yet to arrive.
-	maxReserve = 128 << 10
+	// maxReserve is the largest body that room is set aside for. A larger one
+	// gets its room as it arrives, which saves clearing that room first.
+	maxReserve = 8 << 10
 )
 
 var le = binary.LittleEndian
@@ -76,7 +78,10 @@ func New(e *Envelope, bodySize int) Message {
 		notes = notes.Append(noteDue, field.Int(e.Due)).Append(noteReturns, field.Int(e.Returns))
 	}
 	size := headerSize + len(e.Exchange) + len(e.RoutingKey) + len(e.Properties) + len(notes)
-	m := make(Message, headerSize, size+min(bodySize, maxReserve))
+	if bodySize <= maxReserve {
+		size += bodySize
+	}
+	m := make(Message, headerSize, size)
 	m[0] = byte(e.Kind) << kindShift
 	if e.Persistent {
 		m[0] |= flagPersistent
@@ -93,11 +98,14 @@ func New(e *Envelope, bodySize int) Message {
 // AppendBody adds part of a body, after which `remaining` more bytes are due.
 // Room grows with the bytes that have arrived, not with those promised.
 func (m Message) AppendBody(part []byte, remaining int) Message {
-	if len(part) > cap(m)-len(m) {
-		room := len(m) + len(part) + min(remaining, 3*len(m))
-		m = append(make(Message, 0, room), m...)
+	if len(part) <= cap(m)-len(m) {
+		return append(m, part...)
 	}
-	return append(m, part...)
+	if remaining == 0 {
+		return bytes.Join([][]byte{m, part}, nil)
+	}
+	size := len(m) + len(part)
+	return append(append(make(Message, 0, size+min(remaining, 3*size)), m...), part...)
 }
 
 // Stamp sets the arrival time, in Unix milliseconds, before m is published.
