@@ -35,8 +35,8 @@ func TestDrainedBacklogGivesItsDiskBack(t *testing.T) {
 		backlog  = 1 << 30
 		bodySize = 16 << 10
 		count    = backlog / bodySize
-		// Three journal files of 8 MiB, the reserve of 4 MiB, and a little for the catalog.
-		idleSize = 32 << 20
+		// Three journal files and the reserve of 4 MiB each, and a little for the catalog.
+		idleSize = 20 << 20
 	)
 	dir := t.TempDir()
 	c := leveret.Serve(t, dir).Dial()

@@ -53,6 +53,7 @@ func (o operator) Interrupt(cause error)        { o.interrupt(cause) }
 func (o operator) Interrupted() <-chan struct{} { return o.ctx.Done() }
 func (o operator) Cause() error                 { return context.Cause(o.ctx) }
 func (operator) Flush()                         {}
+func (operator) FlushSoon()                     {}
 func (operator) Blocked(string)                 {}
 func (operator) Unblocked()                     {}
 

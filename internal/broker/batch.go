@@ -14,6 +14,8 @@ const (
 	maxBatchCopies   = 16 << 10
 	// rejectsAtOnce bounds the bodies that one step of rejecting holds.
 	rejectsAtOnce = 16
+	// crowd is how many connections must be waiting for the disk before their deliveries share writes.
+	crowd = 4
 )
 
 // A batch gathers publishes and settlements by queue, so that each queue's
@@ -28,7 +30,6 @@ type batch struct {
 	// An ack whose order with a later publish would show is in it.
 	orderMatters bool
 
-	woken      []*Consumer
 	wokenLists []*waitList
 	receipts   []Receipt
 }
@@ -44,6 +45,7 @@ type posted struct {
 type group struct {
 	queue              *Queue
 	entries, postponed []*store.Entry
+	freed              []*queue.Consumer // that its settlements give room
 	refs               [outcomes][]queue.Ref
 }
 
@@ -104,7 +106,8 @@ func (b *batch) settle(q *Queue, ref queue.Ref, outcome Outcome) {
 func (b *batch) wake(k *Consumer) {
 	if k.stalled {
 		k.stalled = false
-		b.woken = append(b.woken, k)
+		g := b.group(k.queue)
+		g.freed = append(g.freed, &k.subscription)
 	}
 }
 
@@ -141,14 +144,14 @@ func (b *batch) recycle() {
 	for i := range b.groups {
 		g := &b.groups[i]
 		delete(b.index, g.queue)
-		g.queue, g.entries, g.postponed = nil, g.entries[:0], emptied(g.postponed)
+		g.queue, g.entries, g.postponed, g.freed = nil, g.entries[:0], emptied(g.postponed), emptied(g.freed)
 		for outcome := range g.refs {
 			g.refs[outcome] = emptied(g.refs[outcome])
 		}
 	}
 	b.reset()
 	b.messages, b.groups, b.copies, b.orderMatters = emptied(b.messages), b.groups[:0], 0, false
-	b.woken, b.wokenLists, b.receipts = emptied(b.woken), emptied(b.wokenLists), emptied(b.receipts)
+	b.wokenLists, b.receipts = emptied(b.wokenLists), emptied(b.receipts)
 	batches.Put(b)
 }
 
@@ -168,12 +171,16 @@ func (c *Connection) Apply() {
 	c.batch = nil
 	// Publishes first: a client that passes a message on and then acks it must
 	// find, after a crash, the copy or the original.
-	c.journalled = b.enqueue(c.broker.store, &c.fx) || c.journalled
-	for i := range b.groups {
-		c.settleGroup(&b.groups[i], b.woken)
+	if b.enqueue(c.broker.store, &c.fx) {
+		c.journalled, c.fx.Crowded = true, c.broker.store.Waiters() >= crowd
 	}
-	for _, k := range b.woken {
-		k.queue.messages.Resume(&k.subscription, &c.fx)
+	for i := range b.groups {
+		c.settleGroup(&b.groups[i])
+	}
+	for i := range b.groups {
+		for _, k := range b.groups[i].freed {
+			b.groups[i].queue.messages.Resume(k, &c.fx)
+		}
 	}
 	for _, list := range b.wokenLists {
 		c.resumeWaiting(list, &c.fx)
@@ -183,7 +190,7 @@ func (c *Connection) Apply() {
 	b.recycle()
 }
 
-func (c *Connection) settleGroup(g *group, woken []*Consumer) {
+func (c *Connection) settleGroup(g *group) {
 	q, rules := g.queue.messages, &g.queue.terms().rules
 	if c.journalled && g.queue.settings.AutoDelete == Drained && len(g.refs[Ack])+len(g.refs[Reject]) > 0 {
 		g.queue.relayed.Store(true)
@@ -192,13 +199,7 @@ func (c *Connection) settleGroup(g *group, woken []*Consumer) {
 		q.Ack(refs, &c.fx)
 	}
 	if refs := g.refs[Requeue]; len(refs) > 0 {
-		var freed []*queue.Consumer
-		for _, k := range woken {
-			if k.queue == g.queue {
-				freed = append(freed, &k.subscription)
-			}
-		}
-		requeue := func(refs []queue.Ref, fx *queue.Effects) { q.Requeue(refs, fx, freed...) }
+		requeue := func(refs []queue.Ref, fx *queue.Effects) { q.Requeue(refs, fx, g.freed...) }
 		c.giveBack(refs, requeue, rules.RequeueReads())
 	}
 	c.giveBack(g.refs[Reject], q.Reject, rules.DeadLetters)

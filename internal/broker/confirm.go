@@ -161,24 +161,19 @@ func (c *Connection) sendConfirms() {
 // connection is interrupted first.
 func (c *Connection) AwaitConfirms() {
 	c.Apply()
-	c.mu.Lock()
-	waiting := c.confirms.first < len(c.confirms.waiting)
-	c.mu.Unlock()
-	if waiting {
-		_ = c.awaitDisk(c.broker.store.Appended()) // a failure is in the receipts
-		c.sendConfirms()
-	}
+	c.drainConfirms(c.peer.Interrupted())
 }
 
 // finishConfirms gives the disk a moment at a shutdown, so that publishers learn what was kept.
 func (c *Connection) finishConfirms() {
-	c.mu.Lock()
-	waiting := c.confirms.first < len(c.confirms.waiting)
-	c.mu.Unlock()
-	if waiting {
-		late := make(chan struct{})
-		defer time.AfterFunc(time.Second, func() { close(late) }).Stop()
-		_ = c.broker.store.Wait(c.broker.store.Appended(), late) // a failure is in the receipts
+	late := make(chan struct{})
+	defer time.AfterFunc(time.Second, func() { close(late) }).Stop()
+	c.drainConfirms(late)
+}
+
+func (c *Connection) drainConfirms(cancel <-chan struct{}) {
+	if c.awaitedConfirms() > 0 {
+		_ = c.broker.store.Wait(c.broker.store.Appended(), cancel) // a failure is in the receipts
 		c.sendConfirms()
 	}
 }

@@ -17,6 +17,8 @@ import (
 type Peer interface {
 	// Flush starts sending what has been written.
 	Flush()
+	// FlushSoon may first wait a millisecond for more.
+	FlushSoon()
 	// Interrupt asks for the connection to be closed with this error.
 	Interrupt(cause error)
 	// Interrupted is closed once it has been, and Cause then says why.
@@ -60,7 +62,7 @@ type Connection struct {
 	channels   map[*Channel]struct{} // written under mu as well
 	batch      *batch                // nil between reads
 	fx         queue.Effects
-	published  bool // since the last Throttle; only the reader uses it
+	published  int // bytes since the disk was last seen to keep up; only the reader uses it
 	txSize     int
 	journalled bool // some message of its own has gone to the journal
 
@@ -147,16 +149,26 @@ func (c *Connection) aside(work func()) {
 	}
 }
 
+// headway is what a connection may publish while the disk is behind. So those
+// that put it behind wait, and one that sends a message now and then does not.
+const headway = 16 << 10
+
 // Throttle follows each Do of the reader. It slows a publisher to the pace of
 // the disk. If an alarm is raised meanwhile it returns, and the next publish is blocked.
 func (c *Connection) Throttle() {
-	if c.published && c.broker.store.Congested() != nil {
+	if c.published == 0 {
+		return
+	}
+	if c.broker.store.Congested() != nil {
+		if c.published <= headway {
+			return
+		}
 		c.broker.keepPace(c.peer.Interrupted(), c.broker.alarm.whenRaised())
 	}
-	if c.published && c.awaitedConfirms() > maxAwaitedConfirms {
+	if c.awaitedConfirms() > maxAwaitedConfirms {
 		_ = c.awaitDisk(c.broker.store.Appended()) // a failure is in the receipts
 	}
-	c.published = false
+	c.published = 0
 }
 
 // awaitDisk returns once the journal is synced up to pos.

@@ -172,8 +172,11 @@ func (k *Consumer) unlist() bool {
 	}
 	delete(ch.consumers, k.tag)
 	ch.conn.consumers--
+	// It stays in the list, where resuming it does nothing, until most there are such.
 	if list := k.waitsIn; list != nil {
-		*list, k.waitsIn = slices.DeleteFunc(*list, func(other *Consumer) bool { return other == k }), nil
+		if k.waitsIn = nil; len(*list) > 2*ch.conn.consumers {
+			*list = slices.DeleteFunc(*list, func(other *Consumer) bool { return other.waitsIn != list })
+		}
 	}
 	return true
 }
@@ -189,7 +192,10 @@ func (k *Consumer) Cancelled() {
 }
 
 // Flush implements [queue.Sink].
-func (k *Consumer) Flush() {
-	c := k.channel.conn
-	c.aside(func() { c.peer.Flush() })
+func (k *Consumer) Flush(crowded bool) {
+	if c := k.channel.conn; crowded {
+		c.aside(c.peer.FlushSoon)
+	} else {
+		c.aside(c.peer.Flush)
+	}
 }

@@ -146,7 +146,7 @@ func (ch *Channel) post(m message.Message, to *reach, options PublishOptions) {
 	m.Stamp(c.fx.Now())
 	p := c.open().post(m, to)
 	p.channel, p.exchange, p.options = ch, to.from, options
-	c.published = true
+	c.published += len(m) * max(1, len(to.queues)+len(to.later))
 }
 
 func (c *Connection) route(r *router, v *VHost, m message.Message) error {

@@ -65,17 +65,17 @@ func (r *router) prepare(m message.Message) {
 }
 
 func appendKeys(keys [][]byte, array field.Value) [][]byte {
-	if array.Type == 0 {
+	values, ok := array.AsArray()
+	if !ok {
 		return keys
 	}
-	if values, ok := array.AsArray(); ok {
-		for v := range values {
-			if v.Type == 'S' && len(v.Data) <= maxNameSize {
-				keys = append(keys, v.Data)
-			}
+	more := keys // the loop moves this to the heap, which most messages are spared
+	for v := range values {
+		if v.Type == 'S' && len(v.Data) <= maxNameSize {
+			more = append(more, v.Data)
 		}
 	}
-	return keys
+	return more
 }
 
 // route follows the bindings from x, visiting each exchange and queue once.

@@ -36,7 +36,7 @@ func (p *plan) putUser(u UserDefinition) error {
 }
 
 // HasUser reports whether a user exists.
-func (b *Broker) HasUser(name string) bool { return b.users.Find(name) != nil }
+func (b *Broker) HasUser(name string) bool { return b.FindUser(name) != nil }
 
 func noUser(name string) error { return fault.New(fault.NotFound, "no user %s", fault.Quote(name)) }
 

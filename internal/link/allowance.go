@@ -109,7 +109,7 @@ func (l *Link) read(b []byte) (int, error) {
 		s.lapse.Reset(s.left)
 		defer func() { s.lapse.Stop(); s.left -= time.Since(start) }()
 	}
-	return l.conn.Read(b)
+	return l.direct.read(b)
 }
 
 // leaseDelivery returns the room for a large delivery. If there is none it

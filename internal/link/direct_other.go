@@ -4,8 +4,9 @@ package link
 
 import "net"
 
-// direct takes nothing here: these sockets have no write that does not wait.
-type direct struct{}
+// direct writes nothing here: these sockets have no write that does not wait.
+type direct struct{ conn net.Conn }
 
-func (*direct) init(net.Conn)    {}
-func (*direct) write([]byte) int { return 0 }
+func (d *direct) init(conn net.Conn)         { d.conn = conn }
+func (d *direct) read(b []byte) (int, error) { return d.conn.Read(b) }
+func (*direct) write([]byte) int             { return 0 }

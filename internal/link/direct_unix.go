@@ -3,36 +3,72 @@
 package link
 
 import (
+	"errors"
+	"io"
 	"net"
+	"os"
 	"syscall"
 )
 
-// direct writes to a socket without waiting for it.
+// direct reads and writes a TCP socket with the least work.
 type direct struct {
-	raw  syscall.RawConn // nil under TLS
+	conn    net.Conn
+	raw     syscall.RawConn // nil under TLS
+	in, out attempt
+}
+
+// An attempt is one call's arguments and results. They are fields so that no call allocates.
+type attempt struct {
 	try  func(fd uintptr) bool
 	data []byte
-	sent int
+	n    int
+	err  error
 }
 
 func (d *direct) init(conn net.Conn) {
+	d.conn = conn
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		d.raw, _ = tcp.SyscallConn()
 	}
-	d.try = func(fd uintptr) bool {
-		d.sent, _ = syscall.Write(int(fd), d.data)
+	d.in.try = func(fd uintptr) bool {
+		d.in.n, d.in.err = readNow(fd, d.in.data)
+		return d.in.err != syscall.EAGAIN //nolint:errorlint // it is a bare Errno
+	}
+	d.out.try = func(fd uintptr) bool {
+		d.out.n, _ = writeNow(fd, d.out.data)
 		return true
 	}
 }
 
-// write returns how much the socket took. An error is left for the blocking
-// write that follows to find.
+// read is [net.Conn.Read].
+func (d *direct) read(b []byte) (int, error) {
+	if d.raw == nil || len(b) == 0 {
+		return d.conn.Read(b)
+	}
+	d.in.data = b
+	err := d.raw.Read(d.in.try)
+	switch d.in.data = nil; {
+	case err != nil:
+		return 0, err
+	case d.in.n > 0:
+		return d.in.n, nil
+	case d.in.err == nil:
+		return 0, io.EOF
+	case errors.Is(d.in.err, syscall.EINTR):
+		return d.read(b)
+	default:
+		return 0, os.NewSyscallError("read", d.in.err)
+	}
+}
+
+// write returns how much the socket took without waiting. An error is left for
+// the blocking write that follows to find.
 func (d *direct) write(data []byte) int {
 	if d.raw == nil {
 		return 0
 	}
-	d.data, d.sent = data, 0
-	_ = d.raw.Write(d.try)
-	d.data = nil
-	return max(d.sent, 0)
+	d.out.data, d.out.n = data, 0
+	_ = d.raw.Write(d.out.try)
+	d.out.data = nil
+	return max(d.out.n, 0)
 }

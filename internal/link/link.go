@@ -24,8 +24,9 @@ type Link struct {
 	ctx  context.Context // ends with Interrupt
 	end  context.CancelCauseFunc
 
-	in  input
-	out output
+	in     input
+	out    output
+	direct direct
 
 	deadlineMu sync.Mutex // orders Interrupt with the reader's own deadlines
 	lingering  bool
@@ -42,6 +43,7 @@ func New(ctx context.Context, conn net.Conn) *Link {
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	l.in.buffer = make([]byte, smallInput)
 	l.out.init(l)
+	l.direct.init(conn)
 	context.AfterFunc(l.ctx, func() {
 		l.deadlineMu.Lock()
 		defer l.deadlineMu.Unlock()

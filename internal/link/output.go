@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -14,6 +15,10 @@ const (
 	maxReplies = 1 << 20
 	// minShared is the size from which a body is sent from where it is, not copied.
 	minShared = 16 << 10
+
+	// FlushSoon waits for flushDelay, or until there are worthAWrite bytes.
+	flushDelay  = time.Millisecond
+	worthAWrite = 32 << 10
 )
 
 // A parcel is output in the making: its own bytes, and shared ones at given points.
@@ -61,7 +66,6 @@ func (p *parcel) recycle() {
 
 type output struct {
 	link   *Link
-	direct direct
 	onRoom func()
 	wrote  atomic.Bool
 
@@ -73,7 +77,9 @@ type output struct {
 	next    *parcel   // nil if there is nothing to send
 	replies int       // bytes of next that are not deliveries
 	writing bool
-	refused bool // a delivery was refused, so onRoom is owed
+	soon    *time.Timer // of FlushSoon
+	awaited bool        // that timer runs
+	refused bool        // a delivery was refused, so onRoom is owed
 	failed  bool
 	room    chan struct{} // closed when the reader may go on
 	granted *lease        // waited for, and not used yet
@@ -82,7 +88,6 @@ type output struct {
 
 func (o *output) init(l *Link) {
 	o.link, o.changed.L = l, &o.mu
-	o.direct.init(l.conn)
 }
 
 // OnRoom sets what is called, under no lock, when there is room again after a
@@ -185,7 +190,7 @@ func (l *Link) Flush() {
 	o.mu.Unlock()
 
 	if len(p.shared) == 0 {
-		if p.sent = o.direct.write(p.own); p.sent == len(p.own) {
+		if p.sent = l.direct.write(p.own); p.sent == len(p.own) {
 			p.recycle()
 			if p = nil; o.rest() {
 				return
@@ -195,12 +200,36 @@ func (l *Link) Flush() {
 	go o.drain(p)
 }
 
+// FlushSoon is Flush within a millisecond. What is added meanwhile goes in the
+// same write, and a write costs more than all else that a small message does.
+func (l *Link) FlushSoon() {
+	o := &l.out
+	o.mu.Lock()
+	if o.next != nil && o.next.size() >= worthAWrite {
+		o.mu.Unlock()
+		l.Flush()
+		return
+	}
+	defer o.mu.Unlock()
+	switch {
+	case o.awaited || o.writing || o.next == nil:
+	case o.soon == nil:
+		o.awaited, o.soon = true, time.AfterFunc(flushDelay, l.Flush)
+	default:
+		o.awaited = true
+		o.soon.Reset(flushDelay)
+	}
+}
+
 func (o *output) take() *parcel {
 	p := o.next
 	if p != nil {
 		o.link.sent.Add(uint64(p.size()))
 	}
-	o.next, o.replies = nil, 0
+	if o.awaited {
+		o.soon.Stop()
+	}
+	o.next, o.replies, o.awaited = nil, 0, false
 	o.wrote.Store(true)
 	if o.room != nil {
 		close(o.room)

@@ -13,8 +13,8 @@ type Sink interface {
 	Offer(d Delivery, now int64) bool
 	// Cancelled says that the queue was deleted or taken over. The queue is locked.
 	Cancelled()
-	// Flush sends what the other two gathered, without blocking.
-	Flush()
+	// Flush sends what the other two gathered, without blocking; see [Effects.Crowded].
+	Flush(crowded bool)
 }
 
 // A Consumer is one subscription. Its exported fields do not change once it is added.
@@ -24,10 +24,11 @@ type Consumer struct {
 	AutoAck   bool
 	Exclusive bool
 
-	queue      *Queue
-	standby    bool      // waits for the single active consumer to go
-	next, prev *Consumer // in its ring, unless it is waiting to be resumed
-	touched    bool      // is in the present Effects
+	queue        *Queue
+	standby      bool      // waits for the single active consumer to go
+	next, prev   *Consumer // in its ring, unless it is waiting to be resumed
+	older, newer *Consumer // in the roster
+	touched      bool      // is in the present Effects
 }
 
 // ErrExclusive is the refusal of a consumer that is, or would be beside, an exclusive one.
@@ -40,12 +41,12 @@ func (q *Queue) AddConsumer(c *Consumer, added func(), fx *Effects) error {
 	if q.sealed || q.parked {
 		return ErrGone
 	}
-	others := len(q.consumers) > 0
-	if c.Exclusive && (others || q.rules.SingleActive) || others && q.consumers[0].Exclusive {
+	others := q.consumers.count > 0
+	if c.Exclusive && (others || q.rules.SingleActive) || others && q.consumers.oldest.Exclusive {
 		return ErrExclusive
 	}
 	c.queue, c.standby = q, others && q.rules.SingleActive
-	q.consumers = append(q.consumers, c)
+	q.consumers.add(c)
 	added()
 	q.resume(c)
 	return nil
@@ -59,11 +60,10 @@ func (q *Queue) RemoveConsumer(c *Consumer, fx *Effects) {
 		return
 	}
 	q.turns.leave(c)
-	i := slices.Index(q.consumers, c)
-	q.consumers = slices.Delete(q.consumers, i, i+1)
+	q.consumers.remove(c)
 	c.queue, q.lostConsumer, q.lastUse = nil, true, fx.Now()
-	if q.rules.SingleActive && !c.standby && len(q.consumers) > 0 {
-		heir := slices.MaxFunc(q.consumers, func(a, b *Consumer) int { return cmp.Compare(a.Priority, b.Priority) })
+	if q.rules.SingleActive && !c.standby && q.consumers.count > 0 {
+		heir := q.consumers.heir()
 		heir.standby = false
 		q.resume(heir)
 	}
@@ -79,12 +79,13 @@ func (q *Queue) Evict(fx *Effects) {
 }
 
 func (q *Queue) cancelConsumers() {
-	for _, c := range q.consumers {
+	for c := range q.consumers.all() {
+		q.consumers.remove(c)
 		c.queue, c.next, c.prev = nil, nil, nil
 		c.Sink.Cancelled()
 		q.touch(c)
 	}
-	q.consumers, q.turns = nil, nil
+	q.turns = nil
 }
 
 // Resume offers messages again to a consumer that refused one.

@@ -32,9 +32,9 @@ func (q *Queue) Details(now int64) Details {
 func (q *Queue) Sinks() []Sink {
 	q.log.Lock()
 	defer q.log.Unlock()
-	sinks := make([]Sink, len(q.consumers))
-	for i, c := range q.consumers {
-		sinks[i] = c.Sink
+	sinks := make([]Sink, 0, q.consumers.count)
+	for c := range q.consumers.all() {
+		sinks = append(sinks, c.Sink)
 	}
 	return sinks
 }

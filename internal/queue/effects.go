@@ -45,6 +45,9 @@ type Actor interface {
 // One goroutine uses an Effects; its zero value is ready.
 type Effects struct {
 	Actor Actor // for the host to put what follows down to; nil for a timer
+	// Crowded says that more deliveries are about to follow, so that these may
+	// wait a moment for them. It holds until the end of the next Run.
+	Crowded bool
 
 	now      int64
 	flush    []*Consumer
@@ -75,10 +78,10 @@ func (fx *Effects) Run() {
 		f.queue.host.Unreadable(f.err)
 	}
 	for _, c := range fx.flush {
-		c.Sink.Flush()
+		c.Sink.Flush(fx.Crowded)
 	}
 	clear(fx.flush)
-	fx.now, fx.failures, fx.flush = 0, nil, fx.flush[:0]
+	fx.now, fx.failures, fx.flush, fx.Crowded = 0, nil, fx.flush[:0], false
 }
 
 func (fx *Effects) bury(dead []Dead) {

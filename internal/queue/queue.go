@@ -74,7 +74,7 @@ type Queue struct {
 
 	sealed            bool // being deleted: takes no messages or consumers
 	parked            bool
-	consumers         []*Consumer // oldest first
+	consumers         roster
 	turns             turns
 	lastUse           int64
 	deserted, emptied int64 // see [Stats]
@@ -110,7 +110,7 @@ func (q *Queue) unlock() {
 	for _, c := range fx.flush[q.firstFlush:] {
 		c.touched = false
 	}
-	if q.rules.Watched && len(q.consumers) == 0 && (q.lostConsumer || q.log.Len() == 0 && q.lenBefore > 0) {
+	if q.rules.Watched && q.consumers.count == 0 && (q.lostConsumer || q.log.Len() == 0 && q.lenBefore > 0) {
 		if q.lostConsumer {
 			q.deserted = fx.Now()
 		} else {
@@ -148,7 +148,7 @@ func (s Stats) Unacked() int { return s.Messages - s.Ready - s.Delayed }
 
 func (q *Queue) stats() Stats {
 	delayed, _ := q.log.Delayed()
-	return Stats{q.log.Ready(), delayed, q.log.Len(), len(q.consumers), time.UnixMilli(q.lastUse), q.deserted, q.emptied}
+	return Stats{q.log.Ready(), delayed, q.log.Len(), q.consumers.count, time.UnixMilli(q.lastUse), q.deserted, q.emptied}
 }
 
 // Stats returns the counts.

@@ -143,7 +143,7 @@ func (s *sink) Offer(d Delivery, _ int64) bool {
 
 func (s *sink) Cancelled() { s.cancelled = true }
 
-func (s *sink) Flush() { s.flushed = len(s.got) }
+func (s *sink) Flush(bool) { s.flushed = len(s.got) }
 
 func (r *rig) tryConsume(c Consumer, credit int) (s *sink, err error) {
 	s = &sink{Consumer: c, credit: credit}

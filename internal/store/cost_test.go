@@ -137,7 +137,7 @@ func TestDrainedDirectoryReturnsToItsFixedSize(t *testing.T) {
 		r.logs[3].Drop()
 		r.logs[3].Unlock()
 		r.rest()
-		atMost(t, "the directory's size", r.sizeOf(""), journalFiles*64<<10+32<<10+1024)
+		atMost(t, "the directory's size", r.sizeOf(""), (journalFiles+1)*64<<10+1024)
 	})
 }
 

@@ -128,7 +128,7 @@ func TestFullDiskDrainsAndResumes(t *testing.T) {
 				}
 				check.Equal(t, got, upTo(count))
 				check.OK(t, r.Trouble())
-				check.Equal(t, []int{r.sizeOf(segmentDir), r.sizeOf(reserveName)}, []int{0, 256 << 10})
+				check.Equal(t, []int{r.sizeOf(segmentDir), r.sizeOf(reserveName)}, []int{0, 512 << 10})
 				r.backlog(10, 1000, 1)
 			})
 		})

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	magic         = "LVRT"
 
 	// A header fits in one sector, so rewriting it in place is atomic.

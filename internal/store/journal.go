@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,11 @@ type Position uint64
 // A Waiter is told when the journal has committed more, or never will.
 type Waiter interface{ Committed() }
 
+type waiting struct {
+	Waiter
+	position Position
+}
+
 // A batch is records that are written and synced together.
 type batch struct {
 	generation uint64
@@ -44,6 +50,7 @@ type journal struct {
 
 	committed atomic.Uint64
 	congested atomic.Bool
+	crowd     atomic.Int32 // len(waiters)
 
 	wakeWriter, wakeNotifier chan struct{}
 
@@ -54,8 +61,8 @@ type journal struct {
 	retiring   uint64 // the keeper has been asked to retire up to this one
 	appended   Position
 	pending    []batch
-	spare      []byte
-	waiters    []Waiter
+	spares     [][]byte // one is filled while another is written
+	waiters    []waiting
 	lazy       *time.Timer
 	lazyArmed  bool
 	err        error // once set, nothing more is committed
@@ -70,8 +77,11 @@ func (j *journal) open(n int) *batch {
 		return &j.pending[last]
 	}
 	var mark [batchMarkSize - recordHead]byte // the writer fills it in
-	j.pending = append(j.pending, batch{generation: j.generation, offset: j.size, data: appendRecord(j.spare, recordBatch, mark[:])})
-	j.spare = nil
+	var data []byte
+	if last := len(j.spares) - 1; last >= 0 {
+		data, j.spares[last], j.spares = j.spares[last], nil, j.spares[:last]
+	}
+	j.pending = append(j.pending, batch{generation: j.generation, offset: j.size, data: appendRecord(data, recordBatch, mark[:])})
 	b := &j.pending[len(j.pending)-1]
 	j.grew(b)
 	return b
@@ -182,7 +192,8 @@ func (j *journal) notify(pos Position, w Waiter) bool {
 	if j.err != nil || uint64(pos) <= j.committed.Load() {
 		return false
 	}
-	j.waiters = append(j.waiters, w)
+	j.waiters = append(j.waiters, waiting{w, pos})
+	j.crowd.Add(1)
 	return true
 }
 
@@ -206,14 +217,27 @@ func (j *journal) runNotifier(stop <-chan struct{}) {
 		case <-stop:
 			stopping = true
 		}
-		j.mu.Lock()
-		waiters, j.waiters = j.waiters, waiters[:0]
-		j.mu.Unlock()
+		waiters = j.takeWaiters(waiters[:0])
 		for _, w := range waiters {
 			w.Committed()
 		}
 		clear(waiters)
 	}
+}
+
+// takeWaiters removes those that have something to hear, and appends them to `told`.
+func (j *journal) takeWaiters(told []Waiter) []Waiter {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	committed, trouble := Position(j.committed.Load()), j.err != nil || j.store.stuck[stuckJournal].Load() != nil
+	j.waiters = slices.DeleteFunc(j.waiters, func(w waiting) (tell bool) {
+		if tell = trouble || w.position <= committed; tell {
+			told = append(told, w.Waiter)
+		}
+		return tell
+	})
+	j.crowd.Store(int32(len(j.waiters)))
+	return told
 }
 
 func signal(c chan<- struct{}) {

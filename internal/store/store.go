@@ -33,7 +33,7 @@ type Options struct {
 func (o Options) withDefaults() Options {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.MemoryBudget = cmp.Or(o.MemoryBudget, 128<<20)
-	o.JournalFileSize = cmp.Or(o.JournalFileSize, 8<<20)
+	o.JournalFileSize = cmp.Or(o.JournalFileSize, 4<<20)
 	o.RoundInterval = cmp.Or(o.RoundInterval, time.Second)
 	if o.OnTrouble == nil {
 		o.OnTrouble = func() {}
@@ -73,7 +73,7 @@ func newStore(fs vfs.FS, options Options) *Store {
 		store: s, fileSize: options.JournalFileSize, size: headerSize, lazy: stoppedTimer(),
 		wakeWriter: make(chan struct{}, 1), wakeNotifier: make(chan struct{}, 1),
 	}
-	s.reserve = &reserve{fs: fs, size: options.JournalFileSize / 2}
+	s.reserve = &reserve{fs: fs, size: options.JournalFileSize}
 	s.writer = &writer{journal: s.journal}
 	s.keeper = &keeper{
 		store: s, wake: make(chan struct{}, 1), timer: stoppedTimer(), manifest: manifest{fs: fs}, nextSegment: 1,
@@ -124,9 +124,12 @@ func (s *Store) Err() error {
 	return s.journal.err
 }
 
-// Notify has w called once, from another goroutine, after the next commit or a
-// failure. It returns false instead if pos is committed or never will be.
+// Notify has w called once, from another goroutine, when pos is committed or the
+// disk is in trouble. It returns false instead if pos is committed or never will be.
 func (s *Store) Notify(pos Position, w Waiter) bool { return s.journal.notify(pos, w) }
+
+// Waiters returns how many wait for a commit.
+func (s *Store) Waiters() int { return int(s.journal.crowd.Load()) }
 
 type signalWaiter chan struct{}
 

@@ -84,7 +84,7 @@ func (w *writer) take(empty []batch, idle bool) (batches []batch, retired uint64
 	if idle {
 		w.lazyArmed = false
 		if len(w.pending) == 0 {
-			w.spare = nil
+			w.spares = nil
 		}
 	}
 	batches, w.pending = w.pending, empty
@@ -96,8 +96,8 @@ func (w *writer) commit(b *batch) {
 	if w.err == nil {
 		w.committed.Store(uint64(b.end))
 	}
-	if cap(b.data) <= 2*maxUnsynced {
-		w.spare = b.data[:0]
+	if cap(b.data) <= 2*maxUnsynced && len(w.spares) < 2 {
+		w.spares = append(w.spares, b.data[:0])
 	}
 	w.unvouched = true
 	w.armLazy()

@@ -32,6 +32,7 @@ func (f *faulty) call(method string) {
 func (f *faulty) Interrupt(cause error)                          { f.end(cause) }
 func (f *faulty) Interrupted() <-chan struct{}                   { return f.ctx.Done() }
 func (f *faulty) Cause() error                                   { return context.Cause(f.ctx) }
+func (f *faulty) FlushSoon()                                     { f.Flush() }
 func (f *faulty) Flush()                                         { f.call("Flush") }
 func (f *faulty) Blocked(string)                                 {}
 func (f *faulty) Unblocked()                                     { f.call("Unblocked") }
