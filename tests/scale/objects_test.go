@@ -1,0 +1,106 @@
+//go:build linux
+
+package scale_test
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/leveret-mq/leveret/internal/check"
+)
+
+func BenchmarkDurableQueues(b *testing.B) {
+	atBothSizes(b, 100_000, func(t *trial) {
+		_, ch := t.channel()
+		t.times("declare", func() {
+			for n := range t.size {
+				check.OK(t, check.Err(ch.QueueDeclare(name(n), true, false, false, true, nil)))
+			}
+			t.settled(ch)
+		})
+		t.times("publish", func() { t.publish("", func(n int) (string, amqp.Publishing) { return name(n), persistent(256) }) })
+		t.ReportMetric(t.heap(), "MiB")
+		t.server.Kill()
+		t.times("recover", t.start)
+		t.times("stop", func() { t.server.Stop(syscall.SIGTERM) })
+		t.times("start", t.start)
+		c := t.server.Dial()
+		for n := 0; n < t.size; n += 97 {
+			check.Equal(t, c.Depth(name(n)), 1)
+		}
+	})
+}
+
+// BenchmarkBindings spreads topic bindings over a hundred transient queues.
+func BenchmarkBindings(b *testing.B) {
+	atBothSizes(b, 1_000_000, func(t *trial) {
+		const queues = 100
+		_, ch := t.channel()
+		check.OK(t, ch.ExchangeDeclare("x", "topic", false, false, false, false, nil))
+		for n := range queues {
+			check.OK(t, check.Err(ch.QueueDeclare(name(n), false, false, false, false, nil)))
+		}
+		t.beside("bind", func() {
+			for n := range t.size {
+				check.OK(t, ch.QueueBind(name(n%queues), fmt.Sprintf("k%d.*", n), "x", true, nil))
+			}
+			t.settled(ch)
+		})
+		t.ReportMetric(t.heap(), "MiB")
+		t.times("route", func() {
+			t.publish("x", func(n int) (string, amqp.Publishing) { return fmt.Sprintf("k%d.new", n), amqp.Publishing{} })
+		})
+		check.Equal(t, t.server.Dial().Depth(name(0)), t.size/queues)
+		t.beside("delete", func() { check.OK(t, ch.ExchangeDelete("x", false, false)) })
+	})
+}
+
+// BenchmarkConnections has each connection consume a queue of its own.
+func BenchmarkConnections(b *testing.B) {
+	atBothSizes(b, 10_000, func(t *trial) {
+		var connections []*amqp.Connection
+		var inboxes []<-chan amqp.Delivery
+		t.times("connect", func() {
+			for n := range t.size {
+				conn, ch := t.channel()
+				check.OK(t, check.Err(ch.QueueDeclare(name(n), false, false, true, true, nil)))
+				inbox, err := ch.Consume(name(n), "", true, false, false, false, nil)
+				check.OK(t, err)
+				connections, inboxes = append(connections, conn), append(inboxes, inbox)
+			}
+		})
+		t.ReportMetric(t.heap(), "MiB")
+		t.times("reach", func() {
+			t.publish("", func(n int) (string, amqp.Publishing) { return name(n), amqp.Publishing{} })
+			for n, inbox := range inboxes {
+				check.Equal(t, check.Receive(t, inbox).RoutingKey, name(n))
+			}
+		})
+		t.times("close", func() {
+			for _, conn := range connections {
+				check.OK(t, conn.Close())
+			}
+		})
+	})
+}
+
+// BenchmarkOwnerCloses gives each exclusive queue a binding and a message.
+func BenchmarkOwnerCloses(b *testing.B) {
+	atBothSizes(b, 100_000, func(t *trial) {
+		conn, ch := t.channel()
+		t.times("declare", func() {
+			for n := range t.size {
+				check.OK(t, check.Err(ch.QueueDeclare(name(n), false, false, true, true, nil)))
+				check.OK(t, ch.QueueBind(name(n), name(n), "amq.direct", true, nil))
+			}
+			t.settled(ch)
+		})
+		t.publish("amq.direct", func(n int) (string, amqp.Publishing) { return name(n), amqp.Publishing{} })
+		t.ReportMetric(t.heap(), "MiB")
+		t.beside("close", func() { check.OK(t, conn.Close()) })
+		check.Equal(t, t.server.Dial().HasQueue(name(t.size-1)), false)
+	})
+}
