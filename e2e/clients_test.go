@@ -2,7 +2,7 @@
 
 // Package e2e_test holds the tests that need other programs or much time:
 //
-//	apt-get install amqp-tools python3-pika
+//	apt-get install amqp-tools python3-pika chromium fonts-wqy-microhei
 //	go test -tags e2e ./e2e
 package e2e_test
 
@@ -45,6 +45,6 @@ func TestAMQPTools(t *testing.T) {
 func TestPika(t *testing.T) {
 	server := leveret.Serve(t, t.TempDir())
 	// Debian's python3-pika is installed for Debian's interpreter, whichever comes first in PATH.
-	check.Equal(t, run(t, "/usr/bin/python3", "testdata/orders.py", server.URL), "returned invoice.new\norder.new 0 first\norder.paid 1 second\n")
+	check.Equal(t, run(t, "/usr/bin/python3", "testdata/orders.py", server.URL), "returned invoice.new\norder.new 0 first\norder.paid 1 second\ndelayed -20 fourth\n")
 	server.Dial().Holds("orders", "")
 }

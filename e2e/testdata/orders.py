@@ -20,3 +20,9 @@ with pika.BlockingConnection(pika.URLParameters(sys.argv[1])) as connection:
         channel.basic_ack(method.delivery_tag)
         if method.delivery_tag == 2:
             break
+    channel.exchange_declare("later", "x-delayed-message", arguments={"x-delayed-type": "fanout"})
+    channel.queue_bind("orders", "later")
+    channel.basic_publish("later", "", "fourth", pika.BasicProperties(headers={"x-delay": 20}))
+    method, properties, body = next(channel.consume("orders"))
+    print("delayed", properties.headers["x-delay"], body.decode())
+    channel.basic_ack(method.delivery_tag)

@@ -66,7 +66,11 @@ func delayOf(m message.Message) (int64, error) {
 // postponed returns the copy of m that waits. As in the plugin, its x-delay is
 // negated, so it is not delayed again if it is dead-lettered or sent on.
 func postponed(m message.Message, delay int64) *store.Entry {
-	later := m.WithHeader(headerDelay, field.Int(-delay))
+	negated := field.Int(-delay)
+	if delay <= math.MaxInt32 { // pika reads 64 bits as unsigned
+		negated = field.Int32(int32(-delay))
+	}
+	later := m.WithHeader(headerDelay, negated)
 	later.Stamp(m.Arrival() + delay)
 	return &store.Entry{Message: later}
 }

@@ -55,6 +55,9 @@ func Bytes(b []byte) Value { return Value{'x', b} }
 // Int returns a signed 64-bit integer.
 func Int(n int64) Value { return Value{'l', binary.BigEndian.AppendUint64(nil, uint64(n))} }
 
+// Int32 returns a signed 32-bit integer.
+func Int32(n int32) Value { return Value{'I', binary.BigEndian.AppendUint32(nil, uint32(n))} }
+
 // Bool returns a boolean.
 func Bool(b bool) Value {
 	if b {

@@ -193,6 +193,9 @@ func (a *amqpDriver) delivery(d amqp.Delivery) delivery {
 	diedOf, _ := d.Headers["x-last-death-reason"].(string)
 	count, _ := d.Headers["x-delivery-count"].(int64)
 	delay, _ := d.Headers["x-delay"].(int64)
+	if narrow, ok := d.Headers["x-delay"].(int32); ok {
+		delay = int64(narrow)
+	}
 	return delivery{string(d.Body), d.ReplyTo, d.Redelivered, diedOf, count, delay, func(o outcome) error {
 		if o == ack {
 			return a.await(d.Ack(false))

@@ -158,6 +158,9 @@ func nativeDelivery(ch *client.Channel, d client.Delivery) delivery {
 	diedOf, _ := d.Headers.Get("x-last-death-reason").(client.String)
 	count, _ := d.Headers.Get("x-delivery-count").(client.Int64)
 	delay, _ := d.Headers.Get("x-delay").(client.Int64)
+	if narrow, ok := d.Headers.Get("x-delay").(client.Int32); ok {
+		delay = client.Int64(narrow)
+	}
 	return delivery{string(d.Body), d.ReplyTo, d.Redelivered, string(diedOf), int64(count), int64(delay), func(o outcome) error {
 		return request(func(ctx context.Context) error {
 			if o == ack {

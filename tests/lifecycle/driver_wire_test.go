@@ -183,7 +183,7 @@ func (d *wireDriver) delivery(m *pb.Delivery) delivery {
 	}
 	return delivery{
 		body: string(m.Body), redelivered: m.Redelivered, diedOf: string(headers["x-last-death-reason"].GetStringValue()),
-		count: headers["x-delivery-count"].GetInt64Value(), delay: headers["x-delay"].GetInt64Value(),
+		count: headers["x-delivery-count"].GetInt64Value(), delay: headers["x-delay"].GetInt64Value() + int64(headers["x-delay"].GetInt32Value()),
 		settle: func(o outcome) error {
 			if o == ack {
 				return d.do(&pb.BasicAckRequest{DeliveryTag: m.DeliveryTag})
