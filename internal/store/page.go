@@ -11,6 +11,8 @@ const (
 	maxPageSlots = 1024
 	maxPageSize  = 256 << 10 // unless one message is larger
 	slotCost     = 48        // memory that a message takes beside its own bytes
+	// delayedWeight sends transient messages that are known to wait to disk sooner than others.
+	delayedWeight = 8
 )
 
 type slotState uint8
@@ -114,6 +116,9 @@ func (p *page) note() {
 }
 
 func (p *page) charge(bytes int) {
+	if p.lane.delayed() {
+		bytes *= delayedWeight
+	}
 	p.lane.log.unbilled += int64(bytes - p.charged)
 	p.charged = bytes
 }

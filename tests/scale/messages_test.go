@@ -68,6 +68,11 @@ func (t *trial) consume(queue string, count int, each func(*amqp.Delivery)) {
 // which are 10,000 to the second, and takes those of the first two minutes: so
 // while it watches, the buckets of later minutes are being sorted into finer ones.
 func BenchmarkDelayedMessages(b *testing.B) {
+	b.Run("persistent", func(b *testing.B) { delayed(b, persistent(256)) })
+	b.Run("transient", func(b *testing.B) { delayed(b, amqp.Publishing{Body: make([]byte, 256)}) })
+}
+
+func delayed(b *testing.B, m amqp.Publishing) {
 	atBothSizes(b, 5_000_000, func(t *trial) {
 		const perSecond, publishedPerSecond = 10_000, 50_000 // the second at the least
 		c := t.server.Dial()
@@ -75,7 +80,7 @@ func BenchmarkDelayedMessages(b *testing.B) {
 		c.Bound("q", "later", "")
 		first := time.Now().Add(time.Duration(t.size) * time.Second / publishedPerSecond)
 		order := rand.New(rand.NewPCG(1, 2)).Perm(t.size)
-		m, most := persistent(256), 0.0
+		most := 0.0
 		t.times("publish", func() {
 			t.publish("later", func(n int) (string, amqp.Publishing) {
 				now := time.Now()
