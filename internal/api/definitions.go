@@ -53,6 +53,7 @@ func (s *server) importDefinitions(r *request, options definitions.Options) (err
 	if err != nil {
 		return err
 	}
+	options.By = broker.Operator(r.user.Name)
 	report, err := definitions.Import(s.broker, file, options)
 	if refused, ok := errors.AsType[definitions.Refused](err); ok {
 		return writeJSON(r.w, http.StatusBadRequest, struct {

@@ -18,6 +18,7 @@ type Options struct {
 	VHost       string
 	DryRun      bool
 	SkipRefused bool
+	By          broker.Operator // who asks, for the log of events; may be empty
 }
 
 // A Refusal is something in a file that cannot be carried over.
@@ -80,7 +81,7 @@ func Import(b *broker.Broker, file io.Reader, options Options) (Report, error) {
 	}
 	// The broker is asked even if the import has failed by now, so that one run names everything.
 	doomed := len(t.refused) > 0 && !options.SkipRefused
-	refusals, err := b.Import(&t.Definitions, broker.ImportOptions{DryRun: options.DryRun || doomed, SkipRefused: options.SkipRefused})
+	refusals, err := b.Import(&t.Definitions, broker.ImportOptions{DryRun: options.DryRun || doomed, SkipRefused: options.SkipRefused, By: options.By})
 	report := Report{Found: document.count(), Refused: append([]Refusal{}, t.refused...)}
 	for _, r := range refusals {
 		report.Refused = append(report.Refused, Refusal{r.What, fault.Of(r.Err).Reason})

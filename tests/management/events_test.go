@@ -42,6 +42,9 @@ func TestEventsSayWhatHappenedWhyAndThroughWhom(t *testing.T) {
 		o.answers(400, "GET events?"+query, "", want)
 	}
 
+	o.answers(204, "POST definitions", `{"queues":[{"vhost":"/","name":"imported","durable":true}]}`)
+	o.shows("events?name=imported", `[{"action":"created","user":"guest"}]`)
+
 	o.broker.Restart()
 	check.Equal(t, o.names("events?search=orders"), "orders orders") // the exchange was not durable
 	o.answers(404, "GET queues/%2F/orders", "", "its last consumer went")
