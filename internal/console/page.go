@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/api"
 	"github.com/leveret-mq/leveret/internal/version"
@@ -52,9 +53,10 @@ func (v *visit) show(p page) error {
 // update answers an open page, and tells it when to ask again.
 func (v *visit) update(template, part string, data any) error {
 	if v.session != nil && v.may(apiOverview) {
+		wait := v.pace.after(v.r.RequestURI, time.Since(v.began))
+		v.w.Header().Set("Leveret-Refresh", strconv.FormatInt(wait.Milliseconds(), 10))
 		v.observe() // so that the overview's charts go on while another page is open
 	}
-	v.w.Header().Set("Leveret-Refresh", strconv.FormatInt(v.pace.after(v.began).Milliseconds(), 10))
 	return v.render(http.StatusOK, template, part, data)
 }
 

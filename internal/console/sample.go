@@ -75,6 +75,7 @@ type sampler struct {
 	mu    sync.Mutex
 	last  *sample
 	stale time.Time
+	cost  cost
 }
 
 func (c *console) sample() *sample {
@@ -92,7 +93,7 @@ func (c *console) sample() *sample {
 	for _, vh := range c.broker.VHosts() {
 		s.vhosts[vh.Name()] = survey(vh)
 	}
-	c.sampler.last, c.sampler.stale = s, now.Add(min(max(quickest/2, restFactor*time.Since(now)), slowest))
+	c.sampler.last, c.sampler.stale = s, now.Add(max(quickest/2, c.sampler.cost.rest(time.Since(now))))
 	return s
 }
 

@@ -29,13 +29,13 @@ func TestViewersShareASampleAndNobodyElseTakesOne(t *testing.T) {
 func TestPagesWaitForWhatAllOfThemCost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p pace
-		costing := func(d time.Duration) time.Duration { return p.after(time.Now().Add(-d)) }
-		check.Equal(t, costing(0), quickest)
-		check.Equal(t, costing(100*time.Millisecond), 5*time.Second)
-		check.Equal(t, costing(100*time.Millisecond), 10*time.Second)
-		check.Equal(t, costing(time.Hour), slowest)
+		check.Equal(t, p.after("a", time.Millisecond), quickest)
+		check.Equal(t, p.after("a", time.Hour), quickest) // which may be a hiccup
+		check.Equal(t, p.after("a", time.Hour), slowest)
 		time.Sleep(slowest)
-		check.Equal(t, costing(time.Millisecond), quickest)
+		check.Equal(t, p.after("a", 100*time.Millisecond), 5*time.Second)
+		p.after("b", 100*time.Millisecond)
+		check.Equal(t, p.after("b", 100*time.Millisecond), 10*time.Second)
 	})
 }
 
