@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,6 +24,7 @@ type timedRig struct {
 	disk      *sim.Disk
 	consuming bool
 	started   int64
+	lag       atomic.Int64 // milliseconds that the timer's work waits, as it does for a busy disk
 
 	// Under rig.mu.
 	left             []departure
@@ -73,6 +75,7 @@ func (r *timedRig) downFor(millis int64) {
 func elapse(millis int64) { pass(time.Duration(millis) * time.Millisecond) }
 
 func (r *timedRig) Background(work func(*Effects)) {
+	time.Sleep(time.Duration(r.lag.Load()) * time.Millisecond)
 	do(work)
 	r.log.Lock()
 	defer r.log.Unlock()
@@ -168,6 +171,22 @@ func TestWheelDeliversEachMessageOnTimeAndThoseOfOneDelayInOrder(t *testing.T) {
 		r.leftOnTime(dues, 1<<tickBits)
 		check.Equal(t, r.wakes < 600*20, true) // the timer does not spin
 		check.Equal(t, r.timerAt, 0)
+	})
+}
+
+func TestWheelKeepsOrderWhileItsTimerLags(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newTimedRig(t, true)
+		r.lag.Store(5)
+		for n := range 2000 {
+			r.delay(n, 500, plain) // so some come while their bucket is open and has not been emptied
+			elapse(1)
+		}
+		elapse(1000)
+		check.Equal(t, len(r.left), 2000)
+		for n, d := range r.left {
+			check.Equal(t, d.n, n)
+		}
 	})
 }
 

@@ -40,8 +40,8 @@ func TestGraceOfADrainedQueueStartsAgainAfterEveryBreak(t *testing.T) {
 			func() { s.publish("q", "m"); s.must(s.try.purge("q")) },
 			func() { s.declare(q) },
 		} {
-			w.pass(900 * ms)
 			interrupt()
+			w.pass(900 * ms)
 		}
 		s.publish("q", "m/ttl=9999")
 		w.goAt(4500*ms+10*time.Second+time.Second, "q")

@@ -90,13 +90,6 @@ func (m *model) renew(name string) {
 	}
 }
 
-// gained breaks the grace of a drained queue.
-func (m *model) gained(name string) {
-	if q := m.queues[name]; q != nil && q.when == "drained" {
-		delete(m.graces, name)
-	}
-}
-
 // pass lets time go by. What a deletion starts is timed from that deletion.
 func (m *model) pass(d time.Duration) {
 	end := m.now + d
@@ -106,7 +99,13 @@ func (m *model) pass(d time.Duration) {
 			break
 		}
 		m.now = m.graces[name]
-		m.remove(name)
+		// A message breaks a grace by being there at its end, or by starting it again as it
+		// goes. So a transient one that a restart takes leaves the grace running.
+		if q := m.queues[name]; q != nil && q.when == "drained" && len(q.messages) > 0 {
+			delete(m.graces, name)
+		} else {
+			m.remove(name)
+		}
 	}
 	m.now = end
 }
@@ -249,7 +248,9 @@ func (m *model) bind(client int, b binding) int {
 	}
 	m.bindings[b] = true
 	delete(m.graces, b.from)
-	m.gained(b.to)
+	if q := m.queues[b.to]; q != nil && q.when == "drained" {
+		delete(m.graces, b.to)
+	}
 	return accepted
 }
 
@@ -275,7 +276,6 @@ func (m *model) publish(msg message) int {
 		}
 		if q := m.queues[reached[i]]; q != nil && !q.parked { // X3, X6
 			q.messages, code = append(q.messages, &modelMessage{message: msg}), accepted
-			m.gained(q.name)
 		}
 	}
 	return code

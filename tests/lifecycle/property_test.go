@@ -113,7 +113,9 @@ func (r *run) step() {
 	name := pick(r, "queue", queueNames...)
 	op := pick(r, "operation", operations...)
 	if q := r.model.queues[name]; q != nil && q.owner != 0 && pick(r, "by its owner", true, true, false) {
-		id = q.owner
+		if id = q.owner; q.token != "" { // so that a takeover has something to take
+			op = pick(r, "operation", "publish", "consume", op, op)
+		}
 	} else if q != nil && q.token != "" {
 		op = pick(r, "operation", "queue", op)
 	}
