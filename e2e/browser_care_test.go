@@ -87,6 +87,9 @@ func TestBrowserKeyboardThemeAndPhone(t *testing.T) {
 		if wide := b.eval(`document.documentElement.scrollWidth > innerWidth`); wide != "false" {
 			t.Errorf("%s is wider than a phone", path)
 		}
+		if broken := b.eval(`[...document.querySelectorAll(".badge")].filter(e => e.offsetHeight > 36).map(e => e.textContent)`); broken != "" {
+			t.Errorf("%s breaks these badges into lines: %s", path, broken)
+		}
 		if nameless := b.eval(`[...document.querySelectorAll("input:not([type=hidden]), select, textarea, button")].
 			filter(e => !e.labels.length && !e.ariaLabel && !(e.tagName === "BUTTON" && e.innerText)).map(e => e.outerHTML)`); nameless != "" {
 			t.Errorf("%s has controls with no label: %s", path, nameless)

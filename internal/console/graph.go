@@ -48,13 +48,11 @@ type node struct {
 
 // An edge stands for all the bindings between two places, or as an aside for another way between them.
 type edge struct {
-	From  int    `json:"from"`
-	To    int    `json:"to"`
-	Label string `json:"label"`
-	Aside bool   `json:"aside"`
-	Lit   bool   `json:"lit"`
-
-	labels []string
+	From   int      `json:"from"`
+	To     int      `json:"to"`
+	Labels []string `json:"labels,omitempty"`
+	Aside  bool     `json:"aside"`
+	Lit    bool     `json:"lit"`
 }
 
 type walk struct {
@@ -104,12 +102,11 @@ func (g *graph) join(from, to int, label string, aside, lit bool) {
 	}
 	e := g.Edges[i]
 	if lit && !e.Lit {
-		e.Lit, e.labels = true, nil
+		e.Lit, e.Labels = true, nil
 	}
-	if label != "" && !slices.Contains(e.labels, label) {
-		e.labels = append(e.labels, label)
+	if label != "" && !slices.Contains(e.Labels, label) {
+		e.Labels = append(e.Labels, label)
 	}
-	e.Label = strings.Join(e.labels, ", ")
 }
 
 func (g *graph) bind(b broker.BindingSpec, lit bool) {

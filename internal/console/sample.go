@@ -9,8 +9,12 @@ import (
 	"github.com/leveret-mq/leveret/internal/meter"
 )
 
-// maxConcerns is how many queues the overview points out.
-const maxConcerns = 8
+const (
+	// maxConcerns is how many queues the overview points out.
+	maxConcerns = 8
+	// A queue is behind with more than so many messages, if they take more than so many seconds to go out.
+	behindMessages, behindSeconds = 100, 30
+)
 
 // A flow is messages per second into and out of one queue or many.
 type flow struct{ In, Out, Acked, Gone float64 }
@@ -28,14 +32,16 @@ func flowOf(t *meter.Reading) flow {
 func (f flow) Net() float64 { return f.In - f.Gone }
 
 // health is what may be wrong with a queue.
-type health struct{ Growing, Unattended bool }
+type health struct{ Growing, Unattended, Behind bool }
 
 // healthOf lets pass the small surplus and the few waiting messages of a queue that keeps up.
 func healthOf(ready, consumers int, f flow) health {
-	return health{
+	h := health{
 		Growing:    f.Net() > f.In/10 && float64(ready) > max(f.Net(), 1),
 		Unattended: ready > 0 && consumers == 0 && f.Out == 0,
 	}
+	h.Behind = h == health{} && float64(ready) > max(behindMessages, behindSeconds*f.Out)
+	return h
 }
 
 // A concern is a queue that needs a look.

@@ -65,6 +65,8 @@ func TestHealth(t *testing.T) {
 	check.Equal(t, healthOf(500, 1, flow{In: 1000, Out: 980, Gone: 980}), health{})
 	check.Equal(t, healthOf(5000, 1, flow{In: 1000, Out: 500, Gone: 500}), health{Growing: true})
 	check.Equal(t, healthOf(5000, 0, flow{In: 10}), health{Growing: true, Unattended: true})
+	check.Equal(t, healthOf(7000, 1, flow{In: 160, Out: 150, Gone: 150}), health{Behind: true})
+	check.Equal(t, healthOf(7000, 1, flow{}), health{Behind: true})
 	check.Equal(t, healthOf(5, 0, flow{Out: 1, Gone: 1}), health{}) // someone pulls
 	check.Equal(t, healthOf(0, 0, flow{}), health{})
 }

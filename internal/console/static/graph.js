@@ -34,7 +34,8 @@
       g.setNode(`n${i}`, { node, name, detail, width: Math.max(name.width, detail.width, 50) + 28, height: 42 });
     });
     edges.forEach((edge, i) => {
-      const label = fit(edge.label, `11px ${mono}`, 140);
+      const [first = "", ...others] = edge.labels ?? [];
+      const label = fit(others.length ? `${first} +${others.length}` : first, `11px ${mono}`, 140);
       g.setEdge(`n${edge.from}`, `n${edge.to}`, { edge, text: label.text, width: label.width + 6, height: 14, labelpos: "c", weight: edge.aside ? 1 : 3 }, `e${i}`);
     });
     dagre.layout(g);
@@ -57,7 +58,7 @@
     // The line is level under its label.
     const level = points.flatMap((p) => (from.x < to.x && p.x === x && p.y === y ? [{ x: x - width / 2, y }, { x: x + width / 2, y }] : [p]));
     const group = add(svg, "g", { class: `edge${edge.lit ? " lit" : ""}${edge.aside ? " aside" : ""}` });
-    add(group, "title", {}, edge.label);
+    add(group, "title", {}, edge.labels?.join(", ") ?? "");
     add(group, "path", { d: curve(from, to, level), "marker-end": `url(#${edge.lit ? "lit-arrow" : "arrow"})` });
     if (!text) return;
     add(group, "rect", { x: x - width / 2, y: y - 7, width, height: 14, rx: 3 });
