@@ -1,9 +1,10 @@
 package broker
 
 import (
+	"strconv"
+
 	"github.com/leveret-mq/leveret/internal/fault"
 	"github.com/leveret-mq/leveret/internal/meter"
-	"strconv"
 )
 
 // An Outcome is what a client does with a delivery.

@@ -10,12 +10,12 @@ import (
 func retrying(name string, delay int) queue { return durable(name).with("x-retry-delay", delay) }
 
 // waitsOut checks that a message that was just returned is back after just that wait, and holds it.
-func (w *world) waitsOut(wait time.Duration, s *session, want string) delivery {
+func (w *world) waitsOut(wait time.Duration, s *session) delivery {
 	w.t.Helper()
 	w.pass(wait)
 	s.pulls("q", "")
 	w.pass(tick)
-	return s.hold("q", want)
+	return s.hold("q", "m*")
 }
 
 func TestRetriesWaitTwiceAsLongEachTimeUpToTheCapAndThenDie(t *testing.T) {
@@ -25,13 +25,13 @@ func TestRetriesWaitTwiceAsLongEachTimeUpToTheCapAndThenDie(t *testing.T) {
 		s.publish("q", "m")
 		d := s.hold("q", "m")
 		check.Equal(w.t, d.count, 0)
-		for i, seconds := range []time.Duration{1, 2, 4, 5, 5} {
+		for i, seconds := range []int{1, 2, 4, 5, 5} {
 			s.settle(d, requeue)
 			if w.holds("q", 0, 1, 0); i == 2 {
 				w.restart()
 				s = w.connect()
 			}
-			d = w.waitsOut(seconds*time.Second, s, "m*")
+			d = w.waitsOut(time.Duration(seconds)*time.Second, s)
 			check.Equal(w.t, d.count, int64(i+1))
 		}
 		s.settle(d, requeue)
@@ -66,8 +66,8 @@ func TestRetryAndDeliveryLimitByPolicy(t *testing.T) {
 		s.publish("q", "m")
 		w.policy("", `{"retry-delay": 300, "retry-delay-max": 400, "delivery-limit": 2}`)
 		s.settle(s.hold("q", "m"), requeue)
-		s.settle(w.waitsOut(300*ms, s, "m*"), requeue)
-		s.settle(w.waitsOut(400*ms, s, "m*"), requeue)
+		s.settle(w.waitsOut(300*ms, s), requeue)
+		s.settle(w.waitsOut(400*ms, s), requeue)
 		w.holds("q", 0, 0, 0)
 	})
 }
@@ -119,6 +119,6 @@ func TestRequeueInATransactionWaitsFromTheCommit(t *testing.T) {
 		tx.settle(tx.hold("q", "m"), requeue)
 		w.pass(time.Second)
 		tx.must(tx.try.commit())
-		w.waitsOut(100*ms, s, "m*")
+		w.waitsOut(100*ms, s)
 	})
 }
