@@ -17,7 +17,7 @@ import (
 type Peer interface {
 	// Flush starts sending what has been written.
 	Flush()
-	// FlushSoon may first wait a millisecond for more.
+	// FlushSoon may first wait a few milliseconds for more.
 	FlushSoon()
 	// Interrupt asks for the connection to be closed with this error.
 	Interrupt(cause error)

@@ -193,9 +193,18 @@ func (k *Consumer) Cancelled() {
 
 // Flush implements [queue.Sink].
 func (k *Consumer) Flush(crowded bool) {
-	if c := k.channel.conn; crowded {
+	if c := k.channel.conn; crowded && k.hasAmpleCredit() {
 		c.aside(c.peer.FlushSoon)
 	} else {
 		c.aside(c.peer.Flush)
 	}
+}
+
+// hasAmpleCredit is false if more deliveries would soon have to wait for the client's answer to these.
+func (k *Consumer) hasAmpleCredit() bool {
+	ch := k.channel
+	ch.conn.mu.Lock()
+	defer ch.conn.mu.Unlock()
+	ample := func(held, prefetch int) bool { return prefetch == 0 || 2*held < prefetch }
+	return ample(k.held, k.prefetch) && ample(ch.held, ch.sharedPrefetch) && (!k.windowed || k.window > 0)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,7 @@ type Gate struct {
 	logger              *slog.Logger
 	sockets, handshakes chan struct{}
 	arriving, leaving   *allowance
+	pace                pace
 	warned              atomic.Int64
 }
 
@@ -33,7 +35,7 @@ type Gate struct {
 func NewGate(logger *slog.Logger, sockets, handshakes int, inTransit int64) *Gate {
 	return &Gate{
 		logger: logger, sockets: make(chan struct{}, sockets), handshakes: make(chan struct{}, handshakes),
-		arriving: newAllowance(inTransit), leaving: newAllowance(inTransit),
+		arriving: newAllowance(inTransit), leaving: newAllowance(inTransit), pace: pace{processors: int64(runtime.GOMAXPROCS(0))},
 	}
 }
 
@@ -63,7 +65,7 @@ func (g *Gate) Serve(ctx context.Context, listener net.Listener, handle func(*Li
 func (g *Gate) run(ctx context.Context, conn net.Conn, handle func(*Link)) {
 	l := New(ctx, conn)
 	l.onSignIn = sync.OnceFunc(func() { <-g.handshakes })
-	l.in.allowance, l.out.allowance = g.arriving, g.leaving
+	l.in.allowance, l.out.allowance, l.out.pace = g.arriving, g.leaving, &g.pace
 	defer g.Leave()
 	defer l.onSignIn()
 	// Contain logs a panic, and there is nobody else to tell.

@@ -15,10 +15,6 @@ const (
 	maxReplies = 1 << 20
 	// minShared is the size from which a body is sent from where it is, not copied.
 	minShared = 16 << 10
-
-	// FlushSoon waits for flushDelay, or until there are worthAWrite bytes.
-	flushDelay  = time.Millisecond
-	worthAWrite = 32 << 10
 )
 
 // A parcel is output in the making: its own bytes, and shared ones at given points.
@@ -71,6 +67,7 @@ type output struct {
 
 	allowance *allowance // nil for none
 	slow      atomic.Bool
+	pace      *pace
 
 	mu      sync.Mutex
 	changed sync.Cond // when writing ends
@@ -87,7 +84,7 @@ type output struct {
 }
 
 func (o *output) init(l *Link) {
-	o.link, o.changed.L = l, &o.mu
+	o.link, o.changed.L, o.pace = l, &o.mu, &pace{processors: 1}
 }
 
 // OnRoom sets what is called, under no lock, when there is room again after a
@@ -200,27 +197,6 @@ func (l *Link) Flush() {
 	go o.drain(p)
 }
 
-// FlushSoon is Flush within a millisecond. What is added meanwhile goes in the
-// same write, and a write costs more than all else that a small message does.
-func (l *Link) FlushSoon() {
-	o := &l.out
-	o.mu.Lock()
-	if o.next != nil && o.next.size() >= worthAWrite {
-		o.mu.Unlock()
-		l.Flush()
-		return
-	}
-	defer o.mu.Unlock()
-	switch {
-	case o.awaited || o.writing || o.next == nil:
-	case o.soon == nil:
-		o.awaited, o.soon = true, time.AfterFunc(flushDelay, l.Flush)
-	default:
-		o.awaited = true
-		o.soon.Reset(flushDelay)
-	}
-}
-
 func (o *output) take() *parcel {
 	p := o.next
 	if p != nil {
@@ -228,6 +204,7 @@ func (o *output) take() *parcel {
 	}
 	if o.awaited {
 		o.soon.Stop()
+		o.pace.holding.Add(-1)
 	}
 	o.next, o.replies, o.awaited = nil, 0, false
 	o.wrote.Store(true)

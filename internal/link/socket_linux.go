@@ -3,19 +3,23 @@
 package link
 
 import (
-	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // A socket never blocks, so the scheduler need not hear of these calls. If it
 // does, it takes each for a stall, and wakes threads that have nothing to do.
+// Unlike read and write, they also skip the kernel's checks for files.
 
-func readNow(fd uintptr, b []byte) (int, error) { return transfer(syscall.SYS_READ, fd, b) }
+func readNow(fd uintptr, b []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, b, 0) }
 
-func writeNow(fd uintptr, b []byte) (int, error) { return transfer(syscall.SYS_WRITE, fd, b) }
+func writeNow(fd uintptr, b []byte) (int, error) {
+	return transfer(unix.SYS_SENDTO, fd, b, unix.MSG_NOSIGNAL)
+}
 
-func transfer(call, fd uintptr, b []byte) (int, error) {
-	n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b))) //nolint:gosec // as package syscall does
+func transfer(call, fd uintptr, b []byte, flags uintptr) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), flags, 0, 0) //nolint:gosec // as package syscall does
 	if errno != 0 {
 		return 0, errno
 	}

@@ -90,6 +90,14 @@ func TestDeliveriesShareAWriteOnlyInACrowd(t *testing.T) {
 	})
 }
 
+func TestAConsumerThatIsShortOfCreditIsNotKeptWaiting(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		consumer := r.connect(&wire.BasicQos{PrefetchCount: 16}, &wire.QueueDeclare{Queue: "q", Durable: true}, &wire.BasicConsume{Queue: "q"})
+		r.crowd(r.publishers(8))
+		check.Equal(t, consumer.take(), tally{Writes: 5, Delivered: 8})
+	})
+}
+
 func TestOnlyHeavyPublishersWaitForADiskThatIsBehind(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		consumer, heavy, light := r.consumer("q", true), r.connect(&wire.QueueDeclare{Queue: "backlog", Durable: true}), r.connect()
