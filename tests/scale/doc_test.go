@@ -78,31 +78,6 @@ func (t *trial) channel() (*amqp.Connection, *amqp.Channel) {
 	return conn, ch
 }
 
-// publish sends the trial's number of messages, and returns once all are confirmed.
-func (t *trial) publish(exchange string, next func(n int) (key string, m amqp.Publishing)) {
-	_, ch := t.channel()
-	check.OK(t, ch.Confirm(false))
-	confirms := ch.NotifyPublish(make(chan amqp.Confirmation, 1024))
-	var sender sync.WaitGroup
-	defer sender.Wait()
-	sender.Go(func() {
-		for n := range t.size {
-			if key, m := next(n); ch.Publish(exchange, key, false, false, m) != nil {
-				return // and the confirms end
-			}
-		}
-	})
-	for n := range t.size {
-		if !(<-confirms).Ack {
-			t.Fatalf("message %d was not confirmed", n)
-		}
-	}
-}
-
-func persistent(size int) amqp.Publishing {
-	return amqp.Publishing{DeliveryMode: amqp.Persistent, Body: make([]byte, size)}
-}
-
 func name(n int) string { return fmt.Sprint("q", n) }
 
 func percentile(values []time.Duration, percent int) float64 {

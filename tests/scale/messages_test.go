@@ -11,7 +11,10 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/leveret-mq/leveret/internal/amqp/caller"
 	"github.com/leveret-mq/leveret/internal/check"
+	"github.com/leveret-mq/leveret/internal/field"
+	"github.com/leveret-mq/leveret/internal/message"
 )
 
 func BenchmarkEmptyStart(b *testing.B) {
@@ -26,8 +29,7 @@ func BenchmarkEmptyStart(b *testing.B) {
 func BenchmarkQueuedMessages(b *testing.B) {
 	atBothSizes(b, 10_000_000, func(t *trial) {
 		t.server.Dial().Queue("q", nil)
-		m := persistent(256)
-		t.times("publish", func() { t.publish("", func(int) (string, amqp.Publishing) { return "q", m }) })
+		t.times("publish", func() { t.publishTo("", func(int) string { return "q" }, persistent, 256) })
 		t.ReportMetric(t.heap(), "MiB")
 		t.server.Kill()
 		twin := &trial{B: t.B, dir: t.TempDir(), size: t.size}
@@ -42,37 +44,21 @@ func BenchmarkQueuedMessages(b *testing.B) {
 		})
 
 		twin.start()
-		t.times("drain", func() { twin.consume("q", t.size, func(*amqp.Delivery) {}) })
+		t.times("drain", func() { twin.consume("q", t.size, func([]byte) {}) })
 		t.ReportMetric(twin.heap(), "drained-MiB")
 		check.Equal(t, twin.server.Dial().Depth("q"), 0)
 	})
-}
-
-func (t *trial) consume(queue string, count int, each func(*amqp.Delivery)) {
-	_, ch := t.channel()
-	check.OK(t, ch.Qos(2000, 0, false))
-	deliveries, err := ch.Consume(queue, "", false, false, false, false, nil)
-	check.OK(t, err)
-	for n := 1; n <= count; n++ {
-		d, open := <-deliveries
-		if !open {
-			t.Fatalf("the consumer ended after %d messages", n-1)
-		}
-		if each(&d); n%500 == 0 || n == count {
-			check.OK(t, d.Ack(true))
-		}
-	}
 }
 
 // BenchmarkDelayedMessages publishes messages in random order of their times,
 // which are 10,000 to the second, and takes those of the first two minutes: so
 // while it watches, the buckets of later minutes are being sorted into finer ones.
 func BenchmarkDelayedMessages(b *testing.B) {
-	b.Run("persistent", func(b *testing.B) { delayed(b, persistent(256)) })
-	b.Run("transient", func(b *testing.B) { delayed(b, amqp.Publishing{Body: make([]byte, 256)}) })
+	b.Run("persistent", func(b *testing.B) { delayed(b, amqp.Persistent) })
+	b.Run("transient", func(b *testing.B) { delayed(b, amqp.Transient) })
 }
 
-func delayed(b *testing.B, m amqp.Publishing) {
+func delayed(b *testing.B, mode uint8) {
 	atBothSizes(b, 5_000_000, func(t *trial) {
 		const perSecond, publishedPerSecond = 10_000, 50_000 // the second at the least
 		c := t.server.Dial()
@@ -80,25 +66,26 @@ func delayed(b *testing.B, m amqp.Publishing) {
 		c.Bound("q", "later", "")
 		first := time.Now().Add(time.Duration(t.size) * time.Second / publishedPerSecond)
 		order := rand.New(rand.NewPCG(1, 2)).Perm(t.size)
-		most := 0.0
+		most, body := 0.0, make([]byte, 256)
+		properties := message.Properties{Flags: message.HasDeliveryMode, DeliveryMode: mode}
 		t.times("publish", func() {
-			t.publish("later", func(n int) (string, amqp.Publishing) {
+			t.publish(func(c *caller.Conn, n int) {
 				now := time.Now()
 				delay := first.Add(time.Duration(order[n]) * time.Second / perSecond).Sub(now).Truncate(time.Millisecond)
-				m.Headers = amqp.Table{"x-delay": delay.Milliseconds()}
-				binary.BigEndian.PutUint64(m.Body, uint64(now.Add(delay).UnixNano()))
+				properties.SetHeaders(field.Table(nil).Append("x-delay", field.Int(delay.Milliseconds())))
+				binary.BigEndian.PutUint64(body, uint64(now.Add(delay).UnixNano()))
 				if n%perSecond == 0 {
 					most = max(most, t.heap())
 				}
-				return "", m
+				c.Publish("later", "", properties.Append(nil), body)
 			})
 		})
 		if time.Now().After(first) {
 			t.Fatal("messages fell due while they were still being published")
 		}
 		var late []time.Duration
-		t.consume("q", min(t.size, 120*perSecond), func(d *amqp.Delivery) {
-			late = append(late, time.Since(time.Unix(0, int64(binary.BigEndian.Uint64(d.Body)))))
+		t.consume("q", min(t.size, 120*perSecond), func(body []byte) {
+			late = append(late, time.Since(time.Unix(0, int64(binary.BigEndian.Uint64(body)))))
 			if len(late)%1000 == 0 {
 				most = max(most, t.heap())
 			}

@@ -21,7 +21,7 @@ func BenchmarkDurableQueues(b *testing.B) {
 			}
 			t.settled(ch)
 		})
-		t.times("publish", func() { t.publish("", func(n int) (string, amqp.Publishing) { return name(n), persistent(256) }) })
+		t.times("publish", func() { t.publishTo("", name, persistent, 256) })
 		t.ReportMetric(t.heap(), "MiB")
 		t.server.Kill()
 		t.times("recover", t.start)
@@ -51,7 +51,7 @@ func BenchmarkBindings(b *testing.B) {
 		})
 		t.ReportMetric(t.heap(), "MiB")
 		t.times("route", func() {
-			t.publish("x", func(n int) (string, amqp.Publishing) { return fmt.Sprintf("k%d.new", n), amqp.Publishing{} })
+			t.publishTo("x", func(n int) string { return fmt.Sprintf("k%d.new", n) }, transient, 0)
 		})
 		check.Equal(t, t.server.Dial().Depth(name(0)), t.size/queues)
 		t.beside("delete", func() { check.OK(t, ch.ExchangeDelete("x", false, false)) })
@@ -74,7 +74,7 @@ func BenchmarkConnections(b *testing.B) {
 		})
 		t.ReportMetric(t.heap(), "MiB")
 		t.times("reach", func() {
-			t.publish("", func(n int) (string, amqp.Publishing) { return name(n), amqp.Publishing{} })
+			t.publishTo("", name, transient, 0)
 			for n, inbox := range inboxes {
 				check.Equal(t, check.Receive(t, inbox).RoutingKey, name(n))
 			}
@@ -98,7 +98,7 @@ func BenchmarkOwnerCloses(b *testing.B) {
 			}
 			t.settled(ch)
 		})
-		t.publish("amq.direct", func(n int) (string, amqp.Publishing) { return name(n), amqp.Publishing{} })
+		t.publishTo("amq.direct", name, transient, 0)
 		t.ReportMetric(t.heap(), "MiB")
 		t.beside("close", func() { check.OK(t, conn.Close()) })
 		check.Equal(t, t.server.Dial().HasQueue(name(t.size-1)), false)
