@@ -68,8 +68,7 @@ func (b *binding) install() {
 	}
 }
 
-func (b *binding) detach() {
-	delete(b.to.incoming, b)
+func (b *binding) leaveSource() {
 	delete(b.source.outgoing, b.identity())
 	b.source.table.Remove(b.key, field.Table(b.arguments), b.to)
 }

@@ -149,7 +149,11 @@ func (r *removal) apply(fx *queue.Effects) {
 	}
 	inSteps(v, r.exchanges, func(x *Exchange) { delete(v.exchanges, x.name) })
 	inSteps(v, r.queues, func(q *Queue) { delete(v.queues, q.name) })
-	inSteps(v, r.bindings, (*binding).detach)
+	inSteps(v, r.bindings, func(b *binding) {
+		if delete(b.to.incoming, b); !r.takes(&b.source.node) { // or its table goes whole
+			b.leaveSource()
+		}
+	})
 	for _, q := range r.queues {
 		q.deleted = true
 		q.passTo(nil)

@@ -5,9 +5,13 @@ import (
 	"slices"
 )
 
-// shrinkRatio is how far below its peak a container falls before it is copied
-// to a smaller one. The removals that led there pay for the copy.
-const shrinkRatio = 4
+const (
+	// shrinkRatio is how far below its peak a container falls before it is copied
+	// to a smaller one. The removals that led there pay for the copy.
+	shrinkRatio = 4
+	// maxCopied is the largest map that is copied, since routing waits meanwhile.
+	maxCopied = 8192
+)
 
 // An index is a map that gives memory back as it empties, which Go's does not.
 // Its zero value is empty. Read entries directly.
@@ -29,7 +33,7 @@ func (x *index[K, V]) delete(key K) {
 	switch n := len(x.entries); {
 	case n == 0:
 		*x = index[K, V]{}
-	case n < x.peak/shrinkRatio:
+	case n < min(x.peak/shrinkRatio, maxCopied):
 		smaller := make(map[K]V, n)
 		maps.Copy(smaller, x.entries)
 		*x = index[K, V]{smaller, n}

@@ -54,7 +54,12 @@ func BenchmarkBindings(b *testing.B) {
 			t.publishTo("x", func(n int) string { return fmt.Sprintf("k%d.new", n) }, transient, 0)
 		})
 		check.Equal(t, t.server.Dial().Depth(name(0)), t.size/queues)
-		t.beside("delete", func() { check.OK(t, ch.ExchangeDelete("x", false, false)) })
+		t.beside("delete-queues", func() {
+			for n := range queues * 4 / 5 {
+				check.OK(t, check.Err(ch.QueueDelete(name(n), false, false, false)))
+			}
+		})
+		t.beside("delete-exchange", func() { check.OK(t, ch.ExchangeDelete("x", false, false)) })
 	})
 }
 
