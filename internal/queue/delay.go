@@ -17,6 +17,8 @@ const (
 	tickBits  = 4
 	levelBits = 6
 	topLevel  = 7
+	// maxPause is the longest wait, in milliseconds, between two steps of emptying a coarse bucket.
+	maxPause = 50
 )
 
 // A bucket is the messages that fall due in one span of time.
@@ -114,12 +116,41 @@ func (q *Queue) release() {
 				q.wakeAt(b.opens())
 				continue
 			}
+			if b.level > 1 {
+				again = q.sort(b)
+				break
+			}
 			// One that waits only for its next message's time holds up no other.
 			if again = q.empty(b); again || b.level > 0 || q.work >= maxWork || b.start+b.width() <= q.fx.Now() {
 				break
 			}
 		}
 	}
+}
+
+// sort is empty for a bucket with seconds in hand. Its steps are spread over half of
+// them, since at full speed they would fill the journal, and what is due would wait.
+func (q *Queue) sort(b bucket) bool {
+	now := q.fx.Now()
+	if now < q.sortAt {
+		q.wakeAt(q.sortAt)
+		return false
+	}
+	before := q.waitingIn(b)
+	if q.empty(b) {
+		return true
+	}
+	q.sortAt = now + min(maxPause, (b.start-now)/2*(before-q.waitingIn(b))/max(before, 1))
+	return false
+}
+
+func (q *Queue) waitingIn(b bucket) (n int64) {
+	for _, id := range []store.LaneID{b.lane(), b.lane() | store.Durable} {
+		if lane := q.log.Find(id); lane != nil {
+			n += int64(lane.Ready())
+		}
+	}
+	return n
 }
 
 // empty moves a bucket's messages on. If it cannot move them all, it sets the timer.

@@ -83,6 +83,7 @@ type Queue struct {
 	timer     *time.Timer
 	timerAt   int64 // when it fires, or 0
 	restUntil int64 // no sweep for expired messages starts before this
+	sortAt    int64 // nor does a step of emptying a coarse bucket
 	unread    error // why the last read failed
 
 	// Of the present hold of the lock.

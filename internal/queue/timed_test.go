@@ -190,6 +190,44 @@ func TestWheelKeepsOrderWhileItsTimerLags(t *testing.T) {
 	})
 }
 
+func TestOnlyOneWakeWaitsForABusyDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newTimedRig(t, true)
+		r.lag.Store(100)
+		before, at := r.wakes, now()
+		for earlier := range int64(5) {
+			r.log.Lock()
+			r.wakeAt(at - earlier)
+			r.log.Unlock()
+			synctest.Wait()
+		}
+		elapse(200)
+		check.Equal(t, r.wakes-before, 1)
+	})
+}
+
+func TestLargeCoarseBucketIsEmptiedInStepsAndInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count, step = 10_000, maxWork / leastWork
+		r, coarse, dues := newTimedRig(t, true), bucketAt(now()+200_000, 2), map[int]int64{}
+		for n := range count {
+			dues[n] = coarse.start + int64(n)
+			r.delay(n, dues[n]-now(), plain)
+		}
+		waiting := func() int64 {
+			r.log.Lock()
+			defer r.log.Unlock()
+			return r.waitingIn(coarse)
+		}
+		elapse(coarse.opens() - now())
+		check.Equal(t, waiting(), count-step)
+		elapse(maxPause)
+		check.Equal(t, waiting(), count-2*step)
+		elapse(year)
+		r.leftOnTime(dues, 1<<tickBits)
+	})
+}
+
 func TestWheelHasFewLanesEvenAfterALongDowntime(t *testing.T) {
 	for _, downtime := range []int64{0, year} {
 		synctest.Test(t, func(t *testing.T) {

@@ -25,7 +25,8 @@ func (q *Queue) afford(m message.Message) bool {
 
 // wakeAt has the queue advance no later than the given Unix millisecond.
 func (q *Queue) wakeAt(at int64) {
-	if q.timerAt != 0 && q.timerAt <= at {
+	// A timer that has fired is not set again before its Wake, or many would wait for the disk and then run in a row.
+	if q.timerAt != 0 && (q.timerAt <= at || !q.timer.Stop()) {
 		return
 	}
 	q.timerAt = at

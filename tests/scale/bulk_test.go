@@ -26,11 +26,11 @@ func (t *trial) bulk() *caller.Conn {
 }
 
 // publish has send publish each of the trial's messages, and returns once all are confirmed.
-func (t *trial) publish(send func(c *caller.Conn, n int)) {
+func (t *trial) publish(unconfirmed int, send func(c *caller.Conn, n int)) {
 	c := t.bulk()
 	check.OK(t, check.Err(caller.Call[*wire.ConfirmSelectOk](t.Context(), c, &wire.ConfirmSelect{})))
 	for sent, confirmed := 0, 0; confirmed < t.size; {
-		for ; sent < min(t.size, confirmed+window); sent++ {
+		for ; sent < min(t.size, confirmed+unconfirmed); sent++ {
 			send(c, sent)
 		}
 		e, err := c.Next(t.Context())
@@ -46,7 +46,7 @@ func (t *trial) publish(send func(c *caller.Conn, n int)) {
 // publishTo sends the trial's number of equal messages, each with the key for its number.
 func (t *trial) publishTo(exchange string, key func(n int) string, properties string, size int) {
 	encoded, body := []byte(properties), make([]byte, size)
-	t.publish(func(c *caller.Conn, n int) { c.Publish(exchange, key(n), encoded, body) })
+	t.publish(window, func(c *caller.Conn, n int) { c.Publish(exchange, key(n), encoded, body) })
 }
 
 func (t *trial) consume(queue string, count int, each func(body []byte)) {

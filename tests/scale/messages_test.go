@@ -69,7 +69,8 @@ func delayed(b *testing.B, mode uint8) {
 		most, body := 0.0, make([]byte, 256)
 		properties := message.Properties{Flags: message.HasDeliveryMode, DeliveryMode: mode}
 		t.times("publish", func() {
-			t.publish(func(c *caller.Conn, n int) {
+			// Few at a time, since the way to the broker counts as lateness.
+			t.publish(500, func(c *caller.Conn, n int) {
 				now := time.Now()
 				delay := first.Add(time.Duration(order[n]) * time.Second / perSecond).Sub(now).Truncate(time.Millisecond)
 				properties.SetHeaders(field.Table(nil).Append("x-delay", field.Int(delay.Milliseconds())))
