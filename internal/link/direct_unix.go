@@ -8,6 +8,8 @@ import (
 	"net"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // direct reads and writes a TCP socket with the least work.
@@ -71,4 +73,15 @@ func (d *direct) write(data []byte) int {
 	_ = d.raw.Write(d.out.try)
 	d.out.data = nil
 	return max(d.out.n, 0)
+}
+
+// writeParts is write for several slices. More than one call can take are an error too.
+func (d *direct) writeParts(parts [][]byte) (n int) {
+	if d.raw != nil {
+		_ = d.raw.Write(func(fd uintptr) bool {
+			n, _ = unix.SendmsgBuffers(int(fd), parts, nil, nil, 0)
+			return true
+		})
+	}
+	return max(n, 0)
 }

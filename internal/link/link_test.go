@@ -55,6 +55,14 @@ func TestOutputKeepsItsOrderAroundSharedBodies(t *testing.T) {
 	})
 }
 
+func TestWriteThatIsCutShortGoesOnFromAnyByte(t *testing.T) {
+	const whole = "<abc|de"
+	p := parcel{own: []byte("<|"), shared: []insert{{1, []byte("abc")}, {2, []byte("de")}}}
+	for p.sent = range len(whole) {
+		check.Equal(t, string(bytes.Join(p.unsent(), nil)), whole[p.sent:])
+	}
+}
+
 func TestDeliveriesAreRefusedUntilThePeerReads(t *testing.T) {
 	inBubble(t, func(t *testing.T, l *Link, peer net.Conn) {
 		room := make(chan struct{}, 1)

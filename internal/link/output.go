@@ -23,7 +23,7 @@ type parcel struct {
 	shared      []insert
 	sharedBytes int
 	lease       *lease // of a large delivery, which so is the last in it
-	sent        int    // of own, by a write that was cut short
+	sent        int    // by a write that was cut short
 }
 
 type insert struct {
@@ -41,14 +41,23 @@ func (p *parcel) writeTo(conn net.Conn) (err error) {
 			err = fmt.Errorf("writing to the socket panicked: %v", p)
 		}
 	}()
-	parts := make(net.Buffers, 0, 2*len(p.shared)+1)
-	at := p.sent
+	parts := p.unsent()
+	_, err = parts.WriteTo(conn)
+	return err
+}
+
+func (p *parcel) unsent() net.Buffers {
+	parts, at := make(net.Buffers, 0, 2*len(p.shared)+1), 0
 	for _, s := range p.shared {
 		parts, at = append(parts, p.own[at:s.at], s.bytes), s.at
 	}
 	parts = append(parts, p.own[at:])
-	_, err = parts.WriteTo(conn)
-	return err
+	skip := p.sent
+	for ; skip > len(parts[0]); parts = parts[1:] {
+		skip -= len(parts[0])
+	}
+	parts[0] = parts[0][skip:]
+	return parts
 }
 
 func (p *parcel) recycle() {
@@ -187,11 +196,14 @@ func (l *Link) Flush() {
 	o.mu.Unlock()
 
 	if len(p.shared) == 0 {
-		if p.sent = l.direct.write(p.own); p.sent == len(p.own) {
-			p.recycle()
-			if p = nil; o.rest() {
-				return
-			}
+		p.sent = l.direct.write(p.own)
+	} else {
+		p.sent = l.direct.writeParts(p.unsent())
+	}
+	if p.sent == p.size() {
+		p.recycle()
+		if p = nil; o.rest() {
+			return
 		}
 	}
 	go o.drain(p)
