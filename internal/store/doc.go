@@ -8,9 +8,9 @@
 // short, it is written to an extent of a segment, and from then on it is a few
 // counters until someone reads it.
 //
-// Three goroutines work here. The writer owns the journal's files. The keeper
-// owns the segments and the manifest, which lists the extents that count. The
-// notifier tells waiters about commits, so the next sync need not wait for them.
+// Three goroutines work here. The writer owns the journal's files, and tells
+// waiters of each commit. The keeper owns the segments and the manifest, which
+// lists the extents that count. The notifier tells waiters when the disk is in trouble.
 //
 // [Verify] and [Survey] read a closed store, for 'leveret check'.
 //

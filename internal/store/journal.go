@@ -27,6 +27,7 @@ var ErrClosed = errors.New("the message store is closed")
 type Position uint64
 
 // A Waiter is told when the journal has committed more, or never will.
+// The next sync waits for that call, so it must not block.
 type Waiter interface{ Committed() }
 
 type waiting struct {
@@ -209,20 +210,26 @@ func (j *journal) fail(err error) (first bool) {
 	return first
 }
 
+// runNotifier tells waiters of trouble, which the writer may be stuck in.
 func (j *journal) runNotifier(stop <-chan struct{}) {
-	var waiters []Waiter
 	for stopping := false; !stopping; {
 		select {
 		case <-j.wakeNotifier:
 		case <-stop:
 			stopping = true
 		}
-		waiters = j.takeWaiters(waiters[:0])
-		for _, w := range waiters {
-			w.Committed()
-		}
-		clear(waiters)
+		j.tell(nil)
 	}
+}
+
+// tell calls the waiters that have something to hear. It returns the room that it used, empty.
+func (j *journal) tell(room []Waiter) []Waiter {
+	waiters := j.takeWaiters(room)
+	for _, w := range waiters {
+		w.Committed()
+	}
+	clear(waiters)
+	return waiters[:0]
 }
 
 // takeWaiters removes those that have something to hear, and appends them to `told`.

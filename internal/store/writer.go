@@ -39,6 +39,8 @@ type writer struct {
 	head      vfs.File
 	marked    uint64 // the generation that the head names
 	unvouched bool   // the head does not cover the last batch
+
+	told []Waiter // room for tell
 }
 
 func (w *writer) run(stop <-chan struct{}) {
@@ -102,11 +104,10 @@ func (w *writer) commit(b *batch) {
 	w.unvouched = true
 	w.armLazy()
 	w.review()
-	waiting := len(w.waiters) > 0
 	w.mu.Unlock()
-	if waiting {
-		signal(w.wakeNotifier)
-	}
+	// Not on another goroutine: publishers that answer meanwhile join the next
+	// batch, and fewer, fuller syncs are worth more than the overlap.
+	w.told = w.tell(w.told)
 }
 
 // persist writes and syncs a batch, waiting out a lack of room or of file descriptors.
