@@ -31,3 +31,11 @@ func TestCollectorFollowsTheLiveHeapUntilStopped(t *testing.T) {
 	stop()
 	check.Equal(t, pace(), before)
 }
+
+func TestOnlyLargeObjectsRaiseTheFloorAndOnlySoFar(t *testing.T) {
+	const live = 4 << 20
+	goal := func(meanSize uint64) int { return live + live*paceFor(live, meanSize)/100 }
+	check.Equal(t, goal(1<<10), heapFloor)
+	check.Equal(t, goal(5<<10), 40<<20)
+	check.Equal(t, goal(16<<20), highestFloor)
+}
