@@ -9,8 +9,11 @@ import (
 )
 
 const (
-	// maxUnsynced is how far publishers may run ahead of the disk.
-	maxUnsynced = 2 << 20
+	// maxUnsynced is how far publishers may run ahead of the disk. Everyone's
+	// confirms wait behind that much, so more would buy a slow disk's rate with latency.
+	maxUnsynced = 512 << 10
+	// maxSpare is the largest buffer that is kept for a later batch.
+	maxSpare = 4 << 20
 	// lazyDelay is how long settlements wait for a batch to join.
 	lazyDelay = 25 * time.Millisecond
 	// A batch starts with a record of its own offset and length, 4 bytes each.

@@ -98,7 +98,7 @@ func (w *writer) commit(b *batch) {
 	if w.err == nil {
 		w.committed.Store(uint64(b.end))
 	}
-	if cap(b.data) <= 2*maxUnsynced && len(w.spares) < 2 {
+	if cap(b.data) <= maxSpare && len(w.spares) < 2 {
 		w.spares = append(w.spares, b.data[:0])
 	}
 	w.unvouched = true
