@@ -59,8 +59,8 @@ func TestPublisherIsSlowedToTheDisk(t *testing.T) {
 			work := publishAll(s)
 			open := s.disk.syncs.shut(t)
 			wait := inBackground(t, work)
-			check.Eventually(t, "the journal is ahead of the disk", func() bool { return s.admin.Depth("q")*bodySize > 1<<20 })
-			if taken := settled(s.depth("q")) * bodySize; taken > 3<<20 {
+			check.Eventually(t, "the journal is ahead of the disk", func() bool { return s.admin.Depth("q")*bodySize > 256<<10 })
+			if taken := settled(s.depth("q")) * bodySize; taken > 1<<20 {
 				t.Errorf("the broker took %d bytes that it could not sync", taken)
 			}
 			open()
