@@ -14,6 +14,7 @@ type Sink interface {
 	// Cancelled says that the queue was deleted or taken over. The queue is locked.
 	Cancelled()
 	// Flush sends what the other two gathered, without blocking; see [Effects.Crowded].
+	// The queue is not locked, so calls may overlap.
 	Flush(crowded bool)
 }
 

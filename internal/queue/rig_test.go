@@ -127,9 +127,11 @@ func (r *rig) pulls(want string) (refs []Ref) {
 type sink struct {
 	Consumer
 	credit    int
-	got       []Delivery
-	flushed   int // of got
 	cancelled bool
+
+	mu      sync.Mutex // for Flush, which the queue's lock does not cover
+	got     []Delivery
+	flushed int // of got
 }
 
 func (s *sink) Offer(d Delivery, _ int64) bool {
@@ -137,13 +139,19 @@ func (s *sink) Offer(d Delivery, _ int64) bool {
 		return false
 	}
 	s.credit--
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.got = append(s.got, d)
 	return true
 }
 
 func (s *sink) Cancelled() { s.cancelled = true }
 
-func (s *sink) Flush(bool) { s.flushed = len(s.got) }
+func (s *sink) Flush(bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.flushed = len(s.got)
+}
 
 func (r *rig) tryConsume(c Consumer, credit int) (s *sink, err error) {
 	s = &sink{Consumer: c, credit: credit}
