@@ -1,6 +1,9 @@
 package console
 
-import "slices"
+import (
+	"math/rand/v2"
+	"slices"
+)
 
 // best keeps the first few of many values, in memory for twice that many.
 type best[T any] struct {
@@ -17,15 +20,51 @@ func (b *best[T]) add(value T) {
 		return
 	}
 	if b.kept = append(b.kept, value); len(b.kept) >= 2*b.limit {
-		b.trim()
+		b.cut()
+	}
+}
+
+func (b *best[T]) cut() {
+	if len(b.kept) >= b.limit {
+		b.place(b.limit - 1)
+		b.kept, b.full = b.kept[:b.limit], true
 	}
 }
 
 // trim returns the values that are kept, in order.
-func (b *best[T]) trim() []T {
-	slices.SortFunc(b.kept, b.order)
-	if len(b.kept) >= b.limit {
-		b.kept, b.full = b.kept[:b.limit], true
+func (b *best[T]) trim() []T { return b.from(0) }
+
+// from is trim less the first few, which it leaves unsorted: a late page of a long list skips most.
+func (b *best[T]) from(skip int) []T {
+	if b.cut(); skip > 0 {
+		b.place(skip)
 	}
-	return b.kept
+	slices.SortFunc(b.kept[skip:], b.order)
+	return b.kept[skip:]
+}
+
+// place puts the value that sorting would at an index, with no later one before it: quickselect.
+func (b *best[T]) place(index int) {
+	s := b.kept
+	for low, high := 0, len(s)-1; low < high; {
+		pivot, i, j := s[low+rand.IntN(high-low+1)], low, high
+		for i <= j {
+			for b.order(s[i], pivot) < 0 {
+				i++
+			}
+			for b.order(s[j], pivot) > 0 {
+				j--
+			}
+			if i <= j {
+				s[i], s[j] = s[j], s[i]
+				i, j = i+1, j-1
+			}
+		}
+		if j < index {
+			low = i
+		}
+		if index < i {
+			high = j
+		}
+	}
 }

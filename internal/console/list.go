@@ -76,7 +76,7 @@ func pageOf[T, Row any](l *list, entries iter.Seq[entry[T]], describe func(T) Ro
 	l.Total = first.seen
 	l.Page = min(l.Page, l.Pages())
 	var rows []Row
-	for _, e := range first.trim()[(l.Page-1)*pageSize:] {
+	for _, e := range first.from((l.Page - 1) * pageSize) {
 		rows = append(rows, describe(e.object))
 	}
 	return rows

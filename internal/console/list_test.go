@@ -24,7 +24,9 @@ func TestBestIsTheStartOfASort(t *testing.T) {
 		for _, value := range values {
 			first.add(value)
 		}
-		if got, want := first.trim(), slices.Sorted(slices.Values(values))[:min(limit, len(values))]; !slices.Equal(got, want) {
+		end := min(limit, len(values))
+		skip := rapid.IntRange(0, end).Draw(t, "skip")
+		if got, want := first.from(skip), slices.Sorted(slices.Values(values))[skip:end]; !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
