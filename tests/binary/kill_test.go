@@ -38,7 +38,8 @@ func TestKillWhileConfirmingLosesNothingConfirmed(t *testing.T) {
 	c.Bound("left", "x", "a.*")
 	c.Bound("right", "x", "*.b")
 
-	kept := 0
+	// A kill can leave an unconfirmed message in one queue only, so each has its own list.
+	first, kept := 0, map[string][]int{}
 	for _, killAfter := range []int{1, 300, 3000} {
 		// The publisher runs up to a window ahead of the confirms, until the socket dies under it.
 		window := make(chan *amqp.DeferredConfirmation, 500)
@@ -51,16 +52,16 @@ func TestKillWhileConfirmingLosesNothingConfirmed(t *testing.T) {
 				}
 				window <- confirm
 			}
-		}(c.Channel, kept)
-		sent, confirmed := kept, kept
+		}(c.Channel, first)
+		sent, confirmed := 0, 0
 		for confirm := range window {
 			sent++
 			if confirm.Wait() {
 				confirmed = sent
-			} else if sent <= kept+killAfter {
+			} else if sent <= killAfter {
 				t.Fatalf("message %d was nacked before the kill", sent)
 			}
-			if sent == kept+killAfter {
+			if sent == killAfter {
 				server.Kill()
 			}
 		}
@@ -69,14 +70,18 @@ func TestKillWhileConfirmingLosesNothingConfirmed(t *testing.T) {
 		c = server.Dial()
 		for _, queue := range []string{"left", "right"} {
 			found := takeAll(t, c, queue)
-			if len(found) < confirmed {
-				t.Fatalf("%s has %d messages, but %d were confirmed", queue, len(found), confirmed)
+			before := len(kept[queue])
+			if len(found) < before+confirmed {
+				t.Fatalf("%s has %d messages, but it had %d and %d more were confirmed", queue, len(found), before, confirmed)
 			}
-			for n, d := range found {
-				check.Equal(t, string(d.Body), string(numbered(n).Body))
+			for n := range len(found) - before {
+				kept[queue] = append(kept[queue], first+n)
 			}
-			kept = len(found)
+			for i, d := range found {
+				check.Equal(t, string(d.Body), string(numbered(kept[queue][i]).Body))
+			}
 		}
+		first += sent
 	}
 }
 
