@@ -20,30 +20,32 @@ const (
 
 // prefetchOne has a consumer at prefetch 1 on each of many queues, whose messages are on disk.
 func prefetchOne(t *trial) {
-	queues, size := t.fillMany(nil)
-	t.drainOneByOne(queues, size, t.bytesRead())
+	queues, each, size := t.fillMany(nil)
+	t.drainOneByOne(queues, each, size, t.bytesRead())
 }
 
 // prefetchOneWithTTL gives those queues a TTL, which neither a publish nor a start may read the backlog for.
 func prefetchOneWithTTL(t *trial) {
-	queues, size := t.fillMany(field.Table(nil).Append("x-message-ttl", field.Int((24 * time.Hour).Milliseconds())))
+	queues, each, size := t.fillMany(field.Table(nil).Append("x-message-ttl", field.Int((24 * time.Hour).Milliseconds())))
 	t.restartAt(time.Now())
 	t.report(float64(t.readAtStart)/mib, "read-before-listening-MiB")
-	t.drainOneByOne(queues, size, 0)
+	t.drainOneByOne(queues, each, size, 0)
 }
 
-func (t *trial) fillMany(arguments field.Table) (queues, size int) {
-	queues = t.scaled(manyQueues)
-	count := queues * backlogEach
+// fillMany gives each queue more messages beyond the full size. Ten times the queues
+// would only show the memory alarm, since a queue itself always stays in memory.
+func (t *trial) fillMany(arguments field.Table) (queues, each, size int) {
+	queues = min(t.scaled(manyQueues), manyQueues)
+	count := t.scaled(manyQueues * backlogEach)
 	size = t.bodySize(count)
 	t.declareMany(t.dial(1), queues, arguments)
 	t.deal(queues, count, size)
 	t.atMost("read-to-publish", t.bytesRead(), readsPerMessage*count*size) // to merge small pages
-	return queues, size
+	return queues, count / queues, size
 }
 
 // drainOneByOne takes a message from each queue in every round. It checks what the broker has read for the first two.
-func (t *trial) drainOneByOne(queues, size, readBefore int) {
+func (t *trial) drainOneByOne(queues, each, size, readBefore int) {
 	const perConnection = 1000
 	var connections []*amqpclient.Conn
 	for n := range queues {
@@ -55,7 +57,7 @@ func (t *trial) drainOneByOne(queues, size, readBefore int) {
 		connections[n/perConnection].Send(&wire.BasicConsume{Queue: name(n), ConsumerTag: name(n), NoWait: true})
 	}
 	order := t.sequence(queues, size)
-	for round := 1; round <= backlogEach; round++ {
+	for round := 1; round <= each; round++ {
 		for n := range queues {
 			e := t.next(connections[n/perConnection])
 			check.Equal(t, name(order.accept(e)), expect[*wire.BasicDeliver](t, e).ConsumerTag)
