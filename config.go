@@ -40,6 +40,9 @@ type Config struct {
 	// Definitions has users.
 	AdminUser, AdminPassword string
 
+	// OAuth, unless it is zero, lets clients sign in with an issuer's tokens too.
+	OAuth OAuth
+
 	// IdentifyAsLeveret makes AMQP's server properties "product" and "version"
 	// Leveret's own. By default they are RabbitMQ's, which some clients look for.
 	IdentifyAsLeveret bool
@@ -54,6 +57,8 @@ type Config struct {
 	// A member of a cluster imports it the first time that it leads.
 	Definitions            string
 	SkipRefusedDefinitions bool
+	// DefinitionsJSON is what such a file would hold, for a program that has it in memory. Set at most one of the two.
+	DefinitionsJSON []byte
 
 	// Node, Peers and ClusterSecret together make the broker a member of a cluster.
 	// Node is this member's name. Peers lists every member, this one included, as
@@ -121,12 +126,16 @@ func (c *Config) node() (server.Config, error) {
 	if (c.AdminUser == "") != (c.AdminPassword == "") {
 		err = errors.New("the first administrator needs both a name and a password")
 	}
+	if c.Definitions != "" && c.DefinitionsJSON != nil {
+		err = errors.New("set either Definitions or DefinitionsJSON, not both")
+	}
 	if t := c.TLS; t != nil && len(t.Certificates) == 0 && t.GetCertificate == nil && t.GetConfigForClient == nil {
 		err = errors.New("the TLS configuration has no certificate")
 	}
 	return server.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
-		MetricsPerQueue: c.MetricsPerQueue, Definitions: c.Definitions, SkipRefused: c.SkipRefusedDefinitions,
+		MetricsPerQueue: c.MetricsPerQueue,
+		Definitions:     server.Definitions{Path: c.Definitions, Text: c.DefinitionsJSON, SkipRefused: c.SkipRefusedDefinitions},
 		Broker: broker.Config{
 			Logger: c.Logger, FirstUser: admin.FirstUser{Name: c.AdminUser, Password: c.AdminPassword},
 			Limits: spec.Limits{

@@ -29,6 +29,10 @@ func Start(config Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	nodeConfig.Broker.Tokens, err = config.OAuth.tokens(config.Logger)
+	if err != nil {
+		return nil, err
+	}
 	n, err := server.Start(nodeConfig)
 	if err != nil {
 		return nil, err

@@ -34,6 +34,7 @@ type serve struct {
 	Cluster clusterFlags `embed:"" group:"Cluster"`
 	Admin   firstAdmin   `embed:"" group:"First administrator"`
 	TLS     tlsFiles     `embed:"" group:"TLS"`
+	OAuth   oauthFlags   `embed:"" group:"OAuth 2"`
 	Limits  limits       `embed:"" group:"Limits"`
 
 	fromFile   []string // the flags whose values the file gave
@@ -125,17 +126,18 @@ func (c *serve) config(s *session) (leveret.Config, error) {
 	password, passwordErr := c.Admin.password()
 	secure, tlsErr := c.TLS.config(logger)
 	secret, secretErr := c.Cluster.secret()
+	oauth, oauthErr := c.OAuth.config()
 	l := &c.Limits
 	return leveret.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP,
 		Definitions: c.Definitions, SkipRefusedDefinitions: c.SkipRefusedDefinitions,
 		Node: c.Cluster.Node, Peers: c.Cluster.Peers, ClusterSecret: secret, ClusterListen: c.Cluster.ClusterListen,
-		Logger: logger, TLS: secure, AdminUser: c.Admin.User, AdminPassword: password,
+		Logger: logger, TLS: secure, AdminUser: c.Admin.User, AdminPassword: password, OAuth: oauth,
 		IdentifyAsLeveret: c.IdentifyAsLeveret, MetricsPerQueue: c.MetricsPerQueue,
 		MaxMessageSize: int(l.MaxMessageSize), MaxFrameSize: int(l.MaxFrameSize), MaxTableDepth: l.MaxTableDepth,
 		MaxChannels: l.MaxChannels, MaxConsumers: l.MaxConsumers, MaxUnacked: l.MaxUnacked, MaxConnections: l.MaxConnections,
 		MaxTransactionSize: int(l.MaxTransactionSize), MaxHandshakeSize: int(l.MaxHandshakeSize), MaxHandshakes: l.MaxHandshakes,
 		HandshakeTimeout: l.HandshakeTimeout, AckTimeout: l.AckTimeout,
 		MemoryLimit: cmp.Or(int64(l.MemoryLimit), server.AvailableMemory()), DiskFreeLimit: int64(l.DiskFreeLimit),
-	}, cmp.Or(err, passwordErr, tlsErr, secretErr)
+	}, cmp.Or(err, passwordErr, tlsErr, secretErr, oauthErr)
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
@@ -10,34 +11,44 @@ import (
 	"github.com/leveret-mq/leveret/internal/management/definitions"
 )
 
-// A definitionsFile is what a node was told to import at its start. A follower sends it to the leader as JSON.
-type definitionsFile struct {
+// Definitions are what a node is told to import before it serves: a file, or Text. A follower sends them to the leader as JSON.
+type Definitions struct {
 	Path        string `json:"path"`
 	Text        []byte `json:"text"`
 	SkipRefused bool   `json:"skip_refused"`
 }
 
-func (s *Server) readDefinitions() (*definitionsFile, error) {
-	file, err := os.Open(s.config.Definitions)
-	if err != nil {
-		return nil, &SettingError{Name: "Definitions", Cause: err}
+func (d Definitions) given() bool { return d.Path != "" || d.Text != nil }
+
+// read returns a copy that has the text.
+func (d Definitions) read() (*Definitions, error) {
+	in := io.Reader(bytes.NewReader(d.Text))
+	if d.Path != "" {
+		file, err := os.Open(d.Path)
+		if err != nil {
+			return nil, &SettingError{Name: "Definitions", Cause: err}
+		}
+		defer file.Close() //nolint:errcheck // it was only read
+		in = file
 	}
-	defer file.Close() //nolint:errcheck // it was only read
-	text, err := definitions.Read(file)
+	text, err := definitions.Read(in)
 	if err != nil {
-		return nil, blameDefinitions(s.config.Definitions, err)
+		return nil, d.blame(err)
 	}
-	return &definitionsFile{s.config.Definitions, text, s.config.SkipRefused}, nil
+	return &Definitions{d.Path, text, d.SkipRefused}, nil
 }
 
-func blameDefinitions(path string, err error) error {
-	return &SettingError{Name: "Definitions", Cause: fmt.Errorf("%s: %w", path, err)}
+func (d Definitions) blame(err error) error {
+	if d.Path == "" {
+		return &SettingError{Name: "DefinitionsJSON", Cause: err}
+	}
+	return &SettingError{Name: "Definitions", Cause: fmt.Errorf("%s: %w", d.Path, err)}
 }
 
-func (s *Server) importDefinitions(b *broker.Broker, file *definitionsFile) error {
+func (s *Server) importDefinitions(b *broker.Broker, file *Definitions) error {
 	report, err := definitions.Import(b, bytes.NewReader(file.Text), definitions.Options{SkipRefused: file.SkipRefused})
 	if err != nil {
-		return blameDefinitions(file.Path, err)
+		return file.blame(err)
 	}
 	for _, r := range report.Refused {
 		s.logger.Warn("skipped a definition", "what", r.What, "reason", r.Reason)

@@ -59,8 +59,8 @@ type Member struct {
 	depart     context.CancelCauseFunc
 	forwarding shutdown.Group
 
-	definitions atomic.Pointer[definitionsFile] // nil once imported
-	hasLed      bool                            // of lead, whose calls do not overlap
+	definitions atomic.Pointer[Definitions] // nil once imported
+	hasLed      bool                        // of lead, whose calls do not overlap
 
 	warnedAt atomic.Pointer[time.Time]
 }

@@ -17,22 +17,22 @@ const (
 	offerEvery      = 20 * time.Millisecond
 )
 
-// An importResult is the leader's answer to a [definitionsFile].
+// An importResult is the leader's answer to a [Definitions].
 type importResult struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
 // loadDefinitions fails the start for a bad file.
 func (m *Member) loadDefinitions() error {
-	if m.server.config.Definitions == "" {
+	if !m.server.config.Definitions.given() {
 		return nil
 	}
-	file, err := m.server.readDefinitions()
+	file, err := m.server.config.Definitions.read()
 	if err != nil {
 		return err
 	}
 	if err := definitions.Check(file.Text); err != nil {
-		return blameDefinitions(file.Path, err)
+		return file.blame(err)
 	}
 	m.definitions.Store(file)
 	return nil
@@ -54,7 +54,7 @@ func (m *Member) offerDefinitions() {
 }
 
 // sendDefinitions leaves the file for another try unless the leader answers.
-func (m *Member) sendDefinitions(file *definitionsFile) {
+func (m *Member) sendDefinitions(file *Definitions) {
 	stream, err := m.node.Forward(m.present)
 	if err != nil { // a node that leads imports before it serves
 		return
@@ -80,7 +80,7 @@ func (m *Member) logRefusedDefinitions(cause string) {
 // takeDefinitions gives no answer if the term ends first.
 func (t *term) takeDefinitions(follower net.Conn) {
 	defer closeWhen(t.ctx, follower)()
-	file := new(definitionsFile)
+	file := new(Definitions)
 	if err := json.NewDecoder(follower).Decode(file); err != nil {
 		return
 	}

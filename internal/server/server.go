@@ -35,9 +35,7 @@ type Config struct {
 	TLS                *tls.Config
 	OwnName            bool
 	MetricsPerQueue    bool
-	// Definitions is a file to import before serving, if not empty.
-	Definitions string
-	SkipRefused bool
+	Definitions        Definitions
 	// Cluster is nil for a single node.
 	Cluster *ClusterConfig
 }
@@ -72,7 +70,7 @@ func Start(config Config) (*Server, error) {
 		config: config, logger: config.Broker.Logger, limits: config.Broker.Limits.WithDefaults(), sockets: boundSockets(config.Cluster != nil),
 		journal: metrics.NewJournal(), listeners: map[string]net.Listener{}, done: make(chan struct{}),
 	}
-	s.config.Broker.FirstUser.ImportFollows = config.Definitions != ""
+	s.config.Broker.FirstUser.ImportFollows = config.Definitions.given()
 	s.config.Broker.Store.OnSync = s.journal.Synced
 	s.close = sync.OnceValue(s.shutDown)
 	var ctx context.Context

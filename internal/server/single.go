@@ -13,8 +13,8 @@ func (s *Server) startSingle(ctx context.Context) (err error) {
 		return err
 	}
 	// Before any port opens, so no client sees the broker without them.
-	if s.config.Definitions != "" {
-		file, err := s.readDefinitions()
+	if s.config.Definitions.given() {
+		file, err := s.config.Definitions.read()
 		if err != nil {
 			return err
 		}

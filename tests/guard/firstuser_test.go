@@ -42,8 +42,8 @@ func (d *directory) start(definitions string) (access string, err error) {
 		FirstUser: admin.FirstUser{Name: d.admin, Password: d.admin}, Logger: slog.New(slog.NewTextHandler(&d.log, nil)),
 	}}
 	if definitions != noDefinitions {
-		config.Definitions = filepath.Join(d.t.TempDir(), "definitions.json")
-		check.OK(d.t, os.WriteFile(config.Definitions, []byte(definitions), 0o600))
+		config.Definitions.Path = filepath.Join(d.t.TempDir(), "definitions.json")
+		check.OK(d.t, os.WriteFile(config.Definitions.Path, []byte(definitions), 0o600))
 	}
 	n, err := server.Start(config)
 	if err != nil {
@@ -140,7 +140,7 @@ func TestUsersThatAreAllSkippedStillLeaveNoGuest(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "definitions.json")
 	check.OK(t, os.WriteFile(file, []byte(`{"users":[{"name":"ann",`+someHash+`,"hashing_algorithm":"odd","tags":""}]}`), 0o600))
-	n, err := server.Start(server.Config{DataDir: t.TempDir(), Definitions: file, SkipRefused: true})
+	n, err := server.Start(server.Config{DataDir: t.TempDir(), Definitions: server.Definitions{Path: file, SkipRefused: true}})
 	check.OK(t, err)
 	check.Equal(t, []bool{n.Broker.Admin.HasUser("ann"), n.Broker.Admin.HasUser("guest")}, []bool{false, false})
 	check.OK(t, n.Close())

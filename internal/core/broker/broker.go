@@ -32,6 +32,7 @@ type Config struct {
 	Store     store.Options    // see [Config.StoreOptions]
 	WallClock func() time.Time // time.Now if nil
 	FirstUser admin.FirstUser
+	Tokens    auth.Tokens // nil if only local users may sign in
 	// Both are nil for a single node.
 	Cluster members.Cluster
 	Term    *durable.Term
@@ -81,7 +82,7 @@ func OpenWith(config Config, c durable.Catalog, rows *catalog.Definitions) (*Bro
 	env.Alarm = alarm.New(storage, env.Gate, env.Limits, env.Logger)
 
 	b := &Broker{Cluster: config.Cluster, env: env}
-	if err = env.Gate.Alone(func() error { return b.restore(rows, logs) }); err != nil {
+	if err = env.Gate.Alone(func() error { return b.restore(rows, logs, config.Tokens) }); err != nil {
 		err = fmt.Errorf("%s holds a row that makes no sense: %w", config.FS.Path(catalog.FileName), err)
 	} else {
 		err = b.start(rows, config.FirstUser)
@@ -92,11 +93,12 @@ func OpenWith(config Config, c durable.Catalog, rows *catalog.Definitions) (*Bro
 	return b, nil
 }
 
-func (b *Broker) restore(rows *catalog.Definitions, logs durable.Logs) (err error) {
+func (b *Broker) restore(rows *catalog.Definitions, logs durable.Logs, tokens auth.Tokens) (err error) {
 	if b.Hosts, err = topology.Restore(b.env, rows, logs); err != nil {
 		return err
 	}
 	users := auth.NewDirectory()
+	users.Trust(tokens)
 	b.Sessions = session.NewRegistry(b.env, b.Hosts, users)
 	b.Admin, err = admin.Restore(b.env, b.Hosts, b.Sessions, users, rows)
 	return err

@@ -113,3 +113,19 @@ func (s *server) getNode(r *request) error {
 	}
 	return r.reply(rows[i])
 }
+
+func (s *server) addNodeRoutes() {
+	s.route("GET /api/overview", management, s.overview)
+	s.route("GET /api/whoami", management, s.whoami)
+	s.route("GET /api/events", management, s.listEvents)
+	s.route("GET /api/cluster-name", management, s.getClusterName)
+	s.route("PUT /api/cluster-name", administrator, s.putClusterName)
+	s.route("GET /api/nodes", monitoring, s.listNodes)
+	s.route("GET /api/nodes/{name}", monitoring, s.getNode)
+
+	s.route("GET /api/feature-flags", management, s.listFeatureFlags)
+	s.route("PUT /api/feature-flags/{name}/enable", administrator, s.enableFeatureFlag)
+	s.route("GET /api/deprecated-features", management, s.listDeprecatedFeatures)
+	s.route("GET /api/deprecated-features/used", management, s.listUsedDeprecatedFeatures)
+
+}

@@ -156,7 +156,7 @@ func TestConsistentHashingNamesTheQueuesToDrain(t *testing.T) {
 func TestStartWarnsOfAQueueThatExistsWithOtherSettings(t *testing.T) {
 	t.Parallel()
 	var log check.Log
-	config := server.Config{DataDir: t.TempDir(), Definitions: filepath.Join(t.TempDir(), "definitions.json")}
+	config := server.Config{DataDir: t.TempDir(), Definitions: server.Definitions{Path: filepath.Join(t.TempDir(), "definitions.json")}}
 	config.Broker.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	var made string
 	for _, file := range []string{
@@ -164,7 +164,7 @@ func TestStartWarnsOfAQueueThatExistsWithOtherSettings(t *testing.T) {
 		`{"queues":[{"name":"q","vhost":"/","arguments":{"x-max-length":2}}],
 		  "bindings":[{"source":"amq.direct","vhost":"/","destination":"q","destination_type":"queue","routing_key":"new"}]}`,
 	} {
-		check.OK(t, os.WriteFile(config.Definitions, []byte(file), 0o600))
+		check.OK(t, os.WriteFile(config.Definitions.Path, []byte(file), 0o600))
 		n, err := server.Start(config)
 		check.OK(t, err)
 		made = site{n.Broker, t}.export("")
