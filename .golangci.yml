@@ -45,14 +45,18 @@ linters:
           allow:
             - &base github.com/leveret-mq/leveret/internal/base/
 
-        # vfs < format < store, salvage, catalog
+        # vfs < format < store, salvage, catalog < backup
         storage:
-          files: ["${base-path}/internal/storage/**", "!$test"]
+          files: ["${base-path}/internal/storage/**", "!${base-path}/internal/storage/backup/**", "!$test"]
           <<: *only-these
           allow:
             - *base
             - &vfs github.com/leveret-mq/leveret/internal/storage/vfs
             - github.com/leveret-mq/leveret/internal/storage/format
+        storage/backup:
+          files: ["${base-path}/internal/storage/backup/**", "!$test"]
+          <<: *only-these
+          allow: [*base, github.com/leveret-mq/leveret/internal/storage/]
         storage/vfs:
           files: ["${base-path}/internal/storage/vfs/**", "!$test"]
           <<: *only-these
@@ -67,6 +71,7 @@ linters:
             - *vfs
             - &catalog github.com/leveret-mq/leveret/internal/storage/catalog
             - &store github.com/leveret-mq/leveret/internal/storage/store
+            - &backup github.com/leveret-mq/leveret/internal/storage/backup
             - &core github.com/leveret-mq/leveret/internal/core/
         core/shutdown, auth, route and members:
           files: ["${base-path}/internal/core/{shutdown,auth,route,members}/**", "!$test"]
@@ -102,6 +107,7 @@ linters:
             - *vfs
             - *catalog
             - *store
+            - *backup
             - &shutdown github.com/leveret-mq/leveret/internal/core/shutdown
         core/queue:
           files: ["${base-path}/internal/core/queue/**", "!$test"]
@@ -196,7 +202,7 @@ linters:
         server:
           files: ["${base-path}/internal/server/**", "!$test"]
           <<: *only-these
-          allow: [*base, *vfs, *core, *cluster, *protocol, *management]
+          allow: [*base, *vfs, *backup, *core, *cluster, *protocol, *management]
 
         # A program that uses the client builds no part of the broker.
         client:

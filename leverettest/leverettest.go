@@ -12,7 +12,9 @@ package leverettest
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net/url"
 	"sync/atomic"
@@ -86,6 +88,11 @@ func (b *Broker) Restart() {
 	b.t.Helper()
 	b.Stop()
 	b.mustStart()
+}
+
+// Backup writes a backup to w, as [leveret.Broker.Backup] does.
+func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
+	return b.running.Load().Backup(ctx, w)
 }
 
 // DataDir returns the data directory.

@@ -19,6 +19,7 @@ import (
 type commands struct {
 	Serve         serve         `cmd:"" help:"Run the broker."`
 	Check         checkData     `cmd:"" help:"Verify a stopped broker's data directory, or repair it."`
+	Restore       restoreBackup `cmd:"" help:"Make a data directory of a backup."`
 	ResetPassword resetPassword `cmd:"" help:"Set a lost password in a stopped broker's data directory."`
 
 	Status      status              `cmd:"" help:"Say how a broker is doing."`
@@ -39,6 +40,7 @@ type commands struct {
 	Channel     channelCommands     `cmd:"" help:"List channels."`
 	Consumer    consumerCommands    `cmd:"" help:"List consumers."`
 	Definitions definitionsCommands `cmd:"" help:"Export and import definitions."`
+	Backup      takeBackup          `cmd:"" help:"Copy the definitions and messages of a running broker to a file."`
 	Cluster     clusterCommands     `cmd:"" help:"List, add and remove a cluster's members; change its leader; recover from a lost majority."`
 	Bench       benchmark           `cmd:"" help:"Measure brokers side by side."`
 	Completion  completion          `cmd:"" help:"Print what makes a shell complete these commands."`

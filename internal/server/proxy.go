@@ -47,8 +47,10 @@ func (m *Member) proxy(w http.ResponseWriter, r *http.Request) (err error) {
 		return shutdown.ErrStopping
 	}
 	defer m.forwarding.Leave()
-	ctx, cancel := context.WithTimeout(r.Context(), httpTimeout)
+	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
+	answer := &proxiedAnswer{ResponseWriter: w, ctx: ctx, timeout: time.AfterFunc(httpTimeout, cancel)}
+	defer answer.timeout.Stop()
 	c := httpConnOf(r)
 	defer context.AfterFunc(m.present, func() {
 		time.AfterFunc(httpGrace, func() {
@@ -68,9 +70,27 @@ func (m *Member) proxy(w http.ResponseWriter, r *http.Request) (err error) {
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) { err = cause },
 		ErrorLog:     slog.NewLogLogger(m.server.logger.Handler(), slog.LevelDebug),
 	}
-	proxy.ServeHTTP(w, r)
+	proxy.ServeHTTP(answer, r)
 	return err
 }
+
+// A proxiedAnswer lets a backup go on for as long as it makes progress.
+type proxiedAnswer struct {
+	http.ResponseWriter
+	ctx     context.Context
+	timeout *time.Timer
+}
+
+func (a *proxiedAnswer) Write(p []byte) (int, error) {
+	if a.Header().Get("Content-Type") != api.BackupType {
+		return a.ResponseWriter.Write(p)
+	}
+	a.timeout.Reset(httpTimeout)
+	return api.Download{Context: a.ctx, To: a.ResponseWriter}.Write(p)
+}
+
+// Unwrap is for [http.ResponseController].
+func (a *proxiedAnswer) Unwrap() http.ResponseWriter { return a.ResponseWriter }
 
 // dialLeader opens a stream that stands for one client's connection. The client's details
 // go ahead of the HTTP on it, where nothing that the client sends can reach.

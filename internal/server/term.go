@@ -104,6 +104,8 @@ func (t *term) admit(stream net.Conn, open *sync.WaitGroup) {
 		_ = stream.Close()
 	case client.Port == definitionsPort:
 		open.Go(func() { t.takeDefinitions(client) })
+	case client.Port == backupPort:
+		open.Go(func() { t.sendBackup(client) })
 	case client.Port == httpPort:
 		m.web.gate.AdmitOne(t.ctx, client, open, func(net.Conn, func()) {
 			c := newHTTPConn(client)

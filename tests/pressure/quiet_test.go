@@ -4,6 +4,7 @@ package pressure_test
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
@@ -16,7 +17,7 @@ import (
 type quietPublisher struct {
 	stop    context.CancelFunc
 	stopped chan error
-	slowest time.Duration // to be read only while it is paused
+	took    []time.Duration // to be read only while it is paused
 }
 
 func (q *quietPublisher) resume(t *trial) {
@@ -43,7 +44,7 @@ func (q *quietPublisher) publish(running context.Context, c *amqpclient.Conn) er
 			}
 			_, confirmed = e.Method.(*wire.BasicAck)
 		}
-		q.slowest = max(q.slowest, time.Since(start))
+		q.took = append(q.took, time.Since(start))
 	}
 	return nil
 }
@@ -55,9 +56,10 @@ func (q *quietPublisher) pause(t *trial) {
 	}
 }
 
-// takeSlowest returns the slowest confirm since it was last called, in milliseconds.
-func (q *quietPublisher) takeSlowest() float64 {
-	slowest := q.slowest
-	q.slowest = 0
-	return slowest.Seconds() * 1000
+// take returns a quantile of the confirms since it was last called, in milliseconds. 1 is the slowest.
+func (q *quietPublisher) take(quantile float64) float64 {
+	took := q.took
+	q.took = nil
+	slices.Sort(took)
+	return took[int(quantile*float64(len(took)-1))].Seconds() * 1000
 }

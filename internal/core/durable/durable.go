@@ -2,7 +2,7 @@
 // which keeps definitions, and the store, which keeps messages. A caller commits
 // a change to the one, or waits for a position in the other's journal.
 //
-// It calls catalog and store, whose locks come after all of the core's. It has none of its own.
+// It calls catalog, store and backup, whose locks come after all of the core's. It has none of its own.
 package durable
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/clock"
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
+	"github.com/leveret-mq/leveret/internal/storage/backup"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 	"github.com/leveret-mq/leveret/internal/storage/store"
 	"github.com/leveret-mq/leveret/internal/storage/vfs"
@@ -33,6 +34,7 @@ type Catalog interface {
 	Commit(*catalog.Change) error
 	IDs() *catalog.IDs
 	LoadAccess() (*catalog.Definitions, error)
+	backup.Catalog
 	Close() error
 }
 

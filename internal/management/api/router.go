@@ -75,9 +75,9 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, path string) {
 }
 
 // budgeted returns a route's handler, which runs within the budget if the route only
-// reads. Health checks are small and must not wait, so they stay outside.
+// reads. Health checks are small and must not wait, and a backup has its own bounds, so they stay outside.
 func (s *server) budgeted(rt *route) handler {
-	if rt.method != http.MethodGet || rt.segments[0] == "health" || rt.segments[0] == "aliveness-test" {
+	if rt.method != http.MethodGet || slices.Contains([]string{"health", "healthchecks", "aliveness-test", "backup"}, rt.segments[0]) {
 		return rt.handle
 	}
 	return func(r *request) error {

@@ -10,6 +10,7 @@ func (s *server) addRoutes() {
 	s.addTopologyRoutes()
 	s.addClientRoutes()
 	s.addDefinitionRoutes()
+	s.route("GET /api/backup", administrator, s.backup)
 }
 
 func (s *server) addClusterRoutes() {

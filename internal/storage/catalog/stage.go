@@ -19,8 +19,11 @@ const (
 
 // Export returns a copy of the catalog for [Stage]. It verifies as much as
 // [Open] does, so that damage does not spread to another node.
-func (c *Catalog) Export() ([]byte, error) {
-	r, err := c.readVerified()
+func (c *Catalog) Export() ([]byte, error) { return c.ExportWith(func() {}) }
+
+// ExportWith is Export that calls atThatMoment while the catalog is as the copy has it.
+func (c *Catalog) ExportWith(atThatMoment func()) ([]byte, error) {
+	r, err := c.readVerified(atThatMoment)
 	if err != nil {
 		return nil, err
 	}
@@ -29,9 +32,10 @@ func (c *Catalog) Export() ([]byte, error) {
 	return le.AppendUint32(b, crc32.Checksum(b, castagnoli)), nil
 }
 
-func (c *Catalog) readVerified() (*reading, error) {
+func (c *Catalog) readVerified(first func()) (*reading, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	first()
 	if c.failed != nil {
 		return nil, c.failed
 	}

@@ -72,9 +72,7 @@ func (k *keeper) compactSegments() error {
 // The shorter it is, the smaller the gain that is worth rewriting a segment for.
 func (k *keeper) segmentsToCompact() (due []*segment, short bool) {
 	options := &k.store.options
-	room, err := k.store.Room()
-	// The margin lets publishers go on for a while once their alarm has cleared.
-	short = err == nil && options.LowSpace > 0 && room < options.LowSpace+options.LowSpace/4
+	room, short := k.roomIsShort()
 	if !short {
 		for s := range k.toCompact {
 			// A segment that is being drained gets time to empty by itself.
@@ -96,6 +94,13 @@ func (k *keeper) segmentsToCompact() (due []*segment, short bool) {
 		}
 	}
 	return due, true
+}
+
+// roomIsShort has a margin, which lets publishers go on for a while once their alarm has cleared.
+func (k *keeper) roomIsShort() (room int64, short bool) {
+	lowSpace := k.store.options.LowSpace
+	room, err := k.store.Room()
+	return room, err == nil && lowSpace > 0 && room < lowSpace+lowSpace/4
 }
 
 // compactionQuota returns about how many live bytes one round may copy. It is

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"strconv"
 
 	"github.com/leveret-mq/leveret/internal/storage/format"
 	"github.com/leveret-mq/leveret/internal/storage/vfs"
@@ -16,18 +15,15 @@ type Detachment struct {
 	// Done says that the store is a single node's already.
 	Done bool
 
-	disk     vfs.FS
+	journalDraft
 	listings []format.Listing
-	retired  uint64
-	header   format.Header // of the file that is being filled
-	file     []byte
 }
 
 // BeginDetachment changes nothing.
 func BeginDetachment(disk vfs.FS) (*Detachment, error) {
 	manifest := format.NewManifest(disk)
 	listings, err := manifest.Load()
-	d := &Detachment{disk: disk, listings: listings, retired: manifest.Retired()}
+	d := &Detachment{journalDraft: newJournalDraft(disk, manifest.Retired()), listings: listings}
 	if err == nil {
 		d.After = manifest.Progress().Retired
 		d.Done = d.After == 0
@@ -35,45 +31,12 @@ func BeginDetachment(disk vfs.FS) (*Detachment, error) {
 	if format.IsDamage(err) {
 		err = nil
 	}
-	d.header = format.NewHeader(format.KindJournal, d.retired+1)
-	d.file = d.header.Append(nil)
 	return d, errors.Join(err, manifest.Close())
-}
-
-// Add takes the records of the next batch.
-func (d *Detachment) Add(records []byte) error {
-	const fileSize = 4 << 20
-	if len(d.file) >= fileSize {
-		if err := d.writeFile(); err != nil {
-			return err
-		}
-		end := int64(len(d.file))
-		d.header = format.NewHeader(format.KindJournal, d.header.ID+1)
-		d.header.End = end
-		d.file = d.header.Append(d.file[:0])
-	}
-	start := len(d.file)
-	d.file = format.AppendBatchMark(d.file)
-	for record, ok := format.SplitRecord(records); ok; record, ok = format.SplitRecord(records) {
-		if record.Type != format.RecordDelivered {
-			d.file = append(d.file, records[:record.Size]...)
-		}
-		records = records[record.Size:]
-	}
-	format.FinishBatch(d.file[start:], int64(start), d.header.Seed)
-	return nil
-}
-
-func (d *Detachment) writeFile() error {
-	if err := format.MakeDirs(d.disk); err != nil {
-		return err
-	}
-	return vfs.Install(d.disk, format.JournalDir+"/"+strconv.FormatUint(d.header.ID-d.retired, 10), d.file)
 }
 
 // Finish completes the journal, and then takes the raft log's index out of the manifest.
 func (d *Detachment) Finish() error {
-	if err := errors.Join(d.writeFile(), format.InstallHead(d.disk)); err != nil || d.After == 0 {
+	if err := d.finish(); err != nil || d.After == 0 {
 		return err
 	}
 	return format.InstallManifest(d.disk, d.listings, d.retired, false)

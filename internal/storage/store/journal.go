@@ -64,6 +64,7 @@ type journal struct {
 	idleTimer   *time.Timer // wakes the writer when nobody else does
 	idleArmed   bool
 	replication *replication // nil on a single node
+	tail        []byte       // a copy of the latest records, or nil; see [Backup]
 	err         error        // once set, nothing more is appended or committed
 }
 
@@ -237,6 +238,15 @@ func (j *journal) makeRoom(size int) {
 	}
 }
 
+// closeGeneration has the keeper's next round retire all that is in the journal now.
+func (j *journal) closeGeneration() {
+	if j.size > format.HeaderSize { // an empty one has no file, and a start would take that for a loss
+		j.generation++
+		j.size = format.HeaderSize
+	}
+	j.retiring = j.generation - 1
+}
+
 // batchFor returns the batch that is to take a record of up to that size.
 func (j *journal) batchFor(size int) *batch {
 	j.makeRoom(size)
@@ -274,6 +284,9 @@ func (j *journal) takeBuffer() []byte {
 // advance moves the end of the journal past what was just added to b.
 func (j *journal) advance(b *batch) {
 	size := b.offset + int64(len(b.data))
+	if j.tail != nil {
+		j.tail = append(j.tail, b.data[j.size-b.offset:]...)
+	}
 	j.appended += Position(size - j.size)
 	j.size = size
 	b.end = j.appended

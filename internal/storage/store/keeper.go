@@ -21,12 +21,13 @@ type keeper struct {
 	store *Store
 	wake  chan struct{}
 	timer *time.Timer
-	// errands are run between rounds, and while a round waits for a commit; see [Replica.errand].
+	// errands are run between rounds, and while a round waits for a commit; see [Store.errand].
 	errands chan func()
 
-	memoryUsed   atomic.Int64  // by all pages, against the budget
-	retiredIndex atomic.Uint64 // of a replica's manifest; see [format.Progress]
-	pins         atomic.Int32  // snapshots that are keeping the segments
+	memoryUsed   atomic.Int64           // by all pages, against the budget
+	retiredIndex atomic.Uint64          // of a replica's manifest; see [format.Progress]
+	pins         atomic.Int32           // snapshots that are keeping the segments
+	backup       atomic.Pointer[Backup] // the one that is being taken, or nil
 
 	mu            sync.Mutex
 	logs          map[*QueueLog]struct{} // all that are not dropped
@@ -81,7 +82,7 @@ func (k *keeper) run() {
 		waiters := k.takeRoundWaiters()
 		err := k.round(k.store.journal.generationToRetire(), false)
 		for _, w := range waiters {
-			w(err)
+			w(cmp.Or(err, k.store.Err()))
 		}
 		if vfs.IsFinal(err) {
 			k.store.Fail(err)
@@ -98,25 +99,36 @@ func (k *keeper) run() {
 }
 
 // AwaitRound returns once the manifest shows all that was done to the logs before the call.
-func (s *Store) AwaitRound() error { return s.afterRound(nil, func() error { return nil }) }
+func (s *Store) AwaitRound() error { return s.awaitRound(nil) }
 
-// afterRound is AwaitRound that then runs work on the keeper's goroutine, unless the round failed. At the timeout it only stops waiting.
-func (s *Store) afterRound(timeout <-chan time.Time, work func() error) error {
-	k, done := s.keeper, make(chan error, 1)
-	k.mu.Lock()
-	k.roundWaiters = append(k.roundWaiters, func(err error) {
-		if err = cmp.Or(err, s.Err()); err == nil {
-			err = work()
-		}
-		done <- err
-	})
-	k.mu.Unlock()
-	k.runNow()
+func (s *Store) awaitRound(timeout <-chan time.Time) error {
+	done := make(chan error, 1)
+	s.keeper.callAfterRound(func(err error) { done <- err })
 	select {
 	case err := <-done:
 		return err
 	case <-timeout:
 		return ErrCancelled
+	case <-s.closing:
+		return ErrClosed
+	}
+}
+
+// callAfterRound asks for a round, and has the keeper's goroutine call f with its result.
+func (k *keeper) callAfterRound(f func(error)) {
+	k.mu.Lock()
+	k.roundWaiters = append(k.roundWaiters, f)
+	k.mu.Unlock()
+	k.runNow()
+}
+
+// errand runs work on the keeper's goroutine, and needs no commit for that. The
+// member that asks for a snapshot may be the one without which nothing can be committed.
+func (s *Store) errand(work func() error) error {
+	done := make(chan error, 1)
+	select {
+	case s.keeper.errands <- func() { done <- cmp.Or(work(), s.Err()) }:
+		return <-done
 	case <-s.closing:
 		return ErrClosed
 	}

@@ -87,15 +87,6 @@ func (j *journal) raiseNextSeq(seq uint64) uint64 {
 	return j.replication.nextSeq
 }
 
-// endGeneration has the keeper retire all that is in the journal now.
-func (j *journal) endGeneration() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.retiring = j.generation
-	j.generation++
-	j.size = format.HeaderSize
-}
-
 // progress returns what the manifest shows once the generations up to the given one are retired.
 func (j *journal) progress(before format.Progress, retired uint64) format.Progress {
 	j.mu.Lock()

@@ -152,7 +152,7 @@ func (k *keeper) updateManifest(retire uint64, cleanStop bool) error {
 func (k *keeper) removeEmptySegments(mayBeListed func(*segment) bool) {
 	var kept []*segment
 	for _, s := range k.emptySegments {
-		if s.durable && (mayBeListed(s) || k.pins.Load() > 0) {
+		if s.durable && (mayBeListed(s) || k.pins.Load() > 0 || k.keptForBackup(s)) {
 			kept = append(kept, s)
 			continue
 		}

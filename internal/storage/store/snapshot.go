@@ -2,13 +2,9 @@ package store
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"io"
-	"io/fs"
 	"maps"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/storage/format"
@@ -23,18 +19,6 @@ type Snapshot struct {
 	Release  func()
 }
 
-// errand runs work on the keeper's goroutine, and needs no commit for that. The
-// member that asks for a snapshot may be the one without which nothing can be committed.
-func (r *Replica) errand(work func() error) error {
-	done := make(chan error, 1)
-	select {
-	case r.keeper.errands <- func() { done <- cmp.Or(work(), r.Err()) }:
-		return <-done
-	case <-r.closing:
-		return ErrClosed
-	}
-}
-
 // Segments returns the ids of the segments that are in use, oldest first. A
 // segment never changes, so most of a snapshot can be copied before it is taken.
 func (r *Replica) Segments() (ids []uint64, err error) {
@@ -47,12 +31,7 @@ func (r *Replica) Segments() (ids []uint64, err error) {
 
 // noteSizes is an errand. A file that is cut between two records passes its checksums, and only its size shows that.
 func (r *Replica) noteSizes() map[uint64]int64 {
-	sizes := map[uint64]int64{}
-	for id, s := range r.keeper.segments {
-		if s.durable {
-			sizes[id] = s.size
-		}
-	}
+	sizes := r.keeper.durableSizes()
 	r.sizes.Store(&sizes)
 	return sizes
 }
@@ -64,9 +43,11 @@ const freshnessWait = 500 * time.Millisecond
 // soon. Otherwise it is of the manifest as it stands, and the raft log still has the rest.
 func (r *Replica) Snapshot() (*Snapshot, error) {
 	r.applying.Lock()
-	r.journal.endGeneration()
+	r.journal.mu.Lock()
+	r.journal.closeGeneration()
+	r.journal.mu.Unlock()
 	r.applying.Unlock()
-	_ = r.afterRound(time.After(freshnessWait), func() error { return nil })
+	_ = r.awaitRound(time.After(freshnessWait))
 	k, s := r.keeper, new(Snapshot)
 	err := r.errand(func() (err error) {
 		r.noteSizes()
@@ -107,67 +88,8 @@ func ListingsOf(manifest []byte, path string) ([]format.Listing, error) {
 	return format.ParseManifest(manifest, h, path)
 }
 
-// CopySegment writes a segment that Segments or Snapshot has named to w, unless it has been removed. It returns an error
-// if any message that is left in it is damaged, so that damage does not spread.
+// CopySegment writes a segment that Segments or Snapshot has named to w, unless it has been removed.
 func (r *Replica) CopySegment(id uint64, w io.Writer) (found bool, err error) {
-	f, err := r.disk.Open(format.SegmentName(id))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, r.checkLive(id)
-	} else if err != nil {
-		return false, err
-	}
-	defer func() { _ = f.Close() }() // nothing was written to it
-	size, err := f.Size()
-	if err != nil {
-		return false, err
-	}
-	intact, err := format.CheckSegment(io.TeeReader(io.NewSectionReader(f, 0, size), w))
-	if errors.Is(err, syscall.EIO) || err == nil && (!intact || size < (*r.sizes.Load())[id]) {
-		err = errors.Join(err, r.checkLive(id))
-	}
-	return true, err
-}
-
-// checkLive reads the header of a segment, which a start needs, and every page that is in it. The rest of the file does not matter.
-func (r *Replica) checkLive(id uint64) error {
-	return r.errand(func() error {
-		s := r.keeper.segments[id]
-		if s == nil {
-			return nil
-		}
-		if err := r.checkHeader(s); err != nil {
-			return err
-		}
-		for _, e := range s.extents {
-			if err := e.check(); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func (r *Replica) checkHeader(s *segment) error {
-	f, _, err := format.Open(r.disk, s.name, format.KindSegment)
-	if err == nil {
-		return f.Close()
-	}
-	if format.IsDamage(err) {
-		r.damaged.CompareAndSwap(nil, &err)
-	}
-	return err
-}
-
-func (e *extent) check() error {
-	p := e.page
-	if p == nil {
-		return nil
-	}
-	p.lane.log.Lock()
-	defer p.lane.log.Unlock()
-	if p.extent != e {
-		return nil
-	}
-	p.evict() // or memory would stand in for the file
-	return p.load()
+	_, found, err = r.copySegment(id, (*r.sizes.Load())[id], w)
+	return found, err
 }

@@ -54,3 +54,14 @@ func (o *owner) makeDir(dir, name string) error {
 	}
 	return errors.Join(err, root.Close())
 }
+
+// ActForOwner is for root, when it fills an empty directory that is another user's.
+// The named file, and all that is made from now on, become that user's.
+func (d *Disk) ActForOwner(made string) error {
+	o := fileOwner(d.root)
+	if os.Geteuid() != 0 || o.uid == 0 {
+		return nil
+	}
+	d.owner = &o
+	return d.Touch(made)
+}

@@ -52,9 +52,9 @@ type Server struct {
 	// Addr is the AMQP listener's host and port, and URL signs in there as guest.
 	Addr, URL string
 
-	t      testing.TB
-	cmd    *exec.Cmd
-	native <-chan string
+	t     testing.TB
+	cmd   *exec.Cmd
+	addrs map[string]chan string // of the first listener of each protocol
 }
 
 // Serve starts the broker and returns once it listens. Its log goes to the test's.
@@ -73,31 +73,38 @@ func Start(t testing.TB, cmd *exec.Cmd) *Server {
 	check.OK(t, err)
 	check.OK(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // killed by now, or already waited for
-	amqp, native := watchForAddrs(stdout)
-	addr := check.Receive(t, amqp)
-	return &Server{Addr: addr, URL: "amqp://guest:guest@" + addr + "/", t: t, cmd: cmd, native: native}
+	addrs := watchForAddrs(stdout)
+	addr := check.Receive(t, addrs["amqp"])
+	return &Server{Addr: addr, URL: "amqp://guest:guest@" + addr + "/", t: t, cmd: cmd, addrs: addrs}
 }
 
-func watchForAddrs(stdout io.Reader) (amqp, native chan string) {
-	amqp, native = make(chan string, 1), make(chan string, 1)
+func watchForAddrs(stdout io.Reader) map[string]chan string {
+	addrs := map[string]chan string{"amqp": make(chan string, 1), "native": make(chan string, 1), "http": make(chan string, 1)}
 	go func() {
-		defer close(amqp)
-		defer close(native)
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
-			if addr, ok := strings.CutPrefix(lines.Text(), "amqp listening on "); ok {
-				amqp <- addr
-			} else if addr, ok := strings.CutPrefix(lines.Text(), "native listening on "); ok {
-				native <- addr
+			protocol, addr, _ := strings.Cut(lines.Text(), " listening on ")
+			select {
+			case addrs[protocol] <- addr:
+			default:
 			}
 		}
+		for _, c := range addrs {
+			close(c)
+		}
 	}()
-	return amqp, native
+	return addrs
 }
 
 // AwaitNative returns the native listener's host and port, once.
 func (s *Server) AwaitNative() string {
 	s.t.Helper()
-	return check.Receive(s.t, s.native)
+	return check.Receive(s.t, s.addrs["native"])
+}
+
+// AwaitHTTP is AwaitNative for HTTP.
+func (s *Server) AwaitHTTP() string {
+	s.t.Helper()
+	return check.Receive(s.t, s.addrs["http"])
 }
 
 // Dial connects a client.

@@ -1,0 +1,35 @@
+package cli_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/leveret-mq/leveret/internal/testkit/check"
+)
+
+func TestBackupAndRestore(t *testing.T) {
+	t.Parallel()
+	s, files := open(t), t.TempDir()
+	c := s.dial()
+	c.Queue("orders", nil)
+	c.Fill("orders", "first second")
+	file, dir := filepath.Join(files, "monday.tar"), filepath.Join(t.TempDir(), "new", "data")
+	s.run("backup", file).says("backed up")
+	s.fails("backup -u guest --password wrong", file).says("was refused")
+	s.fails("backup", files).says("is not a file")
+	left, err := os.ReadDir(files)
+	check.OK(t, err)
+	check.Equal(t, len(left), 1)
+
+	s.run("restore", file, "--data-dir", dir).says("restored 1 queue with 2 messages")
+	s.run("check --data-dir", dir).says("no damage: 1 queue, 2 messages")
+	s.fails("restore", file, "--data-dir", files).says("is not empty", "monday.tar")
+
+	c.Fill("orders", "third")
+	piped, dir := s.run("backup -").stdout, t.TempDir()
+	s.reading(piped[:len(piped)/2]).fails("restore - --data-dir", dir).says("cut short")
+	s.reading(piped).run("restore - --data-dir", dir).says("3 messages")
+	restored, _ := openOn(t, dir)
+	check.Equal(t, restored.dial().Depth("orders"), 3)
+}
