@@ -4,6 +4,9 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /image/usr/bin/leveret ./cmd/leveret \
+ && install -d /image/usr/share/doc/leveret \
+ && CGO_ENABLED=0 go run ./packaging -notices /image/usr/share/doc/leveret \
+ && install -D -m 0644 /usr/share/doc/ca-certificates/copyright /image/usr/share/doc/ca-certificates/copyright \
  && install -d -m 1777 /image/tmp \
  && install -d -m 0700 -o 65532 -g 65532 /image/var/lib/leveret \
  && install -D -m 0644 /etc/ssl/certs/ca-certificates.crt /image/etc/ssl/certs/ca-certificates.crt
