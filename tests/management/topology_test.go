@@ -30,6 +30,7 @@ func TestQueueIsDeclaredPurgedAndDeleted(t *testing.T) {
 	c.Fill("q", "a bb ccc")
 	c.Hold(c.Channel, "q")
 	o.shows(q, `{"messages":3,"messages_ready":2,"messages_unacknowledged":1,"message_bytes_ready":5,"message_stats":{"publish":3,"get":1,"deliver_get":1,"ack":0}}`)
+	o.shows(q, `{"message_bytes":6,"message_bytes_unacknowledged":1,"message_bytes_ram":6,"messages_ready_ram":2,"consumer_capacity":0}`)
 	o.answers(400, "DELETE "+q+"?if-empty=true", "", "not empty")
 	o.delete(q + "/contents")
 	o.shows(q, `{"messages":1,"messages_ready":0}`)

@@ -8,7 +8,7 @@ import "sync"
 // An Event is something that is counted.
 type Event uint8
 
-// What happens to messages.
+// What happens to messages. The values are stored in the history.
 const (
 	Published Event = iota // taken by a queue, or sent by a channel or to an exchange
 	Routed                 // a copy that a queue took, counted where it was published
@@ -40,17 +40,25 @@ const (
 	QueueDeleted
 )
 
-// window is in milliseconds. A rate covers the present window and the one before.
-const window = 2500
+// A rate covers the last two windows that have ended. That is always 5 seconds, RabbitMQ's
+// interval, so a burst every 5 seconds gives a steady rate wherever in a window it falls.
+const (
+	window      = 2500 // milliseconds
+	rateWindows = 2
+)
 
-type counts [events]uint64
+// Counts are a number for each Event.
+type Counts [events]uint64
+
+// A mark is the low bits of the totals at some time, which are enough for the difference over a few seconds.
+type mark [events]uint32
 
 // A Meter counts each event. Its zero value is ready. Times are the broker's, in milliseconds.
 type Meter struct {
-	total      counts
-	atStart    counts // the total when the present window began
-	atPrevious counts // the total when the window before it began
-	start      int64  // of the present window; a multiple of its length
+	total Counts
+	marks [rateWindows + 1]mark // at the start of the present window, and of those before it
+	start int64                 // of the present window; a multiple of its length
+	last  int64                 // when it last counted
 }
 
 // Add counts n events.
@@ -59,6 +67,7 @@ func (m *Meter) Add(e Event, n int, now int64) {
 		m.roll(now)
 	}
 	m.total[e] += uint64(n)
+	m.last = now
 }
 
 // roll moves on to the window that now is in.
@@ -67,12 +76,14 @@ func (m *Meter) roll(now int64) {
 	if start <= m.start {
 		return
 	}
-	if start == m.start+window {
-		m.atPrevious = m.atStart
-	} else { // a whole window has passed with no event
-		m.atPrevious = m.total
+	passed := int(min((start-m.start)/window, int64(len(m.marks))))
+	copy(m.marks[passed:], m.marks[:])
+	for i := range passed {
+		for e, total := range m.total {
+			m.marks[i][e] = uint32(total)
+		}
 	}
-	m.atStart, m.start = m.total, start
+	m.start = start
 }
 
 // Absorb adds all that another meter has counted. other may be nil.
@@ -84,12 +95,29 @@ func (m *Meter) Absorb(other *Meter, now int64) {
 	other.roll(now)
 	for e := range events {
 		m.total[e] += other.total[e]
-		m.atStart[e] += other.atStart[e]
-		m.atPrevious[e] += other.atPrevious[e]
+		for i := range m.marks {
+			m.marks[i][e] += other.marks[i][e]
+		}
 	}
 }
 
-// A Figure is a count since the broker started, and its rate per second over the last few.
+// Totals returns the counts since the broker started. m may be nil.
+func (m *Meter) Totals() Counts {
+	if m == nil {
+		return Counts{}
+	}
+	return m.total
+}
+
+// Last returns when m last counted, or 0. m may be nil.
+func (m *Meter) Last() int64 {
+	if m == nil {
+		return 0
+	}
+	return m.last
+}
+
+// A Figure is a count since the broker started, and its recent rate per second.
 type Figure struct {
 	Total uint64
 	Rate  float64
@@ -104,9 +132,9 @@ func (m *Meter) Read(now int64) (r Reading) {
 		return r
 	}
 	m.roll(now)
-	seconds := float64(max(now-m.start, 0)+window) / 1000
+	const seconds = rateWindows * window / 1000.0
 	for e := range events {
-		r[e] = Figure{m.total[e], float64(m.total[e]-m.atPrevious[e]) / seconds}
+		r[e] = Figure{m.total[e], float64(m.marks[0][e]-m.marks[rateWindows][e]) / seconds}
 	}
 	return r
 }

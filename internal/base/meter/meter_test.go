@@ -14,13 +14,39 @@ func TestRateFollowsRecentEventsAndTotalKeepsAll(t *testing.T) {
 		want Figure
 	}{
 		{10_000, Figure{3000, 300}},
-		{11_250, Figure{3000, 200}},
-		{12_500, Figure{3000, 0}},
+		{12_499, Figure{3000, 300}},
+		{12_500, Figure{3000, 150}},
+		{15_000, Figure{3000, 0}},
 		{60_000, Figure{3000, 0}},
 	} {
 		if got := m.Read(epoch + c.at)[Acked]; got != c.want {
 			t.Errorf("after %d ms: %+v, want %+v", c.at, got, c.want)
 		}
+	}
+}
+
+func TestABurstEveryFiveSecondsGivesASteadyRate(t *testing.T) {
+	for _, phase := range []int64{0, 700, 2480, 4990} { // the last two straddle a window's end
+		var m Meter
+		for ms := int64(0); ms < 60_000; ms++ {
+			if ms >= phase && (ms-phase)%5000 < 50 {
+				m.Add(Published, 1, epoch+ms)
+			}
+			if ms >= 10_000 && ms%37 == 0 {
+				if rate := m.Read(epoch + ms)[Published].Rate; rate != 10 {
+					t.Fatalf("with bursts from %d ms on, the rate at %d ms is %v, want 10", phase, ms, rate)
+				}
+			}
+		}
+	}
+}
+
+func TestRateHoldsWhereTheTotalPassesFourBillion(t *testing.T) {
+	var m Meter
+	m.total[Acked] = 1<<32 - 20
+	m.Add(Acked, 50, epoch)
+	if got, want := m.Read(epoch + window)[Acked], (Figure{1<<32 + 30, 10}); got != want {
+		t.Errorf("%+v, want %+v", got, want)
 	}
 }
 
@@ -32,7 +58,7 @@ func TestAbsorbingKeepsOldEventsOutOfTheRate(t *testing.T) {
 	sum.Absorb(&old, now)
 	sum.Absorb(&fresh, now)
 	sum.Absorb(nil, now)
-	if got, want := sum.Read(now)[Published], (Figure{1050, 20}); got != want {
+	if got, want := sum.Read(now)[Published], (Figure{1050, 10}); got != want {
 		t.Errorf("%+v, want %+v", got, want)
 	}
 }

@@ -49,6 +49,7 @@ type Queue struct {
 	lastUse           int64
 	deserted, emptied int64 // see [Stats]
 	meter             *meter.Meter
+	utilisation       utilisation
 
 	outbox    outbox
 	postponed []postponed
@@ -99,6 +100,9 @@ func (q *Queue) unlock() {
 	q.fx = nil
 	for _, c := range fx.flush[q.firstFlush:] {
 		c.awaitsFlush = false
+	}
+	if heldUp := q.heldUp(); heldUp != q.utilisation.heldUp {
+		q.utilisation.set(heldUp, fx.Now())
 	}
 	lostLastMessage := q.log.Len() == 0 && q.lenBefore > 0
 	if q.rules.Watched && q.consumers.count == 0 && (q.lostConsumer || lostLastMessage) {

@@ -63,6 +63,9 @@ func (q *Queue) Details() QueueDetails {
 	return d
 }
 
+// Gauges returns the figures that only monitors read, which cost more than the details.
+func (q *Queue) Gauges() queue.Gauges { return q.messages.Gauges(q.vhost.env.Clock) }
+
 // Stats returns the queue's counts, which cost less than its details.
 func (q *Queue) Stats() queue.Stats { return q.messages.Stats() }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -23,6 +24,22 @@ func newAutoDeleteState(l topology.Life) schema.AutoDeleteState {
 // instant is a time as the API shows it.
 func instant(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }
 
+func newQueueGauges(g queue.Gauges) schema.QueueGauges {
+	row := schema.QueueGauges{
+		Bytes: g.All.Bytes, UnackedBytes: g.Unacked.Bytes, PersistentBytes: g.Persistent.Bytes, RAMBytes: g.InMemory.Bytes,
+		PagedOutBytes: g.PagedOut.Bytes, DeadLetterBytes: g.DeadLetters.Bytes,
+		Persistent: g.Persistent.Messages, RAM: g.InMemory.Messages, ReadyRAM: g.ReadyInMemory, UnackedRAM: g.UnackedInMemory,
+		PagedOut: g.PagedOut.Messages, Memory: g.Memory, Capacity: g.Utilisation, Utilisation: g.Utilisation, IdleSince: instant(g.IdleSince),
+	}
+	if g.HasHeadTimestamp {
+		row.HeadTimestamp = new(g.HeadTimestamp)
+	}
+	if g.HasOldest {
+		row.OldestAge = new(g.OldestAge.Milliseconds())
+	}
+	return row
+}
+
 func (s *server) describeQueue(q *topology.Queue, on replicas) schema.Queue {
 	d := q.Details()
 	row := schema.Queue{
@@ -31,7 +48,7 @@ func (s *server) describeQueue(q *topology.Queue, on replicas) schema.Queue {
 		HeldSince: instant(d.HeldSince), HasToken: d.HasToken, AutoDeleteState: newAutoDeleteState(q.Life()),
 		Policy: d.Governance.Policy, OperatorPolicy: d.Governance.OperatorPolicy, Effective: d.Governance.Definition,
 		Consumers: d.Consumers, Depths: newDepths(d.Messages, d.Ready, d.Delayed), ReadyBytes: d.ReadyBytes, PushOnly: d.PushOnly, PullOnly: d.PullOnly,
-		DeadLetters: d.DeadLetters, Dropped: d.Dropped.ByName(), Damage: damageText(d.Damage),
+		DeadLetters: d.DeadLetters, Dropped: d.Dropped.ByName(), Damage: damageText(d.Damage), QueueGauges: newQueueGauges(q.Gauges()),
 	}
 	declared := spec.DeclaredQueue{Queue: d.Spec, Lifecycle: d.Lifecycle}
 	if q.Rules().Quorum || s.broker.Cluster != nil && declared.Stored() { // RabbitMQ has these of any quorum queue

@@ -39,12 +39,37 @@ type Queue struct {
 
 	Consumers int `json:"consumers"`
 	Depths
+	QueueGauges
 	ReadyBytes   int64             `json:"message_bytes_ready"`
 	PushOnly     int               `json:"messages_ready_push_only"`
 	PullOnly     int               `json:"messages_ready_pull_only"`
 	DeadLetters  int               `json:"messages_dlx,omitempty"`
 	Dropped      map[string]uint64 `json:"messages_dropped,omitempty"`
 	MessageStats *MessageStats     `json:"message_stats,omitempty"`
+}
+
+// QueueGauges are the figures of a queue that monitors read. Bytes are of bodies, but for Memory.
+type QueueGauges struct {
+	Bytes           int64 `json:"message_bytes"`
+	UnackedBytes    int64 `json:"message_bytes_unacknowledged"`
+	PersistentBytes int64 `json:"message_bytes_persistent"`
+	RAMBytes        int64 `json:"message_bytes_ram"`
+	PagedOutBytes   int64 `json:"message_bytes_paged_out"`
+	DeadLetterBytes int64 `json:"message_bytes_dlx,omitempty"`
+	Persistent      int   `json:"messages_persistent"`
+	RAM             int   `json:"messages_ram"`
+	ReadyRAM        int   `json:"messages_ready_ram"`
+	UnackedRAM      int   `json:"messages_unacknowledged_ram"`
+	PagedOut        int   `json:"messages_paged_out"`
+	Memory          int64 `json:"memory"`
+
+	// RabbitMQ has two names for this.
+	Capacity    float64 `json:"consumer_capacity"`
+	Utilisation float64 `json:"consumer_utilisation"`
+
+	HeadTimestamp *int64    `json:"head_message_timestamp"`
+	OldestAge     *int64    `json:"oldest_message_age"` // milliseconds
+	IdleSince     time.Time `json:"idle_since,omitzero"`
 }
 
 // QueueDetails are the answer about one queue.
