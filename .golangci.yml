@@ -62,7 +62,7 @@ linters:
           <<: *only-these
           allow: [*base, *vfs]
 
-        # shutdown, auth, route, members < spec < durable, queue < events, alarm < topology < session < admin < broker
+        # shutdown, auth, route, members, history < spec < durable, queue < events, alarm < topology < session < admin < broker
         core:
           files: ["${base-path}/internal/core/**", "!$test"]
           <<: *only-these
@@ -109,6 +109,10 @@ linters:
             - *store
             - *backup
             - &shutdown github.com/leveret-mq/leveret/internal/core/shutdown
+        core/history:
+          files: ["${base-path}/internal/core/history/**", "!$test"]
+          <<: *only-these
+          allow: [*base, *vfs]
         core/queue:
           files: ["${base-path}/internal/core/queue/**", "!$test"]
           <<: *only-these
@@ -116,6 +120,7 @@ linters:
             - *base
             - *store
             - &spec github.com/leveret-mq/leveret/internal/core/spec
+            - &history github.com/leveret-mq/leveret/internal/core/history
         core/events and alarm:
           files: ["${base-path}/internal/core/{events,alarm}/**", "!$test"]
           <<: *only-these
@@ -136,6 +141,7 @@ linters:
             - *route
             - *spec
             - *durable
+            - *history
             - &queue github.com/leveret-mq/leveret/internal/core/queue
             - &events github.com/leveret-mq/leveret/internal/core/events
             - &alarm github.com/leveret-mq/leveret/internal/core/alarm

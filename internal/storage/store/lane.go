@@ -36,6 +36,8 @@ type Lane struct {
 	timesOf       uint64 // the message whose times were last asked for
 	times         Times
 	windowDoubled uint8 // see window.go
+
+	oldest *Stamps // the last that were read from disk; see census.go
 }
 
 // An Item is a message in a lane.
