@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
@@ -13,8 +15,10 @@ import (
 )
 
 type events struct {
-	Name   string `arg:"" optional:"" help:"Only those of the queue, exchange, virtual host or member with this name."`
-	Kind   string `placeholder:"KIND" help:"Only those of a queue, exchange, vhost, broker or member."`
+	Name   string `arg:"" optional:"" help:"Only those of the queue, exchange, virtual host, member, user or policy with this name."`
+	Kind   string `placeholder:"KIND" help:"Only those of one kind, such as queue, exchange, vhost, member, user, permission or policy."`
+	Audit  bool   `env:"-" help:"Only the audit trail: who changed users, rights and settings, and who purged, moved or deleted."`
+	By     string `placeholder:"USER" env:"-" help:"Only what this user did."`
 	Search string `placeholder:"TEXT" help:"Only those whose name holds this, in either case."`
 	Count  uint   `short:"n" default:"50" placeholder:"N" help:"How many of the latest to show, or 0 for all that are kept (${default})."`
 	Follow bool   `short:"f" help:"Go on to show new ones as they come."`
@@ -23,19 +27,20 @@ type events struct {
 
 func (*events) Help() string {
 	return `Prints a line for each event, oldest first: what was created, parked, claimed, taken over or deleted, and why.
-In a cluster they also tell which member was elected, went offline or came back.
+In a cluster they also tell which member was elected, went offline or came back. The audit trail is among them.
 
 Examples:
   leveret events orders
   leveret events --vhost shop --kind queue --search reply --count 200
+  leveret events --audit --by ann
   leveret events --follow --json`
 }
 
 const followPause = 250 * time.Millisecond
 
 func (c *events) Run(r *remote) error {
-	e := at("events")
-	for name, value := range map[string]string{"vhost": r.VHost, "kind": c.Kind, "name": c.Name, "search": c.Search, "limit": fmt.Sprint(c.Count)} {
+	e := at("events").when(c.Audit, "audit")
+	for name, value := range map[string]string{"vhost": r.VHost, "kind": c.Kind, "name": c.Name, "search": c.Search, "user": c.By, "limit": fmt.Sprint(c.Count)} {
 		e.query.Set(name, value)
 	}
 	for {
@@ -86,19 +91,46 @@ func (c *events) show(r *remote, from endpoint) (last uint64, err error) {
 
 // eventLine is a line and not a table's row, so that those which follow line up with it.
 func eventLine(e *schema.Event) string {
-	line := fmt.Sprintf("%s  %-10s  %s %s", e.Time.Local().Format(time.RFC3339), e.Action, e.Kind, fault.Quote(e.Name))
-	if e.Kind == spec.KindQueue || e.Kind == spec.KindExchange {
+	line := fmt.Sprintf("%s  %-10s  %s", e.Time.Local().Format(time.RFC3339), e.Action, e.Kind)
+	if e.Name != "" {
+		line += " " + fault.Quote(e.Name)
+	}
+	if e.VHost != "" && e.Kind != spec.KindVHost && e.Kind != spec.KindVHostLimits {
 		line += " in vhost " + fault.Quote(e.VHost)
 	}
 	if e.Messages > 0 {
 		line += ", with " + counted(e.Messages, "message")
 	}
-	line += ": " + e.Reason
-	switch {
-	case e.Connection != "":
-		line += fmt.Sprintf(" (user %s, %s)", fault.Quote(e.User), e.Connection)
-	case e.User != "":
-		line += fmt.Sprintf(" (user %s)", fault.Quote(e.User))
+	if e.Count > 1 {
+		line += fmt.Sprintf(", in %d requests since %s", e.Count, e.Since.Local().Format(time.RFC3339))
+	}
+	if why := whyOf(e); why != "" {
+		line += ": " + why
+	}
+	if who := whoOf(e); who != "" {
+		line += " (" + who + ")"
 	}
 	return line
+}
+
+// whyOf leaves out the reason that most audit records share, which says nothing.
+func whyOf(e *schema.Event) string {
+	if e.Details != "" || e.Rule == "request" {
+		return e.Details
+	}
+	return e.Reason
+}
+
+func whoOf(e *schema.Event) string {
+	var parts []string
+	if e.User != "" {
+		parts = append(parts, "user "+fault.Quote(e.User))
+	}
+	if from := cmp.Or(e.Connection, e.Address); from != "" {
+		parts = append(parts, from)
+	}
+	if e.Via != "" {
+		parts = append(parts, "via "+string(e.Via))
+	}
+	return strings.Join(parts, ", ")
 }

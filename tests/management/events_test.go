@@ -32,12 +32,12 @@ func TestEventsSayWhatHappenedWhyAndThroughWhom(t *testing.T) {
 	o.shows("events?name=orders", fmt.Sprintf(`[{"vhost":"/","kind":"queue","action":"deleted","rule":"unused","messages":2,"user":"guest",
 		"connection":"%s -> %s","reason":"it was auto-delete, and its last consumer went"},{"action":"created"}]`, c.Conn.LocalAddr(), c.Conn.RemoteAddr()))
 	o.shows("events?kind=vhost&name=shop", `[{"action":"created","user":"guest","connection":null}]`)
-	check.Equal(t, o.names("events?vhost=shop"), "Orders shop")
+	check.Equal(t, o.names("events?vhost=shop"), "Orders guest shop") // with its maker's permission
 	check.Equal(t, o.names("events?search=RDER"), "orders orders Orders")
 	latest := decode[[]struct{ ID uint64 }](t, o.answers(200, "GET events?limit=2", "").body)
 	check.Equal(t, len(latest), 2)
 	o.shows(fmt.Sprint("events?after=", latest[1].ID), `[{"action":"deleted"}]`)
-	check.Equal(t, o.names(fmt.Sprint("events?limit=2&before=", latest[1].ID)), "Orders shop")
+	check.Equal(t, o.names(fmt.Sprint("events?limit=2&before=", latest[1].ID)), "Orders guest")
 	for query, want := range map[string]string{"limit=-1": "limit must be", "after=x": "after must be", "kind=binding": "kind 'binding'"} {
 		o.answers(400, "GET events?"+query, "", want)
 	}

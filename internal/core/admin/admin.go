@@ -1,6 +1,6 @@
 // Package admin is what an operator does to a broker as a whole: users and their
 // permissions, virtual hosts coming and going, policies, quotas and parameters,
-// import and export. Every change is a plan: see plan.go. It also reports the
+// import and export. Every change is a plan: see plan.go, and audit.go for its records. It also reports the
 // broker's state, and has the two things that are done to a stopped broker's catalog.
 //
 // It calls session, topology, auth and the packages in [topology.Env].
@@ -17,12 +17,22 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
 
-// An Admin administers one broker.
+// An Admin administers one broker. The audit trail puts its changes down to one actor: see [Admin.By].
 type Admin struct {
+	*state
+	actor spec.Actor
+}
+
+// By returns the Admin through which an actor makes changes.
+func (a *Admin) By(actor spec.Actor) *Admin { return &Admin{a.state, actor} }
+
+// state is what the Admins of a broker share.
+type state struct {
 	env      *topology.Env
 	hosts    *topology.Hosts
 	sessions *session.Registry
@@ -31,6 +41,7 @@ type Admin struct {
 
 	changes            sync.Mutex // one plan at a time
 	guestIsProvisional bool       // under changes; see [FirstUser]
+	grants             grants     // under changes
 
 	mu      sync.RWMutex
 	globals map[string]json.RawMessage // under mu
@@ -38,10 +49,10 @@ type Admin struct {
 
 // Restore fills users, and the quotas of sessions, from the catalog's rows.
 func Restore(env *topology.Env, hosts *topology.Hosts, sessions *session.Registry, users *auth.Directory, d *catalog.Definitions) (*Admin, error) {
-	a := &Admin{
+	a := &Admin{state: &state{
 		env: env, hosts: hosts, sessions: sessions, users: users, started: time.Now(),
-		guestIsProvisional: d.ProvisionalGuest, globals: map[string]json.RawMessage{},
-	}
+		guestIsProvisional: d.ProvisionalGuest, globals: map[string]json.RawMessage{}, grants: grants{},
+	}}
 	access := accessOf(d)
 	for _, u := range access.Users {
 		users.Put(u.Name, u.Hash, u.Tags)

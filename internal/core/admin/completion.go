@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
 
@@ -43,6 +45,10 @@ func (c Completion) Rows(ids *catalog.IDs) (*catalog.Change, error) {
 		users = []catalog.User{guest.row()}
 		change.PutUser(guest.row())
 		change.SetProvisionalGuest(true)
+		events.Append(change, d, events.Event{
+			Action: events.Created, Kind: spec.KindUser, Name: guest.Name, Actor: spec.Actor{Via: spec.ViaRepair},
+			Details: describeUser(nil, &guest) + "; " + everyPermission,
+		})
 		for _, v := range d.VHosts {
 			change.PutPermission(permissionRow(guest.Name, v.ID, auth.Everything()))
 		}

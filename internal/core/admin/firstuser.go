@@ -71,13 +71,13 @@ func (a *Admin) SettleFirstUser(f FirstUser) error {
 	for _, v := range a.hosts.All() {
 		d.Permissions = append(d.Permissions, PermissionDefinition{u.Name, v.Name(), auth.Everything()})
 	}
-	return a.Define(d)
+	return a.By(spec.Actor{Via: spec.ViaStart}).Define(d)
 }
 
 // FinishImport follows the import of [FirstUser.ImportFollows]. A new directory keeps
 // guest only if the definitions had no users, not even ones that were skipped.
 func (a *Admin) FinishImport(hadUsers bool) error {
-	return a.run(func(p *plan) error {
+	return a.By(spec.Actor{Via: spec.ViaStart}).run(func(p *plan) error {
 		if hadUsers {
 			p.dropProvisionalGuest()
 		} else if a.guestIsProvisional {

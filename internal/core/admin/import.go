@@ -7,22 +7,14 @@ import (
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
-	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
 // ImportOptions change what Import does.
 type ImportOptions struct {
-	DryRun      bool        // change nothing
-	SkipRefused bool        // take the rest even if some definitions are refused
-	By          queue.Actor // who asks, for the log of events; may be nil
+	DryRun      bool // change nothing
+	SkipRefused bool // take the rest even if some definitions are refused
 }
-
-// An Operator is the [queue.Actor] of a user who has no connection.
-type Operator string
-
-// Names implements [queue.Actor].
-func (o Operator) Names() (connection, user string) { return "", string(o) }
 
 // A Refusal is a definition that cannot be taken.
 type Refusal struct {
@@ -40,23 +32,19 @@ var ErrRefused = errors.New("some definitions were refused, so none was taken")
 // A queue or an exchange that exists stays as it is; other things are replaced.
 func (a *Admin) Import(d *Definitions, options ImportOptions) (refusals []Refusal, err error) {
 	err = a.runPlan(options.DryRun, func(p *plan) error {
-		p.actor = options.By
 		refusals = p.putAll(d)
 		if !options.SkipRefused && slices.ContainsFunc(refusals, func(r Refusal) bool { return !r.Exists }) {
 			return ErrRefused
 		}
+		p.recordImport(len(refusals))
 		return nil
 	})
 	return refusals, err
 }
 
 // Define is Import for one definition, or a few. Any refusal stops it, and it returns the first.
-func (a *Admin) Define(d *Definitions) error { return a.DefineBy(nil, d) }
-
-// DefineBy is Define that says who asks.
-func (a *Admin) DefineBy(actor queue.Actor, d *Definitions) error {
+func (a *Admin) Define(d *Definitions) error {
 	return a.run(func(p *plan) error {
-		p.actor = actor
 		refusals := p.putAll(d)
 		if len(refusals) > 0 {
 			return refusals[0].Err
@@ -107,7 +95,7 @@ func (p *plan) putAll(d *Definitions) (refusals refusalList) {
 		refusals.addIf(p.addVHostQuotas(name, d.VHostQuotas[name]), "limits of vhost %s", name)
 	}
 	for _, policy := range d.Policies {
-		refusals.addIf(put(p, policy.VHost, (*topology.Draft).PutPolicy, policy), "policy %s in vhost %s", policy.Name, policy.VHost)
+		refusals.addIf(p.putPolicy(policy), "policy %s in vhost %s", policy.Name, policy.VHost)
 	}
 	for _, x := range d.Exchanges {
 		refusals.addIf(put(p, x.VHost, (*topology.Draft).PutExchange, x.Spec), "exchange %s in vhost %s", x.Spec.Name, x.VHost)

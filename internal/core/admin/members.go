@@ -1,7 +1,10 @@
 package admin
 
 import (
+	"context"
+
 	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/members"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
@@ -34,4 +37,42 @@ func (a *Admin) NoteMember(name string, what MemberEvent) {
 	e := memberEvents[what]
 	e.Kind, e.Name = spec.KindMember, name
 	a.env.Events.Add(e, true)
+}
+
+// Audited returns the cluster, with a record of each change that is asked of it. The members are not
+// in the catalog, so the record is saved first: then no failover leaves a change without one.
+func (a *Admin) Audited(cluster members.Cluster) members.Cluster { return auditedCluster{cluster, a} }
+
+type auditedCluster struct {
+	members.Cluster
+	admin *Admin
+}
+
+func (c auditedCluster) Add(ctx context.Context, name, address string) error {
+	return c.request(name, "to add it, at "+quote(address), func() error { return c.Cluster.Add(ctx, name, address) })
+}
+
+func (c auditedCluster) Remove(ctx context.Context, name string) error {
+	return c.request(name, "to remove it", func() error { return c.Cluster.Remove(ctx, name) })
+}
+
+func (c auditedCluster) Transfer(name string) (to string, err error) {
+	what := "to hand it the lead"
+	if name == "" {
+		what = "to hand the lead to the best placed"
+	}
+	err = c.request(name, what, func() (err error) {
+		to, err = c.Cluster.Transfer(name)
+		return err
+	})
+	return to, err
+}
+
+func (c auditedCluster) request(member, what string, change func() error) error {
+	c.admin.Audit(events.Requested, spec.KindMember, member, what)
+	err := change()
+	if err != nil {
+		c.admin.Audit(events.Failed, spec.KindMember, member, what+": "+err.Error())
+	}
+	return err
 }

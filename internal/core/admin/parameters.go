@@ -8,6 +8,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/durable"
+	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
@@ -50,6 +51,7 @@ func (p *plan) putGlobal(name string, value json.RawMessage) error {
 		return err
 	}
 	value = slices.Clone(value)
+	p.recordGlobal(name, value)
 	p.afterCommit(func() {
 		p.admin.mu.Lock()
 		defer p.admin.mu.Unlock()
@@ -77,6 +79,7 @@ func (a *Admin) DeleteGlobal(name string) error {
 			return fault.New(fault.NotFound, "no global parameter %s", fault.Quote(name))
 		}
 		p.change.RemoveParameter(globalRow(name))
+		p.record(events.Cleared, spec.KindParameter, "", name, "")
 		p.afterCommit(func() {
 			a.mu.Lock()
 			defer a.mu.Unlock()

@@ -33,7 +33,10 @@ func (p *plan) putPermission(d PermissionDefinition) error {
 		return err
 	}
 	return p.changeRights(d.User, d.VHost,
-		func(vhost int64) { p.change.PutPermission(permissionRow(d.User, vhost, d.Patterns)) },
+		func(vhost int64) {
+			p.change.PutPermission(permissionRow(d.User, vhost, d.Patterns))
+			p.recordGrant(d.User, grant{vhost: d.VHost}, &d.Patterns)
+		},
 		func(u *auth.User) { u.Grant(d.VHost, compiled) })
 }
 
@@ -46,13 +49,20 @@ func (a *Admin) SetPermission(user, vhost string, patterns auth.Patterns) error 
 func (a *Admin) ClearPermission(user, vhost string) error {
 	return a.run(func(p *plan) error {
 		return p.changeRights(user, vhost,
-			func(id int64) { p.change.RemovePermission(user, id) },
+			func(id int64) {
+				p.change.RemovePermission(user, id)
+				p.recordGrant(user, grant{vhost: vhost}, nil)
+			},
 			func(u *auth.User) { u.Grant(vhost, nil) })
 	})
 }
 
+func (d *TopicPermissionDefinition) asGiven() *auth.Patterns {
+	return &auth.Patterns{auth.Write: d.Write, auth.Read: d.Read}
+}
+
 func (d *TopicPermissionDefinition) patterns() auth.Patterns {
-	return auth.Patterns{auth.Write: d.Write, auth.Read: d.Read}.ForTopics(d.User, d.VHost)
+	return d.asGiven().ForTopics(d.User, d.VHost)
 }
 
 func (p *plan) putTopicPermission(d TopicPermissionDefinition) error {
@@ -62,6 +72,7 @@ func (p *plan) putTopicPermission(d TopicPermissionDefinition) error {
 	}
 	record := func(vhost int64) {
 		p.change.PutTopicPermission(catalog.TopicPermission{User: d.User, VHost: vhost, Exchange: d.Exchange, Write: d.Write, Read: d.Read})
+		p.recordGrant(d.User, topicGrant(d.VHost, d.Exchange), d.asGiven())
 	}
 	return p.changeRights(d.User, d.VHost, record, func(u *auth.User) { u.GrantTopic(d.VHost, d.Exchange, compiled) })
 }
@@ -72,6 +83,7 @@ func (a *Admin) ClearTopicPermissions(user, vhost string, exchanges ...string) e
 		record := func(id int64) {
 			for _, exchange := range exchanges {
 				p.change.RemoveTopicPermission(user, id, exchange)
+				p.recordGrant(user, topicGrant(vhost, exchange), nil)
 			}
 		}
 		return p.changeRights(user, vhost, record, func(u *auth.User) {
@@ -89,6 +101,7 @@ func (a *Admin) restorePermission(d PermissionDefinition) error {
 	}
 	compiled, err := d.Patterns.Compile()
 	u.Grant(d.VHost, compiled)
+	a.grants.set(d.User, grant{vhost: d.VHost}, &d.Patterns)
 	return err
 }
 
@@ -99,5 +112,6 @@ func (a *Admin) restoreTopicPermission(d TopicPermissionDefinition) error {
 	}
 	compiled, err := d.patterns().Compile()
 	u.GrantTopic(d.VHost, d.Exchange, compiled)
+	a.grants.set(d.User, topicGrant(d.VHost, d.Exchange), d.asGiven())
 	return err
 }

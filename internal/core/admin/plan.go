@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -21,14 +22,16 @@ import (
 // Admin.changes, and a draft of each virtual host that it touches.
 type plan struct {
 	admin *Admin
-	actor queue.Actor // who asks, for the log of events; may be nil
 
 	drafts     map[string]*topology.Draft
 	users      map[string]*UserDefinition // that it adds or changes; nil for one that it deletes
 	userQuotas map[string]spec.Quotas     // of all users, as they will be
 
+	grants grants // that it sets
+
 	change      catalog.Change
-	memorySteps []func() // what follows the commit, beside the drafts
+	records     []events.Event // for the audit trail, which go in the same commit
+	memorySteps []func()       // what follows the commit, beside the drafts
 }
 
 // run makes a plan and carries it out.
@@ -36,9 +39,9 @@ func (a *Admin) run(build func(*plan) error) error { return a.runPlan(false, bui
 
 // runPlan is run that, for a dry run, stops before the commit.
 func (a *Admin) runPlan(dryRun bool, build func(*plan) error) error {
-	p := &plan{admin: a, drafts: map[string]*topology.Draft{}, users: map[string]*UserDefinition{}}
+	p := &plan{admin: a, drafts: map[string]*topology.Draft{}, users: map[string]*UserDefinition{}, grants: grants{}}
 	err := a.env.Gate.Request(func() error {
-		fx := a.env.NewEffects(nil)
+		fx := a.env.NewEffects(&a.actor)
 		defer fx.Run() // last, under no lock
 		a.changes.Lock()
 		defer a.changes.Unlock()
@@ -67,13 +70,14 @@ func (p *plan) commitAndApply(fx *queue.Effects) error {
 	for _, d := range p.drafts {
 		d.Finish()
 	}
+	keepRecords := p.admin.env.Events.Stage(&p.change, p.records...)
 	if err := p.admin.env.Storage.Commit(&p.change); err != nil {
 		return err
 	}
+	keepRecords()
 	for _, apply := range p.memorySteps {
 		apply()
 	}
-	fx.Actor = p.actor
 	for _, name := range slices.Sorted(maps.Keys(p.drafts)) {
 		p.drafts[name].Install(fx)
 	}

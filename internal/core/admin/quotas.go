@@ -15,14 +15,19 @@ func (p *plan) addVHostQuotas(vhost string, more spec.Quotas) error {
 		if err != nil {
 			return err
 		}
-		return d.SetQuotas(quotas)
+		return p.setVHostQuotas(vhost, d, quotas)
 	})
+}
+
+func (p *plan) setVHostQuotas(vhost string, d *topology.Draft, quotas spec.Quotas) error {
+	p.recordQuotas(spec.KindVHostLimits, vhost, vhost, d.Quotas(), quotas)
+	return d.SetQuotas(quotas)
 }
 
 // ClearVHostQuotas removes some of a virtual host's quotas.
 func (a *Admin) ClearVHostQuotas(vhost string, names ...string) error {
 	return a.run(func(p *plan) error {
-		return p.inVHost(vhost, func(d *topology.Draft) error { return d.SetQuotas(d.Quotas().Without(names...)) })
+		return p.inVHost(vhost, func(d *topology.Draft) error { return p.setVHostQuotas(vhost, d, d.Quotas().Without(names...)) })
 	})
 }
 
@@ -45,6 +50,7 @@ func (a *Admin) ClearUserQuotas(user string, names ...string) error {
 }
 
 func (p *plan) setUserQuotas(user string, quotas spec.Quotas) error {
+	p.recordQuotas(spec.KindUserLimits, "", user, p.userQuotas[user], quotas)
 	p.userQuotas[user] = quotas
 	p.afterCommit(func() { p.admin.sessions.SetUserQuotas(user, quotas) })
 	return durable.PutParameter(&p.change, catalog.Parameter{User: user, Component: componentUserQuotas}, quotas)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 	"github.com/leveret-mq/leveret/internal/storage/vfs"
@@ -31,11 +32,13 @@ func (r Reset) Apply(disk vfs.FS) (made bool, err error) {
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
 	var tags []string
+	var before *UserDefinition
 	i := slices.IndexFunc(d.Users, func(u catalog.User) bool { return u.Name == r.User })
 	made = i < 0
 	switch {
 	case !made:
 		tags = splitTags(d.Users[i].Tags)
+		before = &UserDefinition{r.User, auth.Hash(d.Users[i].PasswordHash), slices.Clone(tags)}
 	case !r.Administrator:
 		return false, noUser(r.User)
 	default:
@@ -49,7 +52,9 @@ func (r Reset) Apply(disk vfs.FS) (made bool, err error) {
 	u := UserDefinition{r.User, r.Hash, tags}
 	var change catalog.Change
 	change.PutUser(u.row())
+	record := events.Event{Action: events.Changed, Kind: spec.KindUser, Name: r.User, Actor: spec.Actor{Via: spec.ViaReset}, Details: describeUser(before, &u)}
 	if made {
+		record.Action, record.Details = events.Created, record.Details+"; "+everyPermission
 		for _, v := range d.VHosts {
 			change.PutPermission(permissionRow(r.User, v.ID, auth.Everything()))
 		}
@@ -60,5 +65,6 @@ func (r Reset) Apply(disk vfs.FS) (made bool, err error) {
 			change.RemoveUser(auth.Guest)
 		}
 	}
+	events.Append(&change, d, record)
 	return made, c.Commit(&change)
 }

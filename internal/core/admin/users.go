@@ -6,6 +6,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
@@ -18,11 +19,20 @@ func (a *Admin) HasUser(name string) bool { return a.users.Find(name) != nil }
 
 func noUser(name string) error { return fault.New(fault.NotFound, "no user %s", fault.Quote(name)) }
 
+// user returns a user as it will be after the steps so far, or nil.
+func (p *plan) user(name string) *UserDefinition {
+	if u, planned := p.users[name]; planned {
+		return u
+	}
+	if u := p.admin.users.Find(name); u != nil {
+		return &UserDefinition{name, u.Hash(), u.Tags()}
+	}
+	return nil
+}
+
 // checkUser refuses a user who will not exist after the steps so far.
 func (p *plan) checkUser(name string) error {
-	u, planned := p.users[name]
-	willExist := u != nil || !planned && p.admin.HasUser(name)
-	if !willExist {
+	if p.user(name) == nil {
 		return noUser(name)
 	}
 	return nil
@@ -45,6 +55,7 @@ func (p *plan) putUser(u UserDefinition) error {
 		return err
 	}
 	row := u.row()
+	p.recordUser(&u)
 	p.users[u.Name] = &u
 	p.change.PutUser(row)
 	p.afterCommit(func() { p.admin.users.Put(u.Name, u.Hash, splitTags(row.Tags)) })
@@ -75,10 +86,12 @@ func (a *Admin) DeleteUsers(names []string) error {
 }
 
 func (p *plan) removeUser(u *auth.User) {
+	p.record(events.Deleted, spec.KindUser, "", u.Name, "had "+describeTags(u.Tags())).Rule = events.ByRequest
 	p.users[u.Name] = nil
 	p.change.RemoveUser(u.Name)
 	p.afterCommit(func() {
 		p.admin.users.Remove(u)
+		delete(p.admin.grants, u.Name)
 		p.admin.sessions.UserDeleted(u)
 	})
 }

@@ -1,9 +1,13 @@
 package admin
 
 import (
+	"cmp"
+
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
@@ -13,7 +17,7 @@ func (a *Admin) DeclareVHost(c *session.Connection, name string) error {
 	if err := requireAdministrator(c.User(), "declare", name); err != nil {
 		return err
 	}
-	return a.DefineBy(c, &Definitions{VHosts: []VHostDefinition{{Name: name, Creator: c.User().Name}}})
+	return a.By(*c.Actor()).Define(&Definitions{VHosts: []VHostDefinition{{Name: name, Creator: c.User().Name}}})
 }
 
 // EraseVHost deletes a virtual host, if it exists, with all that is in it.
@@ -22,7 +26,7 @@ func (a *Admin) EraseVHost(c *session.Connection, name string) error {
 	if err := requireAdministrator(c.User(), "erase", name); err != nil {
 		return err
 	}
-	fx := a.env.NewEffects(c)
+	fx := a.env.NewEffects(c.Actor())
 	defer fx.Run()
 	a.changes.Lock()
 	defer a.changes.Unlock()
@@ -34,6 +38,7 @@ func (a *Admin) EraseVHost(c *session.Connection, name string) error {
 		return err
 	}
 	a.users.ForgetVHost(name)
+	a.grants.forgetVHost(name)
 	a.sessions.VHostErased(v)
 	return nil
 }
@@ -51,8 +56,9 @@ func (p *plan) putVHost(v VHostDefinition) error {
 			return err
 		}
 	}
-	if p.drafts[v.Name] == nil && p.admin.hosts.Find(v.Name) == nil {
-		if err := p.addVHost(v.Name, v.Creator); err != nil {
+	isNew := p.drafts[v.Name] == nil && p.admin.hosts.Find(v.Name) == nil
+	if isNew {
+		if err := p.addVHost(v); err != nil {
 			return err
 		}
 	}
@@ -64,11 +70,15 @@ func (p *plan) putVHost(v VHostDefinition) error {
 		if v.KeepProtection {
 			options.Protected = d.Options().Protected
 		}
+		if now := describeOptions(options); !isNew && now != describeOptions(d.Options()) {
+			p.record(events.Changed, spec.KindVHost, v.Name, v.Name, instead(cmp.Or(now, "no options"), describeOptions(d.Options())))
+		}
 		return d.SetOptions(options)
 	})
 }
 
-func (p *plan) addVHost(name, creator string) error {
+func (p *plan) addVHost(v VHostDefinition) error {
+	name, creator := v.Name, v.Creator
 	if creator != "" {
 		if err := p.checkUser(creator); err != nil {
 			return err
@@ -79,15 +89,10 @@ func (p *plan) addVHost(name, creator string) error {
 		return err
 	}
 	p.drafts[name] = d
+	created := p.record(events.Created, spec.KindVHost, name, name, describeOptions(*cmp.Or(v.Options, new(spec.VHostOptions))))
+	created.Rule = events.ByDeclare
 	if creator == "" {
 		return nil
 	}
 	return p.putPermission(PermissionDefinition{creator, name, auth.Everything()})
-}
-
-// DeletePolicy deletes a policy, and changes the queues and exchanges that it held for.
-func (a *Admin) DeletePolicy(vhost, name string, operator bool) error {
-	return a.run(func(p *plan) error {
-		return p.inVHost(vhost, func(d *topology.Draft) error { return d.RemovePolicy(name, operator) })
-	})
 }

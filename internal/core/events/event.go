@@ -1,8 +1,9 @@
 // Package events remembers what became of queues, exchanges and virtual hosts, so
-// that an operator, or a 404, can say why one is gone. It calls durable.
+// that an operator, or a 404, can say why one is gone. It also keeps the audit trail,
+// which says who changed or removed what: see audit.go. It calls durable.
 //
-// Lock order: Log.saving, which is held over a commit; then Log.mu, which any
-// goroutine may take under any other lock.
+// Lock order: Log.saving, which is held over a commit; then Log.mu or reporter.mu,
+// which any goroutine may take under any other lock.
 package events
 
 import (
@@ -34,6 +35,23 @@ const (
 	Removed   Action = "removed"
 	Offline   Action = "offline"
 	Online    Action = "online"
+
+	// Of the audit trail, beside Created and Deleted.
+
+	Changed   Action = "changed"
+	Set       Action = "set"
+	Cleared   Action = "cleared"
+	Purged    Action = "purged"
+	Moved     Action = "moved"
+	Taken     Action = "taken"
+	SetAside  Action = "set-aside"
+	Closed    Action = "closed"
+	Imported  Action = "imported"
+	Exported  Action = "exported"
+	Requested Action = "requested"
+	Begun     Action = "begun"
+	Finished  Action = "finished"
+	Failed    Action = "failed"
 )
 
 // A Rule is why something happened.
@@ -52,6 +70,7 @@ const (
 	ByVHostDeletion Rule = "vhost-deleted"
 	ByToken         Rule = "owner-token"
 	ByStart         Rule = "start"
+	ByAsking        Rule = "request" // of an audit record that has no other
 
 	// Of a cluster's members.
 
@@ -68,6 +87,7 @@ var reasons = map[Rule]string{
 	ByDeclare:       "it was declared",
 	ByImport:        "definitions were imported",
 	ByRequest:       "a client or an operator asked for it",
+	ByAsking:        "a client or an operator asked for it",
 	ByUnused:        "it was auto-delete, and its last consumer went",
 	ByDrained:       "it was auto-delete, and had no bindings, consumers or messages left",
 	ByUnbound:       "it was auto-delete, and its last binding went",
@@ -86,21 +106,26 @@ var reasons = map[Rule]string{
 	ByContact:    "the leader hears from it again",
 }
 
-// An Event is a step in the life of a queue, an exchange, a virtual host, the broker or a cluster's member.
+// An Event is a step in the life of a queue, an exchange, the broker or a cluster's
+// member, or a record of the audit trail.
 type Event struct {
-	ID    uint64    `json:"id"` // higher for later events, also across a restart
-	Time  time.Time `json:"time"`
-	VHost string    `json:"vhost"`
+	ID    uint64 // higher for later events, also across a restart
+	Time  time.Time
+	VHost string
 	// VHostID tells the virtual host from an earlier one of that name, which may have been someone else's.
-	VHostID int64     `json:"-"`
-	Kind    spec.Kind `json:"kind"`
-	Name    string    `json:"name"`
-	Action  Action    `json:"action"`
-	Rule    Rule      `json:"rule"`
-	// Through whom it came about. A timer has neither, and an operator no connection.
-	Connection string `json:"connection,omitempty"`
-	User       string `json:"user,omitempty"`
-	Messages   int    `json:"messages,omitempty"` // that the queue held
+	VHostID    int64
+	Kind       spec.Kind
+	Name       string
+	Action     Action
+	Rule       Rule
+	spec.Actor     // through whom it came about; zero for a timer
+	Messages   int // that the queue held, or that were taken from it
+
+	// Only an audit record has these.
+	Audited bool
+	Details string    // in words, and never a secret
+	Count   int       // how many like actions it stands for
+	Since   time.Time // when the first of those was
 }
 
 // Reason puts the rule into words.
@@ -114,6 +139,8 @@ type Filter struct {
 	VHost, Name   string
 	Kind          spec.Kind
 	Search        string // a part of the name, in any case
+	Audited       bool   // only the audit trail
+	User          string // who did it
 	Before, After uint64 // ids
 	Limit         int
 }
@@ -122,6 +149,8 @@ type Filter struct {
 func (f *Filter) Admits(e *Event) bool {
 	switch {
 	case f.VHost != "" && f.VHost != e.VHost, f.Kind != "" && f.Kind != e.Kind, f.Name != "" && f.Name != e.Name:
+		return false
+	case f.Audited && !e.Audited, f.User != "" && f.User != e.User:
 		return false
 	case f.Before != 0 && e.ID >= f.Before, e.ID <= f.After:
 		return false

@@ -19,17 +19,18 @@ const stored, transient = true, false
 type log struct {
 	*events.Log
 	storage *coretest.Storage
+	text    *check.Log
 }
 
 func open(t *testing.T, disk *sim.Disk) log {
-	s := coretest.OpenStorage(t, disk)
-	return log{events.NewLog(s.Storage, s.Gate, slog.New(slog.DiscardHandler), s.Rows.Events), s}
+	s, text := coretest.OpenStorage(t, disk), new(check.Log)
+	return log{events.NewLog(s.Storage, s.Gate, slog.New(slog.NewTextHandler(text, nil)), s.Rows), s, text}
 }
 
 func (l log) afterPowerCut(t *testing.T) log { return open(t, l.storage.Disk.PowerCut(0)) }
 
 func (l log) names() (names []string) {
-	for _, e := range l.NewestFirst() {
+	for _, e := range l.NewestFirst(events.Filter{}) {
 		names = append(names, e.Name)
 	}
 	return names
@@ -46,7 +47,8 @@ func TestEventsOfStoredObjectsAreSavedTogetherASecondLater(t *testing.T) {
 		l := open(t, coretest.NewDisk(t))
 		commits := l.storage.Catalog.Commits()
 		l.Add(events.Event{
-			VHost: "/", VHostID: 1, Kind: spec.KindQueue, Name: "a", Action: events.Parked, Rule: events.ByOwnerExit, Connection: "c", User: "u", Messages: 3,
+			VHost: "/", VHostID: 1, Kind: spec.KindQueue, Name: "a", Action: events.Parked, Rule: events.ByOwnerExit, Messages: 3,
+			Actor: spec.Actor{User: "u", Via: spec.ViaAMQP, Address: "a", Connection: "c"},
 		}, stored)
 		l.Add(happened("b", events.Created), transient)
 		l.Add(happened("c", events.Created), stored)
@@ -56,7 +58,7 @@ func TestEventsOfStoredObjectsAreSavedTogetherASecondLater(t *testing.T) {
 		check.Equal(t, l.storage.Catalog.Commits()-commits, 1)
 		restarted := l.afterPowerCut(t)
 		check.Equal(t, restarted.names(), []string{"c", "a"})
-		check.Equal(t, fmt.Sprint(*restarted.NewestFirst()[1]), fmt.Sprint(*l.NewestFirst()[2]))
+		check.Equal(t, fmt.Sprint(*restarted.NewestFirst(events.Filter{})[1]), fmt.Sprint(*l.NewestFirst(events.Filter{})[2]))
 	})
 }
 

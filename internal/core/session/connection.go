@@ -58,7 +58,7 @@ type Connection struct {
 	peer         Peer
 	reserve      func(size int) (done func(), err error)
 	client       Client
-	name         string
+	who          spec.Actor
 	since        time.Time
 	ackByID      bool
 	lacksRelease bool
@@ -90,12 +90,12 @@ type Connection struct {
 
 func (r *Registry) newConnection(s ConnectionSpec) *Connection {
 	c := &Connection{
-		registry: r, env: r.env, user: s.User, rights: rights{user: s.User}, peer: s.Peer, reserve: s.Reserve, client: s.Client, name: s.Client.name(),
+		registry: r, env: r.env, user: s.User, rights: rights{user: s.User}, peer: s.Peer, reserve: s.Reserve, client: s.Client, who: s.Client.actor(s.User.Name),
 		since: time.Now(), ackByID: s.AckByID, lacksRelease: s.LacksRelease, uncounted: s.UncountedRequeue, channels: map[*Channel]struct{}{},
 	}
 	c.confirms = confirms{conn: c, ordered: s.OrderedConfirms, late: s.LateConfirms}
 	c.actor.Owner, c.actor.Rights, c.actor.Defaults = c, &c.rights, s.Lifecycle
-	c.actor.Effects = r.env.NewEffects(c)
+	c.actor.Effects = r.env.NewEffects(&c.who)
 	return c
 }
 
@@ -141,7 +141,7 @@ func (c *Connection) Do(work func() error) error {
 		// What it had acked or given back, and what others are to be sent, must not hang.
 		c.contain(c.Apply)
 		c.endPosting()
-		c.batch, c.actor.Effects = nil, c.env.NewEffects(c)
+		c.batch, c.actor.Effects = nil, c.env.NewEffects(&c.who)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
@@ -24,6 +25,7 @@ type Socket interface {
 // A Client is what a protocol's handshake learned.
 type Client struct {
 	Socket               Socket
+	Via                  spec.Via
 	Protocol, Mechanism  string
 	Properties           field.Table // the client's own; "connection_name" is what it calls itself
 	Heartbeat            time.Duration
@@ -31,18 +33,19 @@ type Client struct {
 }
 
 // Name returns the connection's name, in RabbitMQ's form.
-func (c *Connection) Name() string { return c.name }
+func (c *Connection) Name() string { return c.who.Connection }
 
-func (c *Client) name() string {
-	s := c.Socket
-	if s == nil {
-		return ""
+func (c *Client) actor(user string) spec.Actor {
+	who := spec.Actor{User: user, Via: c.Via}
+	if c.Socket != nil {
+		who.Address = c.Socket.Remote().String()
+		who.Connection = who.Address + " -> " + c.Socket.Local().String()
 	}
-	return s.Remote().String() + " -> " + s.Local().String()
+	return who
 }
 
-// Names implements [queue.Actor].
-func (c *Connection) Names() (connection, user string) { return c.name, c.user.Name }
+// Actor returns the connection as events name it. The caller does not change that.
+func (c *Connection) Actor() *spec.Actor { return &c.who }
 
 // OwnerOf returns the connection that owns a queue, or nil.
 func OwnerOf(d *topology.QueueDetails) *Connection {

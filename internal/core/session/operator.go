@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/leveret-mq/leveret/internal/core/auth"
@@ -8,9 +9,28 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
+// An Origin is where an operator's request came from.
+type Origin struct {
+	Via     spec.Via
+	Address string
+}
+
+type originKey struct{}
+
+// WithOrigin returns the context of an operator's request.
+func WithOrigin(ctx context.Context, origin Origin) context.Context {
+	return context.WithValue(ctx, originKey{}, origin)
+}
+
+// OperatorOf returns who makes the request that has this context.
+func OperatorOf(ctx context.Context, user *auth.User) spec.Actor {
+	origin, _ := ctx.Value(originKey{}).(Origin)
+	return spec.Actor{User: user.Name, Via: cmp.Or(origin.Via, spec.ViaAPI), Address: origin.Address}
+}
+
 // Act runs work as a short-lived connection of a user, under the same rules and
 // permissions as a client's. It is for an operator's request: the connection is
-// not listed, and starts no consumers.
+// not listed, and starts no consumers. Its audit records are saved before it returns.
 func (r *Registry) Act(ctx context.Context, user *auth.User, work func(*Connection) error) error {
 	return r.env.Gate.Request(func() error {
 		ctx, interrupt := context.WithCancelCause(ctx)
@@ -23,7 +43,8 @@ func (r *Registry) Act(ctx context.Context, user *auth.User, work func(*Connecti
 			}
 		}()
 		c := r.newConnection(ConnectionSpec{User: user, Peer: operator{ctx, interrupt}, Lifecycle: spec.RabbitMQLifecycle})
-		c.rights.operator = true
+		c.rights.operator, c.who = true, OperatorOf(ctx, user)
+		defer r.env.Events.SaveUrgent()
 		defer c.doUnasked(c.Close)
 		return c.Do(func() error { return work(c) })
 	})

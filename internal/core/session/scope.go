@@ -6,6 +6,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
@@ -178,6 +179,9 @@ func (s Scope) Purge(name string) (int, error) {
 		return 0, err
 	}
 	purged, err := q.Purge(by)
+	if err == nil {
+		s.audit(events.Purged, spec.KindQueue, name, purged, "")
+	}
 	s.end()
 	if err == nil && q.Stored() { // even if it found nothing, which may be thanks to a purge that is not synced yet
 		err = s.conn.awaitDisk(s.conn.env.Storage.Appended())
@@ -193,7 +197,9 @@ func (s Scope) SetAsideDamaged(kind spec.Kind, name string) (topology.SetAside, 
 	if err := s.allow(auth.Read, kind, name); err != nil {
 		return topology.SetAside{}, err
 	}
-	return s.vhost.SetAsideDamaged(by, kind, name)
+	result, err := s.vhost.SetAsideDamaged(by, kind, name)
+	s.audit(events.SetAside, kind, name, result.Messages, "")
+	return result, err
 }
 
 // Peek is [topology.Queue.Peek].
@@ -219,6 +225,7 @@ func (s Scope) Move(step topology.MoveSpec) (moved topology.Moved, err error) {
 	if moved, err = q.Move(by, step); err != nil {
 		return moved, err
 	}
+	s.auditMove(step, moved.Moved)
 	s.conn.catchUp() // transient messages wait for no sync, and would fill memory
 	return moved, s.conn.awaitDisk(s.conn.env.Storage.Appended())
 }

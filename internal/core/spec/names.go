@@ -27,7 +27,27 @@ const (
 	KindVHost    Kind = "vhost"
 	KindBroker   Kind = "broker"
 	KindMember   Kind = "member" // of a cluster
+
+	// Only the audit trail has these.
+
+	KindUser            Kind = "user"
+	KindPermission      Kind = "permission"
+	KindTopicPermission Kind = "topic-permission"
+	KindUserLimits      Kind = "user-limits"
+	KindVHostLimits     Kind = "vhost-limits"
+	KindPolicy          Kind = "policy"
+	KindOperatorPolicy  Kind = "operator-policy"
+	KindParameter       Kind = "parameter"
+	KindConnection      Kind = "connection"
+	KindDefinitions     Kind = "definitions"
+	KindBackup          Kind = "backup"
 )
+
+// Kinds are all of the kinds.
+var Kinds = []Kind{
+	KindQueue, KindExchange, KindVHost, KindBroker, KindMember, KindUser, KindPermission, KindTopicPermission, KindUserLimits,
+	KindVHostLimits, KindPolicy, KindOperatorPolicy, KindParameter, KindConnection, KindDefinitions, KindBackup,
+}
 
 // A Label names a queue or an exchange for an error.
 type Label struct {

@@ -9,7 +9,6 @@ import (
 
 // An Owner is the connection behind an [Actor].
 type Owner interface {
-	queue.Actor
 	// Revoke takes back the unacked deliveries from a queue that has been taken over.
 	// It must not wait for the connection's turn, which may be stuck.
 	Revoke(q *Queue) []queue.Return

@@ -90,14 +90,26 @@ func (h *Hosts) newDraft(v *VHost, change *catalog.Change) *Draft {
 // VHostID returns the virtual host's id in the catalog.
 func (d *Draft) VHostID() int64 { return d.vhost.id }
 
+// Additions are how many objects a draft adds.
+type Additions struct{ Exchanges, Queues, Bindings int }
+
+// CountInto adds the draft's additions to a sum, but for the exchanges that every virtual host has.
+func (d *Draft) CountInto(sum *Additions) {
+	sum.Exchanges += len(d.newExchanges)
+	if d.isNew {
+		sum.Exchanges -= len(spec.BuiltinExchanges)
+	}
+	sum.Queues += len(d.newQueues)
+	for _, bindings := range d.newBindings {
+		sum.Bindings += len(bindings)
+	}
+}
+
 // Install shows the changes, once they are committed. It cannot fail.
 func (d *Draft) Install(fx *queue.Effects) {
 	v := d.vhost
 	v.options.Store(new(d.options))
 	v.quotas.Store(new(d.quotas))
-	if d.isNew {
-		v.logEvent(nil, events.Created, events.ByDeclare, fx)
-	}
 	if d.changesPolicies() {
 		d.installPolicies(fx)
 	}

@@ -40,7 +40,7 @@ type Env struct {
 }
 
 // NewEffects returns an empty Effects. actor may be nil.
-func (e *Env) NewEffects(actor queue.Actor) queue.Effects {
+func (e *Env) NewEffects(actor *spec.Actor) queue.Effects {
 	return queue.Effects{Clock: e.Clock, Actor: actor}
 }
 

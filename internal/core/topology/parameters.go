@@ -45,6 +45,16 @@ func (v *VHost) policyRow(name string, operator bool) catalog.Parameter {
 	return row
 }
 
+// Policy returns a policy as it will be, or nil.
+func (d *Draft) Policy(name string, operator bool) *spec.Policy {
+	for _, p := range d.policies {
+		if p.Name == name && p.Operator == operator {
+			return &p.Policy
+		}
+	}
+	return nil
+}
+
 // PutPolicy adds or replaces a policy. Policies come before the queues of the same draft.
 func (d *Draft) PutPolicy(p spec.Policy) error {
 	compiled, err := p.Compile()

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -108,18 +109,6 @@ func (v *VHost) showToRouting(f func()) {
 	f()
 }
 
-// logEvent logs what happened to a queue, an exchange, or with nil the virtual host.
-func (v *VHost) logEvent(about *endpoint, action events.Action, why events.Rule, fx *queue.Effects) {
-	e := events.Event{VHost: v.name, VHostID: v.id, Kind: spec.KindVHost, Name: v.name, Action: action, Rule: why}
-	if about != nil {
-		e.Kind, e.Name, e.Messages = about.kind(), about.name, about.heldMessages()
-	}
-	if fx.Actor != nil {
-		e.Connection, e.User = fx.Actor.Names()
-	}
-	v.env.Events.Add(e, about == nil || about.id != 0)
-}
-
 // erase is the deletion of everything at once. The caller holds VHost.changes.
 func (v *VHost) erase(fx *queue.Effects) error {
 	r := v.newRemoval()
@@ -131,6 +120,12 @@ func (v *VHost) erase(fx *queue.Effects) error {
 	}
 	var change catalog.Change
 	change.RemoveVHost(v.id) // which removes all its rows
+	erasure := v.Event(spec.KindVHost, v.name, events.Deleted, fx)
+	erasure.Rule = events.ByRequest
+	for _, q := range slices.Concat(r.queues, r.delayed) {
+		erasure.Messages += q.heldMessages()
+	}
+	keepRecord := v.env.Events.Stage(&change, erasure)
 	if err := v.env.Storage.CommitUrgently(&change); err != nil {
 		r.abandon()
 		return err
@@ -141,7 +136,7 @@ func (v *VHost) erase(fx *queue.Effects) error {
 		x.stopTimers()
 	}
 	v.showToRouting(func() { clear(v.exchanges) })
-	v.logEvent(nil, events.Deleted, events.ByRequest, fx)
+	keepRecord()
 	v.departed.Update(func(gone *meter.Meter) {
 		v.env.Departed.Update(func(m *meter.Meter) { m.Absorb(gone, fx.Now()) })
 	})

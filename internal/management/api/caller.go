@@ -25,6 +25,12 @@ type Caller struct {
 // As returns a caller whose work ends with ctx.
 func (a *API) As(ctx context.Context, user *auth.User) Caller { return Caller{a.server, user, ctx} }
 
+// From returns a caller whose changes are recorded as made in the console, from a client's address.
+func (c Caller) From(address string) Caller {
+	c.ctx = session.WithOrigin(c.ctx, session.Origin{Via: spec.ViaConsole, Address: address})
+	return c
+}
+
 // A Call is a request to one route.
 type Call struct {
 	Route  string   // as in routes.go: "PUT /api/queues/{vhost}/{name}"

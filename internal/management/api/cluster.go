@@ -16,7 +16,7 @@ func (s *server) inCluster(h func(*request, members.Cluster) error) handler {
 		if s.broker.Cluster == nil {
 			return errSingleNode
 		}
-		return h(r, s.broker.Cluster)
+		return h(r, s.adminFor(r).Audited(s.broker.Cluster))
 	}
 }
 

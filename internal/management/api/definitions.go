@@ -9,7 +9,8 @@ import (
 	"mime/multipart"
 	"net/http"
 
-	"github.com/leveret-mq/leveret/internal/core/admin"
+	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/management/definitions"
 	"github.com/leveret-mq/leveret/internal/management/schema"
@@ -38,7 +39,10 @@ func (s *server) exportDefinitions(r *request, vhost string) error {
 	if name := r.URL.Query().Get("download"); name != "" {
 		r.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	}
-	err = r.streamJSON(export.Size(), export.Write)
+	err = r.streamJSON(export.Size(), func(w io.Writer) error {
+		s.adminFor(r).Audit(events.Exported, spec.KindDefinitions, vhost, "") // only now that it has room, and is not tried again
+		return export.Write(w)
+	})
 	if err != nil { // a browser must not save the refusal as the file
 		r.w.Header().Del("Content-Disposition")
 	}
@@ -60,7 +64,7 @@ func (s *server) importDefinitions(r *request, options definitions.Options) erro
 	if err != nil {
 		return err
 	}
-	options.SkipRefused, options.By = skipRefused, admin.Operator(r.user.Name)
+	options.SkipRefused, options.By = skipRefused, r.actor()
 	report, err := definitions.Import(s.broker, file, options)
 	if refused, ok := errors.AsType[definitions.Refused](err); ok {
 		return writeJSON(r.w, http.StatusBadRequest, struct {

@@ -40,11 +40,11 @@ func (s *server) putVHostLimit(r *request, v *topology.VHost) error {
 	if err != nil {
 		return err
 	}
-	return r.done(s.broker.Admin.Define(&admin.Definitions{VHostQuotas: map[string]spec.Quotas{v.Name(): limit}}))
+	return r.done(s.adminFor(r).Define(&admin.Definitions{VHostQuotas: map[string]spec.Quotas{v.Name(): limit}}))
 }
 
 func (s *server) deleteVHostLimit(r *request, v *topology.VHost) error {
-	return r.done(s.broker.Admin.ClearVHostQuotas(v.Name(), r.PathValue("name")))
+	return r.done(s.adminFor(r).ClearVHostQuotas(v.Name(), r.PathValue("name")))
 }
 
 func (s *server) listUserLimits(r *request) error {
@@ -70,9 +70,9 @@ func (s *server) putUserLimit(r *request) error {
 	if err != nil {
 		return err
 	}
-	return r.done(s.broker.Admin.Define(&admin.Definitions{UserQuotas: map[string]spec.Quotas{r.PathValue("user"): limit}}))
+	return r.done(s.adminFor(r).Define(&admin.Definitions{UserQuotas: map[string]spec.Quotas{r.PathValue("user"): limit}}))
 }
 
 func (s *server) deleteUserLimit(r *request) error {
-	return r.done(missing(s.broker.Admin.ClearUserQuotas(r.PathValue("user"), r.PathValue("name"))))
+	return r.done(missing(s.adminFor(r).ClearUserQuotas(r.PathValue("user"), r.PathValue("name"))))
 }

@@ -175,6 +175,9 @@ func (s *server) get(r *request, v *topology.VHost) error {
 		if ch != nil {
 			_ = ch.Settle(0, true, outcome) // which names no tag, so it cannot fail
 		}
+		if outcome != session.Release {
+			c.In(v).AuditTaken(r.PathValue("name"), len(rows), outcome)
+		}
 		return err
 	})
 }

@@ -72,11 +72,11 @@ func (s *server) replaceLimits(r *request, v *topology.VHost, value []byte) erro
 		return badRequest("Validation failed: the parameter's name must be '%s', and its value an object of whole numbers", limitsName)
 	}
 	before := v.Quotas()
-	if err := s.broker.Admin.Define(&admin.Definitions{VHostQuotas: map[string]spec.Quotas{v.Name(): limits}}); err != nil {
+	if err := s.adminFor(r).Define(&admin.Definitions{VHostQuotas: map[string]spec.Quotas{v.Name(): limits}}); err != nil {
 		return validated(err)
 	}
 	dropped := slices.DeleteFunc(slices.Collect(maps.Keys(before)), func(name string) bool { _, kept := limits[name]; return kept })
-	return r.stored(len(before) == 0, s.broker.Admin.ClearVHostQuotas(v.Name(), dropped...))
+	return r.stored(len(before) == 0, s.adminFor(r).ClearVHostQuotas(v.Name(), dropped...))
 }
 
 func (s *server) deleteParameter(r *request, v *topology.VHost) error {
@@ -86,7 +86,7 @@ func (s *server) deleteParameter(r *request, v *topology.VHost) error {
 	case r.PathValue("component") == componentPolicy:
 		return policies{s.broker, true}.delete(r, v)
 	}
-	return r.done(s.broker.Admin.ClearVHostQuotas(v.Name(), slices.Collect(maps.Keys(v.Quotas()))...))
+	return r.done(s.adminFor(r).ClearVHostQuotas(v.Name(), slices.Collect(maps.Keys(v.Quotas()))...))
 }
 
 func describeGlobal(name string, value json.RawMessage) schema.GlobalParameter {
@@ -117,9 +117,9 @@ func (s *server) putGlobal(r *request) error {
 	}
 	name := r.PathValue("name")
 	_, exists := s.broker.Admin.Globals()[name]
-	return r.stored(!exists, s.broker.Admin.Define(&admin.Definitions{Globals: map[string]json.RawMessage{name: body.Value}}))
+	return r.stored(!exists, s.adminFor(r).Define(&admin.Definitions{Globals: map[string]json.RawMessage{name: body.Value}}))
 }
 
 func (s *server) deleteGlobal(r *request) error {
-	return r.done(missing(s.broker.Admin.DeleteGlobal(r.PathValue("name"))))
+	return r.done(missing(s.adminFor(r).DeleteGlobal(r.PathValue("name"))))
 }

@@ -77,14 +77,14 @@ func (s *server) putPermission(r *request) error {
 	user, vhost := r.PathValue("user"), r.PathValue("vhost")
 	u := s.broker.Admin.FindUser(user)
 	created := u == nil || u.In(vhost) == nil
-	return r.granted(created, s.broker.Admin.SetPermission(user, vhost, auth.Patterns{auth.Configure: body.Configure, auth.Write: body.Write, auth.Read: body.Read}))
+	return r.granted(created, s.adminFor(r).SetPermission(user, vhost, auth.Patterns{auth.Configure: body.Configure, auth.Write: body.Write, auth.Read: body.Read}))
 }
 
 func (s *server) deletePermission(r *request, g grants) error {
 	if len(g.general) == 0 {
 		return errNotFound
 	}
-	return r.done(s.broker.Admin.ClearPermission(r.PathValue("user"), r.PathValue("vhost")))
+	return r.done(s.adminFor(r).ClearPermission(r.PathValue("user"), r.PathValue("vhost")))
 }
 
 func (s *server) putTopicPermission(r *request) error {
@@ -101,7 +101,7 @@ func (s *server) putTopicPermission(r *request) error {
 		return p.User == user && p.VHost == vhost && p.Exchange == body.Exchange
 	})
 	p := admin.TopicPermissionDefinition{User: user, VHost: vhost, Exchange: body.Exchange, Write: body.Write, Read: body.Read}
-	return r.granted(created, s.broker.Admin.Define(&admin.Definitions{TopicPermissions: []admin.TopicPermissionDefinition{p}}))
+	return r.granted(created, s.adminFor(r).Define(&admin.Definitions{TopicPermissions: []admin.TopicPermissionDefinition{p}}))
 }
 
 func (s *server) deleteTopicPermissions(r *request, g grants) error {
@@ -109,5 +109,5 @@ func (s *server) deleteTopicPermissions(r *request, g grants) error {
 		return errNotFound
 	}
 	exchanges := gather(g.topics, func(p schema.TopicPermission) []string { return []string{p.Exchange} })
-	return r.done(s.broker.Admin.ClearTopicPermissions(r.PathValue("user"), r.PathValue("vhost"), exchanges...))
+	return r.done(s.adminFor(r).ClearTopicPermissions(r.PathValue("user"), r.PathValue("vhost"), exchanges...))
 }

@@ -64,12 +64,12 @@ func (p policies) store(r *request, v *topology.VHost, text []byte) error {
 		return err
 	}
 	_, exists := p.find(r, v)
-	return r.stored(!exists, validated(p.broker.Admin.Define(&admin.Definitions{Policies: []spec.Policy{{
+	return r.stored(!exists, validated(p.broker.Admin.By(r.actor()).Define(&admin.Definitions{Policies: []spec.Policy{{
 		VHost: v.Name(), Name: r.PathValue("name"), Operator: p.operator,
 		Pattern: value.Pattern, ApplyTo: value.ApplyTo, Priority: int64(value.Priority), Definition: value.Definition,
 	}}})))
 }
 
 func (p policies) delete(r *request, v *topology.VHost) error {
-	return r.done(missing(p.broker.Admin.DeletePolicy(v.Name(), r.PathValue("name"), p.operator)))
+	return r.done(missing(p.broker.Admin.By(r.actor()).DeletePolicy(v.Name(), r.PathValue("name"), p.operator)))
 }

@@ -8,7 +8,10 @@ import (
 	"net/http"
 	"reflect"
 
+	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/management/budget"
 )
 
@@ -31,6 +34,12 @@ type request struct {
 	large   chan struct{} // the server's, with a token for each large request
 	isLarge bool
 }
+
+// actor returns who makes the request, for the audit trail.
+func (r *request) actor() spec.Actor { return session.OperatorOf(r.Context(), r.user) }
+
+// adminFor returns the Admin through which a request makes its changes.
+func (s *server) adminFor(r *request) *admin.Admin { return s.broker.Admin.By(r.actor()) }
 
 // becomeLarge waits until the request may hold more than maxBody.
 func (r *request) becomeLarge() error {

@@ -6,6 +6,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
 // A handler answers a request, or returns the error to answer it with.
@@ -61,7 +64,8 @@ func (s *server) dispatch(w http.ResponseWriter, r *http.Request, path string) {
 			}
 		}
 		r.Pattern = rt.pattern
-		s.guard(rt.who, s.budgeted(rt))(w, r)
+		origin := session.Origin{Via: spec.ViaAPI, Address: r.RemoteAddr}
+		s.guard(rt.who, s.budgeted(rt))(w, r.WithContext(session.WithOrigin(r.Context(), origin)))
 		return
 	}
 	if allowed == nil {

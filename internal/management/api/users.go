@@ -70,11 +70,11 @@ func (s *server) putUser(r *request) error {
 	for _, each := range ignored {
 		r.ignore(each.Member)
 	}
-	return r.granted(created, s.broker.Admin.Define(&d))
+	return r.granted(created, s.adminFor(r).Define(&d))
 }
 
 func (s *server) deleteUser(r *request) error {
-	return r.done(missing(s.broker.Admin.DeleteUser(r.PathValue("user"))))
+	return r.done(missing(s.adminFor(r).DeleteUser(r.PathValue("user"))))
 }
 
 // deleteUsers ignores a user who is not there.
@@ -83,5 +83,5 @@ func (s *server) deleteUsers(r *request) error {
 	if err := r.decode(&body, &body.Users); err != nil {
 		return err
 	}
-	return r.done(s.broker.Admin.DeleteUsers(body.Users))
+	return r.done(s.adminFor(r).DeleteUsers(body.Users))
 }

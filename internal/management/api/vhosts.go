@@ -56,7 +56,7 @@ func (s *server) putVHost(r *request) error {
 		options.Protected = bool(*body.Protected)
 	}
 	d := admin.Definitions{VHosts: []admin.VHostDefinition{{Name: name, Options: &options, Creator: r.user.Name}}}
-	return r.stored(v == nil, s.broker.Admin.DefineBy(admin.Operator(r.user.Name), &d))
+	return r.stored(v == nil, s.adminFor(r).Define(&d))
 }
 
 func (s *server) deleteVHost(r *request, v *topology.VHost) error {
@@ -71,5 +71,5 @@ func (s *server) deleteVHost(r *request, v *topology.VHost) error {
 func (s *server) protectVHost(r *request, v *topology.VHost) error {
 	options := v.Options()
 	options.Protected = r.Method == http.MethodPost
-	return r.done(s.broker.Admin.Define(&admin.Definitions{VHosts: []admin.VHostDefinition{{Name: v.Name(), Options: &options}}}))
+	return r.done(s.adminFor(r).Define(&admin.Definitions{VHosts: []admin.VHostDefinition{{Name: v.Name(), Options: &options}}}))
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"strconv"
 
+	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -16,6 +17,8 @@ type eventRow struct {
 var eventTones = map[events.Action]string{
 	events.Created: "good", events.Deleted: "bad", events.Parked: "warn", events.Unclaimed: "warn", events.Claimed: "info", events.TakenOver: "info",
 	events.Leads: "info", events.Rejoining: "warn", events.Voting: "good", events.Offline: "bad", events.Online: "good",
+	events.Changed: "info", events.Set: "info", events.Imported: "info", events.Moved: "info", events.Cleared: "warn", events.Closed: "warn",
+	events.Purged: "bad", events.Taken: "bad", events.SetAside: "bad", events.Failed: "bad", events.Finished: "good",
 }
 
 func (v *visit) findEvents(filter events.Filter) (rows []eventRow) {
@@ -37,16 +40,44 @@ func (v *visit) eventsOf(vh *topology.VHost, kind spec.Kind) []eventRow {
 	return v.findEvents(events.Filter{VHost: vh.Name(), Kind: kind, Name: v.get("name"), Limit: 10})
 }
 
+// A kindChoice is an option of the page's filter.
+type kindChoice struct {
+	Kind  spec.Kind
+	Label string
+}
+
+// kindChoices leaves out the kinds that the user could see nothing of.
+func (v *visit) kindChoices() []kindChoice {
+	choices := []kindChoice{
+		{spec.KindQueue, "Queues"}, {spec.KindExchange, "Exchanges"}, {spec.KindVHost, "Virtual hosts"},
+		{spec.KindVHostLimits, "Limits of virtual hosts"}, {spec.KindPolicy, "Policies"}, {spec.KindOperatorPolicy, "Operator policies"},
+	}
+	if v.may(apiCluster) {
+		choices = append(choices, kindChoice{spec.KindConnection, "Connections"})
+		if v.broker.Cluster != nil {
+			choices = append(choices, kindChoice{spec.KindMember, "Members"})
+		}
+	}
+	if v.session.user.Is(auth.Administrator) {
+		choices = append(choices, []kindChoice{
+			{spec.KindUser, "Users"}, {spec.KindPermission, "Permissions"}, {spec.KindTopicPermission, "Topic permissions"},
+			{spec.KindUserLimits, "Limits of users"}, {spec.KindParameter, "Parameters"}, {spec.KindDefinitions, "Definitions"}, {spec.KindBackup, "Backups"},
+		}...)
+	}
+	return choices
+}
+
 func (v *visit) events() error {
 	p := struct {
 		table[eventRow]
-		Kind          spec.Kind
-		Newest, Older string
-		Clustered     bool
-	}{Kind: spec.Kind(v.get("kind")), Clustered: v.broker.Cluster != nil && v.may(apiCluster)}
+		Kind              spec.Kind
+		Kinds             []kindChoice
+		Audit             bool
+		By, Newest, Older string
+	}{Kind: spec.Kind(v.get("kind")), Kinds: v.kindChoices(), Audit: v.get("audit") != "", By: v.get("by")}
 	p.list = v.newList()
 	before, _ := strconv.ParseUint(v.get("before"), 10, 64) // anything else is the newest
-	p.Rows = v.findEvents(events.Filter{VHost: p.VHost, Kind: p.Kind, Search: p.Search, Before: before, Limit: pageSize + 1})
+	p.Rows = v.findEvents(events.Filter{VHost: p.VHost, Kind: p.Kind, Search: p.Search, Audited: p.Audit, User: p.By, Before: before, Limit: pageSize + 1})
 	if len(p.Rows) > pageSize {
 		p.Rows = p.Rows[:pageSize]
 		p.Older = p.with("before", strconv.FormatUint(p.Rows[pageSize-1].ID, 10))

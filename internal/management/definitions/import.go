@@ -9,6 +9,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/broker"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
@@ -18,7 +19,7 @@ type Options struct {
 	VHost       string
 	DryRun      bool
 	SkipRefused bool
-	By          admin.Operator // who asks, for the log of events; may be empty
+	By          spec.Actor // who asks, for the audit trail
 }
 
 // A Remark is about one thing in a file.
@@ -81,7 +82,7 @@ func Import(b *broker.Broker, file io.Reader, options Options) (Report, error) {
 	}
 	// The broker is asked even if the import has failed by now, so that one run names everything.
 	failed := len(t.refused) > 0 && !options.SkipRefused
-	refusals, err := b.Admin.Import(&t.Definitions, admin.ImportOptions{DryRun: options.DryRun || failed, SkipRefused: options.SkipRefused, By: options.By})
+	refusals, err := b.Admin.By(options.By).Import(&t.Definitions, admin.ImportOptions{DryRun: options.DryRun || failed, SkipRefused: options.SkipRefused})
 	for _, r := range refusals {
 		if reason := fault.Of(r.Err).Reason; r.Exists {
 			t.warnings.add(r.What, "it exists with other settings, which stay: "+reason)

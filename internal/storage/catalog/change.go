@@ -43,6 +43,9 @@ func (c *Change) PutParameter(r Parameter) {
 // PutEvent puts an event, by its Number.
 func (c *Change) PutEvent(r Event) { c.add(put{&r}) }
 
+// PutAuditRecord puts a record of the audit trail, by its Number.
+func (c *Change) PutAuditRecord(r AuditRecord) { c.add(put{&r}) }
+
 // RemoveVHost removes a virtual host.
 func (c *Change) RemoveVHost(id int64) { c.add(removeVHost(id)) }
 
@@ -71,6 +74,9 @@ func (c *Change) RemoveParameter(r Parameter) { c.add(removeParameter(r)) }
 
 // RemoveEventsBefore removes the events with a lower Number.
 func (c *Change) RemoveEventsBefore(number int64) { c.add(removeEventsBefore(number)) }
+
+// RemoveAuditRecord removes a record of the audit trail.
+func (c *Change) RemoveAuditRecord(number int64) { c.add(removeAuditRecord(number)) }
 
 // SetUnusedSince records when a queue was last used.
 func (c *Change) SetUnusedSince(queue, unixMilli int64) { c.add(setUnusedSince{queue, unixMilli}) }

@@ -22,7 +22,8 @@ func TestPutReplacesARowAndKeepsThoseThatReferToIt(t *testing.T) {
 	}
 	want.Bindings[0].Key, want.Permissions[0].Write, want.TopicPermissions[0].Read = "k", "w", "r"
 	want.Parameters = []catalog.Parameter{{Component: "global", Name: "p", Value: "2"}}
-	want.Events = []catalog.Event{{1, 2, 3, 4, "vhost", "kind", odd, "action", "rule", "connection", "user", 5}}
+	want.Events = []catalog.Event{{1, 2, 3, 4, "vhost", "kind", odd, "action", "rule", "connection", "user", 5, "via", "address"}}
+	want.Audit = []catalog.AuditRecord{{want.Events[0], odd, 6, 7, true}}
 	want.Clock, want.ProvisionalGuest, want.LastQueueID = catalog.Clock{Time: 8, Offset: 1}, true, 9
 
 	disk := killedAfter(t, func(c *catalog.Change, _ *catalog.IDs) {
@@ -35,6 +36,9 @@ func TestPutReplacesARowAndKeepsThoseThatReferToIt(t *testing.T) {
 		c.PutParameter(catalog.Parameter{Component: "global", Name: "p", Value: "1"})
 		c.PutParameter(want.Parameters[0])
 		c.PutEvent(want.Events[0])
+		c.PutAuditRecord(catalog.AuditRecord{Event: catalog.Event{Number: 2}})
+		c.PutAuditRecord(want.Audit[0])
+		c.RemoveAuditRecord(2)
 		c.SetClock(want.Clock)
 		c.SetProvisionalGuest(true)
 	})

@@ -27,19 +27,21 @@ var operationEncodings = map[byte]encoding{
 	13: encodeAs(func(clock *setClock) []any { return []any{&clock.Time, &clock.Offset} }),
 	14: encodeAs(func(provisional *setProvisionalGuest) []any { return []any{(*bool)(provisional)} }),
 	15: encodeAs(func(to *raiseCounters) []any { return []any{&to.id, &to.logID} }),
+	16: encodeAs(func(number *removeAuditRecord) []any { return []any{(*int64)(number)} }),
 }
 
 // newRows makes an empty row of each table that a [Change] can put into, by code.
 var newRows = map[byte]func() row{
-	1: func() row { return new(VHost) },
-	2: func() row { return new(Exchange) },
-	3: func() row { return new(Queue) },
-	4: func() row { return new(Binding) },
-	5: func() row { return new(User) },
-	6: func() row { return new(Permission) },
-	7: func() row { return new(TopicPermission) },
-	8: func() row { return new(Parameter) },
-	9: func() row { return new(Event) },
+	1:  func() row { return new(VHost) },
+	2:  func() row { return new(Exchange) },
+	3:  func() row { return new(Queue) },
+	4:  func() row { return new(Binding) },
+	5:  func() row { return new(User) },
+	6:  func() row { return new(Permission) },
+	7:  func() row { return new(TopicPermission) },
+	8:  func() row { return new(Parameter) },
+	9:  func() row { return new(Event) },
+	10: func() row { return new(AuditRecord) },
 }
 
 // codes has the code of each type of operation and of row.

@@ -27,7 +27,8 @@ var samples = []struct {
 	{put{&Permission{"u", 1, "c", "w", "r"}}, "01 06 0175 02 0163 0177 0172"},
 	{put{&TopicPermission{"u", 1, "x", "w", "r"}}, "01 07 0175 02 0178 0177 0172"},
 	{put{&Parameter{1, "u", "c", "n", "v"}}, "01 08 02 0175 0163 016e 0176"},
-	{put{&Event{1, 2, 3, 4, "a", "b", "c", "d", "e", "f", "g", 5}}, "01 09 02 04 06 08 0161 0162 0163 0164 0165 0166 0167 0a"},
+	{put{&Event{1, 2, 3, 4, "a", "b", "c", "d", "e", "f", "g", 5, "h", "i"}}, "01 09 02 04 06 08 0161 0162 0163 0164 0165 0166 0167 0a 0168 0169"},
+	{put{&AuditRecord{Event{Number: 1}, "a", 2, 3, true}}, "01 0a 02 00 00 00 00 00 00 00 00 00 00 00 00 00 0161 04 06 01"},
 	{removeVHost(1), "02 02"},
 	{removeExchange(1), "03 02"},
 	{removeQueue(1), "04 02"},
@@ -42,6 +43,7 @@ var samples = []struct {
 	{setClock{1, -1}, "0d 02 01"},
 	{setProvisionalGuest(true), "0e 01"},
 	{raiseCounters{1, 2}, "0f 02 04"},
+	{removeAuditRecord(1), "10 02"},
 }
 
 func fromHex(t *testing.T, text string) []byte {

@@ -25,6 +25,8 @@ func (c *counters) cover(r row) {
 		c.raise(counters{id: r.ID})
 	case *Event:
 		c.raise(counters{id: r.VHostID})
+	case *AuditRecord:
+		c.raise(counters{id: r.VHostID})
 	}
 }
 

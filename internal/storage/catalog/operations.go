@@ -24,6 +24,7 @@ type (
 	}
 	removeParameter     Parameter
 	removeEventsBefore  int64
+	removeAuditRecord   int64
 	setUnusedSince      struct{ queue, unixMilli int64 }
 	clearUnusedSince    struct{}
 	setClock            Clock
@@ -48,7 +49,9 @@ func (c *Change) apply(t *transaction) error {
 
 func (op put) apply(t *transaction) error {
 	t.state.last.cover(op.row)
-	if _, isEvent := op.row.(*Event); !isEvent { // a burst of events is no import
+	switch op.row.(type) {
+	case *Event, *AuditRecord: // a burst of these is no import
+	default:
 		t.definitions++
 	}
 	if err := t.notePut(op.row); err != nil {
@@ -101,6 +104,10 @@ func (op removeParameter) apply(t *transaction) error {
 
 func (number removeEventsBefore) apply(t *transaction) error {
 	return t.exec("DELETE FROM events WHERE number < ?", number)
+}
+
+func (number removeAuditRecord) apply(t *transaction) error {
+	return t.exec("DELETE FROM audit WHERE number = ?", number)
 }
 
 func (op setUnusedSince) apply(t *transaction) error {

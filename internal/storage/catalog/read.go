@@ -76,10 +76,12 @@ func (r *reading) loadRows(revision int64) {
 	if r.format == 1 {
 		states = r.loadFormat1()
 	} else {
-		r.Exchanges, r.Queues, r.Events = load[Exchange](r), load[Queue](r), load[Event](r)
+		r.Exchanges, r.Queues = load[Exchange](r), load[Queue](r)
+		r.Events, r.Audit = load[Event](r), load[AuditRecord](r)
 		states = load[state](r)
 	}
 	slices.SortFunc(r.Events, func(a, b Event) int { return cmp.Compare(a.Number, b.Number) })
+	slices.SortFunc(r.Audit, func(a, b AuditRecord) int { return cmp.Compare(a.Number, b.Number) })
 	if len(states) != 1 {
 		r.note(errors.New("table state has lost its row"))
 		return

@@ -58,6 +58,7 @@ func (d *Definitions) dropDangling() {
 	keep(&d.Permissions, func(r Permission) (Permission, bool) { return r, users[r.User] && vhosts[r.VHost] })
 	keep(&d.TopicPermissions, func(r TopicPermission) (TopicPermission, bool) { return r, users[r.User] && vhosts[r.VHost] })
 	keep(&d.Events, func(r Event) (int64, bool) { return r.Number, true })
+	keep(&d.Audit, func(r AuditRecord) (int64, bool) { return r.Number, true })
 	keep(&d.Parameters, func(r Parameter) (Parameter, bool) {
 		return r, (r.User == "" || users[r.User]) && (r.VHost == 0 || vhosts[r.VHost])
 	})
@@ -133,6 +134,7 @@ func (d *Definitions) puts() (*Change, counters) {
 	putAll(change, &last, d.TopicPermissions)
 	putAll(change, &last, d.Parameters)
 	putAll(change, &last, d.Events)
+	putAll(change, &last, d.Audit)
 	change.SetClock(d.Clock)
 	change.SetProvisionalGuest(d.ProvisionalGuest)
 	change.add(raiseCounters(last))

@@ -66,6 +66,15 @@ type Event struct {
 	VHostID                                           int64
 	VHost, Kind, Name, Action, Rule, Connection, User string
 	Messages                                          int64
+	Via, Address                                      string
+}
+
+// An AuditRecord is a row of audit.
+type AuditRecord struct {
+	Event
+	Details      string
+	Count, Since int64
+	Unlogged     bool
 }
 
 // A Clock is a saved reading of the broker's clock.
@@ -81,7 +90,8 @@ type Definitions struct {
 	Permissions      []Permission
 	TopicPermissions []TopicPermission
 	Parameters       []Parameter
-	Events           []Event // by Number
+	Events           []Event       // by Number
+	Audit            []AuditRecord // by Number
 	Clock            Clock
 	ProvisionalGuest bool
 	LastQueueID      int64 // the highest id that a queue or a delay log ever had

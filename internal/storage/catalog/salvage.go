@@ -42,6 +42,7 @@ func salvageLog(database, log []byte, revision int64) *reading {
 	latest.Exchanges = append(latest.Exchanges, older.Exchanges...)
 	latest.Queues = append(latest.Queues, older.Queues...)
 	latest.Bindings = append(latest.Bindings, older.Bindings...)
+	latest.Audit = append(latest.Audit, older.Audit...)
 	return latest
 }
 

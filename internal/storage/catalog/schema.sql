@@ -136,5 +136,32 @@ CREATE TABLE events (
     connection TEXT NOT NULL,
     user       TEXT NOT NULL,
     messages   INTEGER NOT NULL,
+    via        TEXT NOT NULL,
+    address    TEXT NOT NULL,
+    checksum   INTEGER NOT NULL
+) STRICT;
+
+-- The audit trail. Its first columns are those of events.
+CREATE TABLE audit (
+    number     INTEGER NOT NULL UNIQUE,
+    id         INTEGER NOT NULL,
+    time       INTEGER NOT NULL,
+    vhost_id   INTEGER NOT NULL,
+    vhost      TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    action     TEXT NOT NULL,
+    rule       TEXT NOT NULL,
+    connection TEXT NOT NULL,
+    user       TEXT NOT NULL,
+    messages   INTEGER NOT NULL,
+    via        TEXT NOT NULL,
+    address    TEXT NOT NULL,
+    details    TEXT NOT NULL,
+    -- How many like actions it stands for, and the time of the first.
+    count      INTEGER NOT NULL,
+    since      INTEGER NOT NULL,
+    -- Whether it was made with the broker stopped, and is not in the log yet.
+    unlogged   INTEGER NOT NULL,
     checksum   INTEGER NOT NULL
 ) STRICT;

@@ -99,13 +99,22 @@ func (r *Parameter) columns() (*table, []any) {
 	return parameterTable, []any{(*optionalID)(&r.VHost), (*optionalName)(&r.User), &r.Component, &r.Name, &r.Value}
 }
 
-var eventTable = newTable("events", "number",
-	"number, id, time, vhost_id, vhost, kind, name, action, rule, connection, user, messages")
+const eventColumns = "number, id, time, vhost_id, vhost, kind, name, action, rule, connection, user, messages, via, address"
+
+var eventTable = newTable("events", "number", eventColumns)
 
 func (r *Event) columns() (*table, []any) {
 	return eventTable, []any{
 		&r.Number, &r.ID, &r.Time, &r.VHostID, &r.VHost, &r.Kind, &r.Name, &r.Action, &r.Rule, &r.Connection, &r.User, &r.Messages,
+		&r.Via, &r.Address,
 	}
+}
+
+var auditTable = newTable("audit", "number", eventColumns+", details, count, since, unlogged")
+
+func (r *AuditRecord) columns() (*table, []any) {
+	_, fields := r.Event.columns()
+	return auditTable, append(fields, &r.Details, &r.Count, &r.Since, &r.Unlogged)
 }
 
 // An optionalName is NULL in place of "".

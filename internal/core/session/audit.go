@@ -1,0 +1,34 @@
+package session
+
+import (
+	"github.com/leveret-mq/leveret/internal/base/fault"
+	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/topology"
+)
+
+// audit records that messages left a queue or an exchange. If none did, it records only an operator's purge.
+func (s Scope) audit(action events.Action, kind spec.Kind, name string, messages int, details string) {
+	e := s.vhost.Event(kind, name, action, &s.conn.actor.Effects)
+	e.Messages, e.Details = messages, details
+	if messages > 0 || action == events.Purged && e.IsOperator() {
+		s.conn.env.Events.Audit(e)
+	}
+}
+
+func (s Scope) auditMove(step topology.MoveSpec, moved int) {
+	to := "to queue " + fault.Quote(step.To)
+	if step.ToOrigin {
+		to = "back to the queues that they died in"
+	}
+	s.audit(events.Moved, spec.KindQueue, step.From, moved, to)
+}
+
+// AuditTaken records that an operator has pulled messages from a queue, and settled them for good.
+func (s Scope) AuditTaken(queue string, messages int, outcome Outcome) {
+	details := "acknowledged"
+	if outcome == Reject {
+		details = "rejected"
+	}
+	s.audit(events.Taken, spec.KindQueue, queue, messages, details)
+}
