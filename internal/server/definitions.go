@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/core/broker"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/management/definitions"
 )
 
@@ -46,7 +47,7 @@ func (d Definitions) blame(err error) error {
 }
 
 func (s *Server) importDefinitions(b *broker.Broker, file *Definitions) error {
-	report, err := definitions.Import(b, bytes.NewReader(file.Text), definitions.Options{SkipRefused: file.SkipRefused})
+	report, err := definitions.Import(b, bytes.NewReader(file.Text), definitions.Options{SkipRefused: file.SkipRefused, By: spec.Actor{Via: spec.ViaStart}})
 	if err != nil {
 		return file.blame(err)
 	}

@@ -5,9 +5,6 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/core/alarm"
-	"github.com/leveret-mq/leveret/internal/core/auth"
-	"github.com/leveret-mq/leveret/internal/core/events"
-	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
@@ -43,33 +40,4 @@ func (a *Admin) Unready() string {
 		return "the disk failed"
 	}
 	return a.env.Alarm.Reason()
-}
-
-// Events returns what a user may read of the log, newest first. One who does not
-// monitor the broker sees only its own virtual hosts, and not who else was at work.
-func (a *Admin) Events(reader *auth.User, filter events.Filter) (found []events.Event) {
-	monitors := reader.Is(auth.Administrator) || reader.Is(auth.Monitoring)
-	for _, e := range a.env.Events.NewestFirst() {
-		if !filter.Admits(e) || !monitors && !a.isVisibleTo(e, reader) {
-			continue
-		}
-		shown := *e
-		if !monitors && e.User != reader.Name {
-			shown.Connection, shown.User = "", ""
-		}
-		found = append(found, shown)
-		if len(found) == filter.Limit {
-			break
-		}
-	}
-	return found
-}
-
-// isVisibleTo reports whether an event is of the broker, or of a virtual host that the reader may enter.
-func (a *Admin) isVisibleTo(e *events.Event, reader *auth.User) bool {
-	if e.Kind == spec.KindBroker {
-		return true
-	}
-	v := a.hosts.Find(e.VHost)
-	return v != nil && v.ID() == e.VHostID && reader.In(e.VHost) != nil
 }

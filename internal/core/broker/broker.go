@@ -78,7 +78,7 @@ func OpenWith(config Config, c durable.Catalog, rows *catalog.Definitions) (*Bro
 		return nil, err
 	}
 	env.Storage, env.Clock = storage, storage.Clock
-	env.Events = events.NewLog(storage, env.Gate, env.Logger, rows.Events)
+	env.Events = events.NewLog(storage, env.Gate, env.Logger, rows)
 	env.Alarm = alarm.New(storage, env.Gate, env.Limits, env.Logger)
 
 	b := &Broker{Cluster: config.Cluster, env: env}
@@ -131,7 +131,7 @@ func (b *Broker) Close() error {
 	return b.env.Gate.Alone(func() error {
 		b.env.Alarm.Stop()
 		err := b.Hosts.Close()
-		b.env.Events.Save()
+		b.env.Events.Close()
 		return errors.Join(err, b.env.Storage.Close())
 	})
 }

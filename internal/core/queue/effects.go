@@ -1,6 +1,9 @@
 package queue
 
-import "github.com/leveret-mq/leveret/internal/base/clock"
+import (
+	"github.com/leveret-mq/leveret/internal/base/clock"
+	"github.com/leveret-mq/leveret/internal/core/spec"
+)
 
 type vacancy struct {
 	queue        *Queue
@@ -18,16 +21,11 @@ type drop struct {
 	count  int
 }
 
-// An Actor is whoever asked for an operation.
-type Actor interface {
-	Names() (connection, user string)
-}
-
 // Effects gather what operations on queues leave to be done outside the locks.
 // One goroutine uses an Effects.
 type Effects struct {
 	Clock *clock.Clock
-	Actor Actor // for the host to put what follows down to; nil for a timer
+	Actor *spec.Actor // for the host to put what follows down to; nil for a timer
 	// Crowded says that more deliveries are about to follow, so that these may
 	// wait a moment for them. It holds until the end of the next Run.
 	Crowded bool

@@ -67,7 +67,7 @@ func (s *server) getConnection(r *request, connections []*session.Connection) er
 }
 
 // closeConnections lets an administrator close anyone's, and others their own.
-func closeConnections(r *request, connections []*session.Connection) error {
+func (s *server) closeConnections(r *request, connections []*session.Connection) error {
 	user := r.PathValue("user")
 	if !r.names("user") {
 		user = connections[0].Details().User
@@ -75,8 +75,6 @@ func closeConnections(r *request, connections []*session.Connection) error {
 	if user != r.user.Name && !r.is(administrator) {
 		return errOthersObject
 	}
-	for _, c := range connections {
-		c.Disconnect(cmp.Or(r.Header.Get("X-Reason"), "Closed via management plugin"))
-	}
+	s.adminFor(r).CloseConnections(user, connections, cmp.Or(r.Header.Get("X-Reason"), "Closed via management plugin"))
 	return r.done(nil)
 }

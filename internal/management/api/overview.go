@@ -67,7 +67,7 @@ func (s *server) putClusterName(r *request) error {
 		return err
 	}
 	name, _ := json.Marshal(body.Name) // a string cannot fail
-	return r.done(s.broker.Admin.Define(&admin.Definitions{Globals: map[string]json.RawMessage{admin.GlobalClusterName: name}}))
+	return r.done(s.adminFor(r).Define(&admin.Definitions{Globals: map[string]json.RawMessage{admin.GlobalClusterName: name}}))
 }
 
 func (s *server) whoami(r *request) error {

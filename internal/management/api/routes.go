@@ -133,9 +133,9 @@ func (s *server) addClientRoutes() {
 	s.route("GET /api/connections", management, s.withConnections(s.listConnections))
 	s.route("GET /api/vhosts/{vhost}/connections", management, s.withConnections(s.listConnections))
 	s.route("GET /api/connections/username/{user}", management, s.withConnections(s.listConnections))
-	s.route("DELETE /api/connections/username/{user}", management, s.withConnections(closeConnections))
+	s.route("DELETE /api/connections/username/{user}", management, s.withConnections(s.closeConnections))
 	s.route("GET /api/connections/{connection}", management, s.withConnections(s.getConnection))
-	s.route("DELETE /api/connections/{connection}", management, s.withConnections(closeConnections))
+	s.route("DELETE /api/connections/{connection}", management, s.withConnections(s.closeConnections))
 
 	s.route("GET /api/channels", management, s.withConnections(s.listChannels))
 	s.route("GET /api/vhosts/{vhost}/channels", management, s.withConnections(s.listChannels))

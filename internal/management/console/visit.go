@@ -54,7 +54,7 @@ func (c *console) guard(mirrors string, h handler) http.HandlerFunc {
 		if v.session == nil {
 			return v.askToSignIn()
 		}
-		v.as = c.api.As(v.r.Context(), v.session.user)
+		v.as = c.api.As(v.r.Context(), v.session.user).From(v.r.RemoteAddr)
 		if err := v.as.Require(mirrors); err != nil {
 			return err
 		}

@@ -160,18 +160,3 @@ type TracedExchange struct {
 	Alternate string    `json:"alternate_exchange,omitempty"`
 	Note      string    `json:"note,omitempty"`
 }
-
-// An Event is a row of /api/events.
-type Event struct {
-	ID         uint64    `json:"id"`
-	Time       time.Time `json:"time"`
-	VHost      string    `json:"vhost"`
-	Kind       spec.Kind `json:"kind"`
-	Name       string    `json:"name"`
-	Action     string    `json:"action"`
-	Rule       string    `json:"rule"`
-	Connection string    `json:"connection,omitempty"`
-	User       string    `json:"user,omitempty"`
-	Messages   int       `json:"messages,omitempty"`
-	Reason     string    `json:"reason"`
-}
