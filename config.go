@@ -24,13 +24,24 @@ type Config struct {
 	// DataDir holds all that the broker stores. It is made if it is missing.
 	DataDir string
 
-	// AMQP, Native and HTTP are each a HOST:PORT to listen on. Port 0 picks a
-	// free one. With an empty address, that protocol is not served.
+	// AMQP, Native and HTTP are each a HOST:PORT to listen on, or several with commas
+	// between them. Port 0 picks a free one. With no address, that protocol is not served.
+	// An address may say what it speaks, as in "plain://:5672,tls://:5671".
 	AMQP, Native, HTTP string
+	// Monitor is the same for a port that serves only /healthz, /readyz and /metrics.
+	// It answers while Start recovers the data, and is plain unless it says tls://.
+	Monitor string
 
-	// TLS, if set, is used on every listener. A client whose certificate it
-	// verifies may sign in as the user with the certificate's common name.
+	// TLS, if set, is used on every listener that does not say plain://. A client whose
+	// certificate it verifies may sign in as the user with the certificate's common name.
 	TLS *tls.Config
+
+	// ProxyProtocol and TrustedProxies each list addresses and networks, as in "10.0.0.0/8,::1".
+	// Connections from the first begin with a PROXY preamble that names the client.
+	// HTTP requests from the second may do so in X-Forwarded headers.
+	ProxyProtocol, TrustedProxies string
+	// HTTPPrefix is the path, such as "/mq", under which a proxy serves the console and the API.
+	HTTPPrefix string
 
 	// Logger gets the broker's log. With none, nothing is logged.
 	Logger *slog.Logger
@@ -107,7 +118,7 @@ const largest = 512 << 20
 
 func (c *Config) node() (server.Config, error) {
 	err := cmp.Or(
-		hostAndPort("AMQP", c.AMQP), hostAndPort("Native", c.Native), hostAndPort("HTTP", c.HTTP), hostAndPort("ClusterListen", c.ClusterListen),
+		hostAndPort("ClusterListen", c.ClusterListen),
 		within("MaxMessageSize", c.MaxMessageSize, 1, largest),
 		within("MaxFrameSize", c.MaxFrameSize, wire.FrameMinSize, largest),
 		within("MaxTableDepth", c.MaxTableDepth, 1, field.MaxDepth),
@@ -134,6 +145,7 @@ func (c *Config) node() (server.Config, error) {
 	}
 	return server.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
+		Monitor: c.Monitor, ProxyProtocol: c.ProxyProtocol, TrustedProxies: c.TrustedProxies, HTTPPrefix: c.HTTPPrefix,
 		MetricsPerQueue: c.MetricsPerQueue,
 		Definitions:     server.Definitions{Path: c.Definitions, Text: c.DefinitionsJSON, SkipRefused: c.SkipRefusedDefinitions},
 		Broker: broker.Config{

@@ -10,6 +10,7 @@
 package leveret
 
 import (
+	"errors"
 	"net"
 
 	"github.com/leveret-mq/leveret/internal/server"
@@ -40,14 +41,40 @@ func Start(config Config) (*Broker, error) {
 	return &Broker{n}, nil
 }
 
-// AMQPAddr returns the HOST:PORT that serves AMQP, or "".
+// AMQPAddr returns the first HOST:PORT that serves AMQP, or "".
 func (b *Broker) AMQPAddr() string { return address(b.server.AMQP) }
 
-// NativeAddr returns the HOST:PORT that serves the native protocol, or "".
+// NativeAddr returns the first HOST:PORT that serves the native protocol, or "".
 func (b *Broker) NativeAddr() string { return address(b.server.Native) }
 
-// HTTPAddr returns the HOST:PORT that serves HTTP, or "".
+// HTTPAddr returns the first HOST:PORT that serves HTTP, or "".
 func (b *Broker) HTTPAddr() string { return address(b.server.HTTP) }
+
+// MonitorAddr returns the first HOST:PORT that serves only probes and metrics, or "".
+func (b *Broker) MonitorAddr() string { return address(b.server.Addr("monitor")) }
+
+// A Listener is an address that a broker serves.
+type Listener struct {
+	Protocol string // "amqp", "native", "http" or "monitor"
+	Addr     string // HOST:PORT
+	TLS      bool
+}
+
+// Listeners returns all of them. Those of one protocol are in the order of its addresses in [Config].
+func (b *Broker) Listeners() (all []Listener) {
+	for _, l := range b.server.Listeners() {
+		all = append(all, Listener{l.Port, l.Address.String(), l.TLS})
+	}
+	return all
+}
+
+// Ready returns nil while /readyz answers 200, and otherwise the reason that it gives.
+func (b *Broker) Ready() error {
+	if reason := b.server.Unready(); reason != "" {
+		return errors.New(reason)
+	}
+	return nil
+}
 
 func address(a net.Addr) string {
 	if a == nil {

@@ -19,9 +19,11 @@ import (
 type serve struct {
 	Config  string `placeholder:"FILE" help:"A TOML file of these settings. Flags come first, then variables, then the file."`
 	DataDir string `default:"./leveret-data" placeholder:"DIR" help:"Where everything is stored (${default})."`
-	AMQP    string `name:"amqp" default:"127.0.0.1:5672" placeholder:"HOST:PORT" help:"Where to serve AMQP 0-9-1; empty for nowhere (${default})."`
-	Native  string `default:"127.0.0.1:8888" placeholder:"HOST:PORT" help:"Where to serve the native protocol (${default})."`
-	HTTP    string `name:"http" default:"127.0.0.1:15672" placeholder:"HOST:PORT" help:"Where to serve HTTP (${default})."`
+
+	AMQP    []string `name:"amqp" default:"127.0.0.1:5672" placeholder:"HOST:PORT" help:"Where to serve AMQP 0-9-1; empty for nowhere (${default}). Repeat it for more listeners. An address may begin with tls:// or plain://."`
+	Native  []string `default:"127.0.0.1:8888" placeholder:"HOST:PORT" help:"The same for the native protocol (${default})."`
+	HTTP    []string `name:"http" default:"127.0.0.1:15672" placeholder:"HOST:PORT" help:"The same for HTTP (${default})."`
+	Monitor []string `placeholder:"HOST:PORT" help:"A plain port that serves only /healthz, /readyz and /metrics, and answers during recovery."`
 
 	LogLevel          string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: ${enum}."`
 	LogFormat         string `default:"text" enum:"text,json" help:"How the log is written: ${enum}."`
@@ -32,6 +34,7 @@ type serve struct {
 	SkipRefusedDefinitions bool   `help:"Start even if parts of that file cannot be carried over, and log them."`
 
 	Cluster clusterFlags `embed:"" group:"Cluster"`
+	Proxies proxyFlags   `embed:"" group:"Proxies"`
 	Admin   firstAdmin   `embed:"" group:"First administrator"`
 	TLS     tlsFiles     `embed:"" group:"TLS"`
 	OAuth   oauthFlags   `embed:"" group:"OAuth 2"`
@@ -39,6 +42,12 @@ type serve struct {
 
 	fromFile   []string // the flags whose values the file gave
 	overridden []string // the variables that win over a key of the file
+}
+
+type proxyFlags struct {
+	ProxyProtocol  []string `placeholder:"CIDR" help:"Addresses whose connections begin with a PROXY preamble, of version 1 or 2."`
+	TrustedProxies []string `placeholder:"CIDR" help:"Addresses whose X-Forwarded-For, -Proto, -Host and -Prefix headers count."`
+	HTTPPrefix     string   `name:"http-prefix" placeholder:"PATH" help:"The path under which a proxy serves the console and the API, such as /mq."`
 }
 
 type clusterFlags struct {
@@ -94,24 +103,20 @@ func (c *serve) Run(s *session, parsed *kong.Context) error {
 		defer debug.SetMemoryLimit(before)
 	}
 	defer server.PaceCollector()()
+	systemd := supervisor{config.Logger}
+	systemd.tell("recovering the data directory")
 	broker, err := leveret.Start(config)
 	if err != nil {
 		return c.locate(err, parsed)
 	}
-	for _, l := range [][2]string{{"amqp", broker.AMQPAddr()}, {"native", broker.NativeAddr()}, {"http", broker.HTTPAddr()}} {
-		if l[1] != "" {
-			_, _ = fmt.Fprintln(s.stdout, l[0], "listening on", l[1]) // no reason to stop the broker
-		}
+	for _, l := range broker.Listeners() {
+		_, _ = fmt.Fprintln(s.stdout, l.Protocol, "listening on", l.Addr) // no reason to stop the broker
 	}
 	for _, variable := range c.overridden {
 		config.Logger.Warn("a variable overrides a key of the settings file", "variable", variable, "file", c.Config)
 	}
 	config.Logger.Info("started", "data-dir", c.DataDir)
-	select {
-	case <-s.ctx.Done():
-		config.Logger.Info("stopping")
-	case <-broker.Done(): // a member that could not go on
-	}
+	systemd.attend(broker, s.ctx.Done())
 	return c.locate(broker.Close(), parsed)
 }
 
@@ -129,7 +134,8 @@ func (c *serve) config(s *session) (leveret.Config, error) {
 	oauth, oauthErr := c.OAuth.config()
 	l := &c.Limits
 	return leveret.Config{
-		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP,
+		DataDir: c.DataDir, AMQP: listed(c.AMQP), Native: listed(c.Native), HTTP: listed(c.HTTP), Monitor: listed(c.Monitor),
+		ProxyProtocol: listed(c.Proxies.ProxyProtocol), TrustedProxies: listed(c.Proxies.TrustedProxies), HTTPPrefix: c.Proxies.HTTPPrefix,
 		Definitions: c.Definitions, SkipRefusedDefinitions: c.SkipRefusedDefinitions,
 		Node: c.Cluster.Node, Peers: c.Cluster.Peers, ClusterSecret: secret, ClusterListen: c.Cluster.ClusterListen,
 		Logger: logger, TLS: secure, AdminUser: c.Admin.User, AdminPassword: password, OAuth: oauth,

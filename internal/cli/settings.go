@@ -107,7 +107,7 @@ func (c *serve) loadConfig(ctx *kong.Context, path string) error {
 			return nil, nil
 		}
 		c.fromFile = append(c.fromFile, flag.Name)
-		return fmt.Sprint(value), nil
+		return flagText(value), nil
 	}))
 	return nil
 }
@@ -150,8 +150,34 @@ func isSet(variable string) bool {
 	return ok
 }
 
-// checkValue parses a value ahead of kong, whose errors would not name the file.
-func checkValue(flag *kong.Flag, value any) error {
+// listed returns the values of a repeated flag as one setting.
+func listed(values []string) string { return strings.Join(values, ",") }
+
+// flagText returns a value of the file as it would be given to its flag.
+func flagText(value any) string {
+	array, isArray := value.([]any)
+	if !isArray {
+		return fmt.Sprint(value)
+	}
+	entries := make([]string, len(array))
+	for i, entry := range array {
+		entries[i] = fmt.Sprint(entry)
+	}
+	return kong.JoinEscaped(entries, ',')
+}
+
+func checkType(flag *kong.Flag, value any) error {
+	notString := func(value any) bool {
+		_, isString := value.(string)
+		return !isString
+	}
+	if flag.IsSlice() {
+		array, isArray := value.([]any)
+		if isArray && slices.ContainsFunc(array, notString) || !isArray && notString(value) {
+			return errors.New("the value must be a string in quotes, or an array of them")
+		}
+		return nil
+	}
 	switch value.(type) {
 	case string:
 	case int64, bool:
@@ -161,7 +187,15 @@ func checkValue(flag *kong.Flag, value any) error {
 	default:
 		return errors.New("the value must be a string, a whole number, true or false")
 	}
-	text := fmt.Sprint(value)
+	return nil
+}
+
+// checkValue parses a value ahead of kong, whose errors would not name the file.
+func checkValue(flag *kong.Flag, value any) error {
+	if err := checkType(flag, value); err != nil {
+		return err
+	}
+	text := flagText(value)
 	if flag.Enum != "" && !flag.EnumMap()[text] {
 		return fmt.Errorf("%q is not one of %s", text, flag.Enum)
 	}

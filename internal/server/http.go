@@ -15,23 +15,33 @@ import (
 const (
 	maxHTTPServed  = 1024
 	maxHTTPSockets = 8 * maxHTTPServed // with those that wait their turn
-	maxHTTPHeader  = 32 << 10
-	httpTimeout    = time.Minute
+	// maxMonitorServed leaves an address room for probes beside all the scrapes that it may have under way.
+	maxMonitorServed  = 256
+	maxMonitorSockets = 4 * maxMonitorServed
+	maxHTTPHeader     = 32 << 10
+	httpTimeout       = time.Minute
 	// httpGrace is how long requests get to finish when the node stops.
 	httpGrace = time.Second
 )
 
 // An httpServer serves the sockets that its gate admits.
 type httpServer struct {
+	port     string
 	server   *http.Server
 	gate     *socket.Gate
 	admitted *handover
 	keep     keepAlives
 }
 
-func (s *Server) newHTTPServer(handler http.Handler) *httpServer {
-	places := min(maxHTTPServed, s.sockets.http)
-	admitted := newHandover(s.HTTP)
+// newManagementServer returns the server of the HTTP port.
+func (s *Server) newManagementServer(handler http.Handler) *httpServer {
+	return s.newHTTPServer(httpPort, s.proxies.unwrap(handler), s.sockets.http, maxHTTPServed)
+}
+
+// newHTTPServer returns one that keeps so many sockets open, and serves so many of them at once.
+func (s *Server) newHTTPServer(port string, handler http.Handler, sockets, served int) *httpServer {
+	places := min(served, sockets)
+	admitted := newHandover(s.Addr(port))
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: s.limits.HandshakeTimeout,
@@ -44,7 +54,7 @@ func (s *Server) newHTTPServer(handler http.Handler) *httpServer {
 		ConnContext:       admitted.context,
 	}
 	return &httpServer{
-		server: server, gate: socket.NewGate(s.logger, s.sockets.http, places), admitted: admitted,
+		port: port, server: server, gate: socket.NewGate(s.logger, sockets, places), admitted: admitted,
 		keep: keepAlives{server: server, crowded: places/2 - places/32}, // a little under what one address can take
 	}
 }
@@ -56,12 +66,14 @@ func (h *httpServer) serve(c *httpConn) {
 	h.admitted.serve(c)
 }
 
-// serveHTTP runs a server until ctx ends, on the HTTP port if there is one.
+// serveHTTP runs a server until ctx ends, on the listeners of its port if there are any.
 func (s *Server) serveHTTP(ctx context.Context, h *httpServer) {
-	if l := s.listeners[httpPort]; l != nil {
-		s.serving.Go(func() {
-			h.gate.Admit(ctx, l, func(conn net.Conn, _ func()) { h.serve(newHTTPConn(conn)) })
-		})
+	for _, e := range s.endpoints {
+		if e.name == h.port {
+			s.serving.Go(func() {
+				h.gate.Admit(ctx, e.listener, func(conn net.Conn, _ func()) { h.serve(newHTTPConn(conn)) })
+			})
+		}
 	}
 	s.serving.Go(func() {
 		if err := h.server.Serve(h.admitted); !errors.Is(err, http.ErrServerClosed) {

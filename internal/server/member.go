@@ -79,10 +79,11 @@ func (s *Server) startMember(ctx context.Context) (err error) {
 	if err := m.loadDefinitions(); err != nil {
 		return err
 	}
-	if err := s.bind(); err != nil {
+	if err := s.bindForClients(); err != nil {
 		return err
 	}
-	m.web = s.newHTTPServer(m.handler())
+	probes := m.probes()
+	m.web = s.newManagementServer(m.handler(probes))
 	peers, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
 	if err != nil {
 		return fmt.Errorf("cannot listen for the cluster's other nodes: %w", err)
@@ -97,6 +98,7 @@ func (s *Server) startMember(ctx context.Context) (err error) {
 		return err
 	}
 	s.Member = m
+	s.probes.Store(&probes)
 	s.admit(m.present, m.clients, m.serve)
 	s.serveHTTP(ctx, m.web)
 	s.serving.Go(m.offerDefinitions)
@@ -124,19 +126,27 @@ func (m *Member) warnAboutStranger(from net.Addr, err error) {
 // Status returns what this node knows of its cluster.
 func (m *Member) Status() members.Status { return m.node.Status() }
 
-// Unready returns why /readyz fails, or "".
+// Unready returns why /readyz fails, or "". An alarm is no reason, since consumers must get in to clear it.
 func (m *Member) Unready() string {
 	if m.present.Err() != nil {
-		return "this node is stopping"
+		return stopping
 	}
-	reason := m.node.Unready()
+	reason := m.node.Unavailable()
 	if reason == "" && m.definitions.Load() != nil {
 		return "this node's definitions are being imported"
 	}
 	if t := m.term.Load(); reason == "" && t != nil {
-		return t.broker.Admin.Unready()
+		return t.broker.Admin.DiskFailure()
 	}
 	return reason
+}
+
+// dead returns why /healthz fails, or "". A member that cannot go on closes its server, so that does not last.
+func (m *Member) dead() string {
+	if err := m.node.Err(); err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 // Kill stops the server as a crash would: it hands nothing over, writes nothing more and tells no client.

@@ -2,10 +2,10 @@ package server
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
+	"github.com/leveret-mq/leveret/internal/management/api"
 	"github.com/leveret-mq/leveret/internal/management/metrics"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 	"github.com/leveret-mq/leveret/internal/protocol/socket"
@@ -13,24 +13,18 @@ import (
 
 var errLeaderChanged = fault.New(fault.ConnectionForced, "the cluster's leader is changing; try again")
 
+func (m *Member) probes() api.Probes {
+	return api.Probes{Dead: m.dead, Unready: m.Unready, Metrics: metrics.MemberHandler(m.Status, m.termMetrics)}
+}
+
 // handler answers probes and scrapes itself, since they are about this node. All else is the leader's.
-func (m *Member) handler() http.Handler {
-	own := map[string]http.Handler{
-		"/healthz": probe(func() string { return "" }),
-		"/readyz":  probe(m.Unready),
-		"/metrics": metrics.MemberHandler(m.Status, m.termMetrics),
-	}
-	// No [http.ServeMux], which would redirect paths of the API that hold an empty name.
+func (m *Member) handler(probes api.Probes) http.Handler {
+	own := probes.Before(http.HandlerFunc(m.serveByLeader))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-		_, forwarded := httpConnOf(r).socket.(*socket.Forwarded)
-		switch {
-		case forwarded:
+		if _, forwarded := httpConnOf(r).socket.(*socket.Forwarded); forwarded {
 			serveIn(m.term.Load(), w, r)
-		case reads && own[r.URL.Path] != nil:
-			own[r.URL.Path].ServeHTTP(w, r)
-		default:
-			m.serveByLeader(w, r)
+		} else {
+			own.ServeHTTP(w, r)
 		}
 	})
 }
@@ -40,16 +34,6 @@ func serveIn(t *term, w http.ResponseWriter, r *http.Request) {
 	served := t != nil && t.serveManagement(w, r)
 	if !served {
 		unavailable(w, errLeaderChanged)
-	}
-}
-
-func probe(unready func() string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if reason := unready(); reason != "" {
-			http.Error(w, reason, http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
 	}
 }
 

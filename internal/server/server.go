@@ -4,6 +4,9 @@
 // and only package http is called under them.
 //
 //	server.go, listen.go, http.go   what every node has
+//	ports.go                        the protocols, and the addresses of each
+//	proxies.go                      the PROXY protocol's senders, and forwarded headers
+//	monitor.go                      the port for probes and metrics
 //	service.go                      what serves one broker
 //	single.go                       a single node
 //	member.go, member_http.go       a member, which finds the leader for each client
@@ -18,10 +21,12 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/management/api"
 	"github.com/leveret-mq/leveret/internal/management/metrics"
 )
 
@@ -30,12 +35,13 @@ type Config struct {
 	// DataDir is locked and used, unless Broker.FS is set.
 	DataDir string
 	Broker  broker.Config
-	// Addresses to listen on. An empty one is not served.
-	AMQP, Native, HTTP string
-	TLS                *tls.Config
-	OwnName            bool
-	MetricsPerQueue    bool
-	Definitions        Definitions
+	// These are as in leveret.Config.
+	AMQP, Native, HTTP, Monitor               string
+	ProxyProtocol, TrustedProxies, HTTPPrefix string
+	TLS                                       *tls.Config
+	OwnName                                   bool
+	MetricsPerQueue                           bool
+	Definitions                               Definitions
 	// Cluster is nil for a single node.
 	Cluster *ClusterConfig
 }
@@ -44,7 +50,7 @@ type Config struct {
 type Server struct {
 	Broker             *broker.Broker // nil on a member
 	Member             *Member        // nil on a single node
-	AMQP, Native, HTTP net.Addr       // nil if not served
+	AMQP, Native, HTTP net.Addr       // the first of each; nil if not served
 
 	config    Config
 	logger    *slog.Logger
@@ -52,7 +58,10 @@ type Server struct {
 	sockets   socketBounds
 	directory *Directory
 	journal   *metrics.Journal
-	listeners map[string]net.Listener // by port
+	endpoints []*endpoint
+	proxies   proxies
+	probes    atomic.Pointer[api.Probes] // a start's, and then the broker's or the member's
+	stopping  atomic.Bool
 
 	stop    context.CancelCauseFunc
 	serving sync.WaitGroup
@@ -67,8 +76,8 @@ func Start(config Config) (*Server, error) {
 		config.Broker.Logger = slog.New(slog.DiscardHandler)
 	}
 	s := &Server{
-		config: config, logger: config.Broker.Logger, limits: config.Broker.Limits.WithDefaults(), sockets: boundSockets(config.Cluster != nil),
-		journal: metrics.NewJournal(), listeners: map[string]net.Listener{}, done: make(chan struct{}),
+		config: config, logger: config.Broker.Logger, limits: config.Broker.Limits.WithDefaults(),
+		journal: metrics.NewJournal(), done: make(chan struct{}),
 	}
 	s.config.Broker.FirstUser.ImportFollows = config.Definitions.given()
 	s.config.Broker.Store.OnSync = s.journal.Synced
@@ -86,12 +95,24 @@ func Start(config Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context) (err error) {
+	s.endpoints, err = s.config.endpoints()
+	if err != nil {
+		return err
+	}
+	s.proxies, err = s.config.proxies()
+	if err != nil {
+		return err
+	}
+	s.sockets = boundSockets(s.config.Cluster != nil, s.config.Monitor != "")
 	if s.config.Broker.FS == nil {
 		s.directory, err = LockDirectory(s.config.DataDir)
 		if err != nil {
 			return err
 		}
 		s.config.Broker.FS = s.directory
+	}
+	if err := s.startMonitor(ctx); err != nil {
+		return err
 	}
 	if s.config.Cluster != nil {
 		return s.startMember(ctx)
@@ -118,6 +139,7 @@ func (s *Server) Done() <-chan struct{} { return s.done }
 
 func (s *Server) shutDown() (err error) {
 	defer close(s.done)
+	s.stopping.Store(true)
 	if s.Broker != nil {
 		s.Broker.Stop()
 	}
@@ -126,8 +148,10 @@ func (s *Server) shutDown() (err error) {
 	}
 	s.stop(shutdown.ErrStopping)
 	s.serving.Wait()
-	for _, l := range s.listeners {
-		_ = l.Close() // still open if the start failed
+	for _, e := range s.endpoints {
+		if e.listener != nil {
+			_ = e.listener.Close() // still open if the start failed
+		}
 	}
 	if s.Broker != nil {
 		err = s.Broker.Close()

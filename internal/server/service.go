@@ -18,22 +18,25 @@ type service struct {
 	management http.Handler // everything on the HTTP port
 }
 
-// newService follows bind, since the API reports the ports' addresses.
+// newService follows bindForClients, since the API reports the ports' addresses.
 func (s *Server) newService(b *broker.Broker) service {
 	v := service{
 		driver: driver.New(b, s.sockets.clients), protocols: map[string][]driver.Protocol{},
 		metrics: metrics.Handler(b, s.journal, s.config.MetricsPerQueue),
 	}
-	for _, p := range s.ports() {
-		v.protocols[p.name] = p.protocols(b)
+	for _, p := range s.config.ports() {
+		if p.protocols != nil {
+			v.protocols[p.name] = p.protocols(b)
+		}
 	}
 	config := s.apiConfig()
 	config.Metrics = v.metrics
 	routes := api.Handler(b, config)
-	v.management = console.Handler(b, routes, console.Config{AMQP: s.AMQP, SyncLatency: s.journal.Latency})
+	amqp := s.first("amqp")
+	v.management = console.Handler(b, routes, console.Config{AMQP: amqp.Address, AMQPOverTLS: amqp.TLS, SyncLatency: s.journal.Latency})
 	return v
 }
 
 func (s *Server) apiConfig() api.Config {
-	return api.Config{AMQP: s.AMQP, Native: s.Native, HTTP: s.HTTP, TLS: s.config.TLS}
+	return api.Config{Listeners: s.describeListeners(), TLS: s.config.TLS}
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/leveret-mq/leveret/internal/core/broker"
+	"github.com/leveret-mq/leveret/internal/management/api"
 )
 
 func (s *Server) startSingle(ctx context.Context) (err error) {
@@ -22,15 +23,16 @@ func (s *Server) startSingle(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := s.bind(); err != nil {
+	if err := s.bindForClients(); err != nil {
 		return err
 	}
 	service := s.newService(s.Broker)
+	s.probes.Store(new(api.ProbesOf(s.Broker, service.metrics)))
 	s.admit(ctx, s.sockets.clientGate(s.logger, s.limits.Handshakes), func(p port, conn net.Conn, signedIn func()) {
 		service.driver.Serve(ctx, conn, service.protocols[p.name], signedIn)
 	})
 	if s.HTTP != nil {
-		s.serveHTTP(ctx, s.newHTTPServer(service.management))
+		s.serveHTTP(ctx, s.newManagementServer(service.management))
 	}
 	s.warnAboutUsers(s.Broker)
 	return nil

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
@@ -34,10 +35,13 @@ func (a *Admin) Status() Status {
 	return s
 }
 
-// Unready returns why the broker takes no persistent messages at the moment, or "".
-func (a *Admin) Unready() string {
+// DiskFailure says that nothing more is stored until a restart, or returns "".
+func (a *Admin) DiskFailure() string {
 	if a.env.Storage.Err() != nil {
 		return "the disk failed"
 	}
-	return a.env.Alarm.Reason()
+	return ""
 }
+
+// Unready returns why the broker takes no persistent messages at the moment, or "". It can still serve consumers.
+func (a *Admin) Unready() string { return cmp.Or(a.DiskFailure(), a.env.Alarm.Reason()) }

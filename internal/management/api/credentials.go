@@ -10,6 +10,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/management/forwarded"
 )
 
 // Credentials returns a name and a password with the way that their request came.
@@ -28,6 +29,9 @@ var proxyMarks = []string{"Forwarded", "Real-Ip", "Client-Ip", "Connecting-Ip", 
 
 // relaySign returns what shows that a request started somewhere other than its socket's peer, or "".
 func relaySign(r *http.Request) string {
+	if sign := forwarded.ClientOf(r).Relayed; sign != "" {
+		return sign
+	}
 	for name := range r.Header {
 		if name == "Via" || slices.ContainsFunc(proxyMarks, func(mark string) bool { return strings.Contains(name, mark) }) {
 			return "the request came through a proxy: it has the header " + fault.Quote(name)

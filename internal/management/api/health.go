@@ -23,7 +23,8 @@ func (r *request) report(h schema.Health) error {
 	return writeJSON(r.w, http.StatusOK, h)
 }
 
-func (s *server) checkAlarms(r *request) error {
+// alarms are the broker's, which in a cluster are the leader's.
+func (s *server) alarms() schema.Health {
 	status, h := s.broker.Admin.Status(), schema.Health{Reason: s.broker.Admin.Unready()}
 	if status.MemoryAlarm {
 		h.Alarms = append(h.Alarms, schema.Alarm{Node: s.node(), Resource: "memory"})
@@ -31,21 +32,42 @@ func (s *server) checkAlarms(r *request) error {
 	if status.DiskAlarm || status.Failure != nil {
 		h.Alarms = append(h.Alarms, schema.Alarm{Node: s.node(), Resource: "disk"})
 	}
-	return r.report(h)
+	return h
 }
 
-func (s *server) checkAliveness(r *request, _ *topology.VHost) error { return s.checkAlarms(r) }
-
-// checkLocalAlarms is about the node that was asked. A follower runs no broker, so only its disk can be short.
-func (s *server) checkLocalAlarms(r *request) error {
-	if s.reached(r) == s.node() {
-		return s.checkAlarms(r)
+// alarmsOf returns those of one node. A follower runs no broker, so only its disk can be short.
+func (s *server) alarmsOf(node string) (h schema.Health) {
+	if node == s.node() {
+		return s.alarms()
 	}
-	var h schema.Health
-	if m, _ := s.clusterStatus().Find(s.reached(r)); s.isLowOnDisk(m) {
+	if m, _ := s.clusterStatus().Find(node); s.isLowOnDisk(m) {
 		h.Reason, h.Alarms = alarm.LowOnDisk, []schema.Alarm{{Node: m.Name, Resource: "disk"}}
 	}
-	return r.report(h)
+	return h
+}
+
+func (s *server) checkAlarms(r *request) error { return r.report(s.alarms()) }
+
+func (s *server) checkLocalAlarms(r *request) error { return r.report(s.alarmsOf(s.reached(r))) }
+
+// checkAliveness passes during an alarm, as in RabbitMQ 4.2. Many use it as a liveness probe.
+func (s *server) checkAliveness(r *request, _ *topology.VHost) error {
+	return r.report(schema.Health{Reason: s.diskFailure()})
+}
+
+// checkNode is RabbitMQ's oldest check. It can be about any node, and unlike the probes it fails for an alarm.
+func (s *server) checkNode(r *request) error {
+	node := s.reached(r)
+	if r.names("node") {
+		node = r.PathValue("node")
+	}
+	if _, isMember := s.clusterStatus().Find(node); !isMember && node != s.node() {
+		return errNotFound
+	}
+	if reason := s.outOfService(node); reason != "" {
+		return r.report(schema.Health{Reason: reason})
+	}
+	return r.report(s.alarmsOf(node))
 }
 
 func (s *server) diskFailure() string {
@@ -55,10 +77,10 @@ func (s *server) diskFailure() string {
 	return ""
 }
 
-// outOfService says why the node that was asked is, or "". HTTP is served only
+// outOfService says why a node is, or "". HTTP is served only
 // after recovery, so that leaves a failed disk, and a member that has yet to catch up.
-func (s *server) outOfService(r *request) string {
-	if m, isMember := s.clusterStatus().Find(s.reached(r)); isMember && !m.Ready() {
+func (s *server) outOfService(node string) string {
+	if m, isMember := s.clusterStatus().Find(node); isMember && !m.Ready() {
 		return m.Name + " is not ready: " + m.Trouble()
 	}
 	return s.diskFailure()
@@ -66,7 +88,7 @@ func (s *server) outOfService(r *request) string {
 
 // checkInService also stands for the checks of virtual hosts and of the metadata store.
 func (s *server) checkInService(r *request) error {
-	return r.report(schema.Health{Reason: s.outOfService(r)})
+	return r.report(schema.Health{Reason: s.outOfService(s.reached(r))})
 }
 
 func (s *server) checkHasVHosts(r *request) error {
@@ -84,8 +106,12 @@ func (s *server) checkConnectionLimit(r *request) error {
 }
 
 func (s *server) checkServing(r *request) error {
-	if reason := s.outOfService(r); reason != "" {
+	if reason := s.outOfService(s.reached(r)); reason != "" {
 		return r.report(schema.Health{Reason: reason})
+	}
+	takesClients := func(l schema.Listener) bool { return !strings.HasPrefix(l.Protocol, "http") }
+	if !slices.ContainsFunc(s.listeners(r), takesClients) {
+		return r.report(schema.Health{Reason: "no active listeners for clients"})
 	}
 	return s.checkConnectionLimit(r)
 }
@@ -112,6 +138,7 @@ func (s *server) checkProtocols(r *request) error {
 	for _, l := range s.listeners(r) {
 		h.Protocols = append(h.Protocols, l.Protocol)
 	}
+	h.Protocols = slices.Compact(h.Protocols) // listeners are in the order of their protocols
 	var absent []string
 	for protocol := range strings.SplitSeq(strings.ToLower(r.PathValue("protocols")), ",") {
 		switch protocol {
@@ -119,6 +146,8 @@ func (s *server) checkProtocols(r *request) error {
 			protocol = "amqp"
 		case "amqps":
 			protocol = "amqp/ssl"
+		case "http1", "http1.1", "http_api", "management", "management_ui", "ui":
+			protocol = "http"
 		}
 		if !slices.Contains(h.Protocols, protocol) {
 			absent = append(absent, protocol)
@@ -154,6 +183,8 @@ func (s *server) checkCertificates(r *request) error {
 
 func (s *server) addHealthRoutes() {
 	s.route("GET /api/aliveness-test/{vhost}", management, s.inVHost(s.checkAliveness))
+	s.route("GET /api/healthchecks/node", management, s.checkNode)
+	s.route("GET /api/healthchecks/node/{node}", management, s.checkNode)
 	s.route("GET /api/health/checks/alarms", management, s.checkAlarms)
 	s.route("GET /api/health/checks/local-alarms", management, s.checkLocalAlarms)
 	s.route("GET /api/health/checks/damage", management, s.checkDamage)

@@ -5,12 +5,12 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/leveret-mq/leveret/internal/management/forwarded"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
 
@@ -25,9 +25,10 @@ type front struct {
 	Failure      string                      `json:"failure,omitempty"`      // why the certificates cannot be told
 }
 
-// Describe adds this node's listeners and certificates to a request that it passes on to its
-// leader as out, if the answer depends on them. in is the request as the client sent it.
+// Describe adds what only this node knows to a request that it passes on to its leader as out: who the
+// client is, and if the answer depends on them, its listeners and certificates. in is the client's request.
 func (c Config) Describe(node string, in, out *http.Request) {
+	forwarded.Pass(in, out)
 	out.Header.Del(frontHeader)
 	if !strings.HasPrefix(in.URL.Path, "/api/overview") && !strings.HasPrefix(in.URL.Path, "/api/health/") {
 		return
@@ -70,30 +71,24 @@ func (s *server) certificates(r *request) ([]schema.ExpiredCertificate, error) {
 	return f.Certificates, nil
 }
 
-func (c Config) listeners(node string) (all []schema.Listener) {
-	add := func(address net.Addr, plain, secure string) {
-		if address == nil {
-			return
-		}
-		at, _ := netip.ParseAddrPort(address.String()) // a TCP listener's own
-		l := schema.Listener{Node: node, Protocol: plain, IPAddress: at.Addr().String(), Port: at.Port(), TLS: c.TLS != nil}
-		if l.TLS {
-			l.Protocol = secure
-		}
-		all = append(all, l)
+func (c Config) listeners(node string) []schema.Listener {
+	all := slices.Clone(c.Listeners)
+	for i := range all {
+		all[i].Node = node
 	}
-	add(c.AMQP, "amqp", "amqp/ssl")
-	add(c.HTTP, "http", "https")
-	add(c.Native, "leveret", "leveret/ssl")
 	return all
 }
 
-// certificates describes those that a client would be shown now.
+// certificates describes those that a client would be shown now. One that asks on a plain port has named no server.
 func (c Config) certificates(client *tls.ConnectionState) (all []schema.ExpiredCertificate, err error) {
-	if client == nil || c.TLS == nil {
+	if c.TLS == nil {
 		return nil, nil
 	}
-	chains, err := chooseChains(c.TLS, &tls.ClientHelloInfo{ServerName: client.ServerName})
+	hello := new(tls.ClientHelloInfo)
+	if client != nil {
+		hello.ServerName = client.ServerName
+	}
+	chains, err := chooseChains(c.TLS, hello)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,7 @@
 // it mirrors, and a change is a call of that route through an [api.Caller].
 //
 // Names travel in the query, never in the path, where a browser would rewrite
-// "." and "..". It calls api, budget and broker. It starts no goroutine:
+// "." and "..". It calls api, budget, forwarded and broker. It starts no goroutine:
 // the broker is sampled when a page asks. Of its locks, the sampler's is held
 // over calls to the broker, and the others over nothing.
 package console
@@ -17,6 +17,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/management/api"
+	"github.com/leveret-mq/leveret/internal/management/forwarded"
 )
 
 // root is the path of the overview, and the start of every other.
@@ -27,7 +28,8 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 
 // Config is what the console shows beside the broker's own state.
 type Config struct {
-	AMQP net.Addr // nil if not served
+	AMQP        net.Addr // nil if not served
+	AMQPOverTLS bool
 	// SyncLatency describes the journal's syncs since it was last called.
 	SyncLatency func() (mean, slowest time.Duration)
 }
@@ -59,6 +61,9 @@ func Handler(b *broker.Broker, a *api.API, config Config) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")
+		if prefix := forwarded.ClientOf(r).Prefix; prefix != "" {
+			w = prefixedRedirects{w, prefix}
+		}
 		pages.ServeHTTP(w, r)
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"path"
 	"strings"
+
+	"github.com/leveret-mq/leveret/internal/management/forwarded"
 )
 
 // cookieName has the port in it, since browsers share cookies among the brokers of a host.
@@ -15,8 +17,8 @@ func (v *visit) cookieName() string {
 
 func (v *visit) setCookie(token string, seconds int) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name: v.cookieName(), Value: token, Path: root, MaxAge: seconds,
-		HttpOnly: true, Secure: v.r.TLS != nil, SameSite: http.SameSiteLaxMode, // a link from an alert finds its reader signed in
+		Name: v.cookieName(), Value: token, Path: v.prefix() + root, MaxAge: seconds,
+		HttpOnly: true, Secure: forwarded.ClientOf(v.r).Secure, SameSite: http.SameSiteLaxMode, // a link from an alert finds its reader signed in
 	})
 }
 
@@ -44,7 +46,7 @@ func ownPage(address string) string {
 func (v *visit) askToSignIn() error {
 	next := v.r.RequestURI
 	if v.partial() || v.r.Method == http.MethodPost {
-		next = v.r.Referer()
+		next = strings.Replace(v.r.Referer(), v.prefix()+root, root, 1)
 	}
 	next = ownPage(next)
 	if next == root {

@@ -140,7 +140,7 @@ func at[Path ~string](path Path, vhost, name string) string {
 // redirect goes on to another page.
 func (v *visit) redirect(to string) error {
 	if v.partial() {
-		v.w.Header().Set("HX-Redirect", to)
+		v.w.Header().Set("HX-Redirect", outside(v.prefix(), to))
 	} else {
 		http.Redirect(v.w, v.r, to, http.StatusSeeOther)
 	}

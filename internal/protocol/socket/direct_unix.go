@@ -17,6 +17,8 @@ type direct struct {
 	conn    net.Conn
 	raw     syscall.RawConn // nil under TLS
 	in, out attempt
+	// begun is set once something has been read. Until then conn reads, since it checks the first bytes.
+	begun bool
 }
 
 // An attempt is one call's arguments and results. They are fields so that no call allocates.
@@ -29,7 +31,7 @@ type attempt struct {
 
 func (d *direct) init(conn net.Conn) {
 	d.conn = conn
-	if tcp, ok := conn.(*net.TCPConn); ok {
+	if tcp, ok := conn.(syscall.Conn); ok {
 		d.raw, _ = tcp.SyscallConn()
 	}
 	d.in.try = func(fd uintptr) bool {
@@ -44,8 +46,10 @@ func (d *direct) init(conn net.Conn) {
 
 // read is [net.Conn.Read].
 func (d *direct) read(b []byte) (int, error) {
-	if d.raw == nil || len(b) == 0 {
-		return d.conn.Read(b)
+	if d.raw == nil || len(b) == 0 || !d.begun {
+		n, err := d.conn.Read(b)
+		d.begun = d.begun || n > 0
+		return n, err
 	}
 	d.in.data = b
 	err := d.raw.Read(d.in.try)

@@ -2,6 +2,8 @@
 // in batches, output that never blocks its sender, heartbeats, and accepting. It knows
 // no protocol. An idle socket holds a small buffer and no goroutine of its own.
 //
+//	listener.go           a port, with TLS and the proxies that it expects
+//	preamble.go           the PROXY protocol
 //	gate.go               accepting, and the bounds on sockets and handshakes
 //	input.go, hangup.go   reading, and waiting without reading
 //	output.go, pace.go    writing
@@ -15,6 +17,6 @@
 //	link.go               the stream between the two
 //	poll_*, watcher_*     what the kernel can tell of a socket
 //
-// It calls only packages fair, fault and shutdown. Its locks are the last in the broker's order: a socket's
+// It calls only packages cidr, fair, fault and shutdown. Its locks are the last in the broker's order: a socket's
 // output, then those of the budget.
 package socket

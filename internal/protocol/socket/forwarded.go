@@ -24,6 +24,7 @@ type Origin struct {
 	Port          string         `json:"port"` // that node's name for the listener
 	Remote        netip.AddrPort `json:"remote"`
 	Local         netip.AddrPort `json:"local"`
+	Proxy         netip.Addr     `json:"proxy,omitzero"` // that named those two in a preamble
 	Encrypted     bool           `json:"encrypted,omitzero"`
 	ServerName    string         `json:"server_name,omitzero"`    // that the client asked TLS for
 	CertifiedName string         `json:"certified_name,omitzero"` // see [Socket.CertifiedName]
@@ -31,7 +32,7 @@ type Origin struct {
 
 // OriginOf describes a client whose TLS handshake, if it has one, is over.
 func OriginOf(client net.Conn, node, port string) Origin {
-	o := Origin{Node: node, Port: port, Remote: addressOf(client.RemoteAddr()), Local: addressOf(client.LocalAddr())}
+	o := Origin{Node: node, Port: port, Remote: addressOf(client.RemoteAddr()), Local: addressOf(client.LocalAddr()), Proxy: proxyOf(client)}
 	if secure, ok := client.(*tls.Conn); ok {
 		o.Encrypted, o.ServerName, o.CertifiedName = true, secure.ConnectionState().ServerName, certifiedName(client)
 	}

@@ -92,13 +92,24 @@ func (g *Gate) await(ctx context.Context, conn net.Conn, handle func(net.Conn, f
 	from := addressOf(conn.RemoteAddr()).Addr()
 	source := fair.SourceOf(from)
 	run := func(granted bool) {
+		release := func() {}
+		if granted {
+			release = sync.OnceFunc(func() { g.handshakes.Release(source) })
+		}
+		admitted := granted && ctx.Err() == nil
+		// A preamble is read in one of the proxy's places. Its client then waits for one of its own.
+		if proxied, ok := conn.(unintroduced); ok && admitted {
+			if client := proxied.introduce(ctx); client != nil {
+				release()
+				g.await(ctx, client, handle, done)
+				return
+			}
+			admitted = false
+		}
 		defer done()
 		defer func() { <-g.sockets }()
-		release := sync.OnceFunc(func() { g.handshakes.Release(source) })
-		if granted {
-			defer release()
-		}
-		if granted && ctx.Err() == nil {
+		defer release()
+		if admitted {
 			handle(conn, release)
 		} else {
 			_ = conn.Close()
