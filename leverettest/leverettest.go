@@ -17,6 +17,7 @@ import (
 	"io"
 	"log/slog"
 	"net/url"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -107,6 +108,9 @@ func (b *Broker) NativeAddr() string { return b.running.Load().NativeAddr() }
 // HTTPAddr returns the HOST:PORT that serves HTTP.
 func (b *Broker) HTTPAddr() string { return b.running.Load().HTTPAddr() }
 
+// Listeners returns all of the broker's addresses.
+func (b *Broker) Listeners() []leveret.Listener { return b.running.Load().Listeners() }
+
 // AMQPURL returns the URL that signs in to the virtual host "/" as the administrator.
 func (b *Broker) AMQPURL() string { return b.url("amqp", b.AMQPAddr()) }
 
@@ -114,7 +118,7 @@ func (b *Broker) AMQPURL() string { return b.url("amqp", b.AMQPAddr()) }
 func (b *Broker) NativeURL() string { return b.url("leveret", b.NativeAddr()) }
 
 func (b *Broker) url(scheme, host string) string {
-	if b.config.TLS != nil {
+	if slices.ContainsFunc(b.Listeners(), func(l leveret.Listener) bool { return l.Addr == host && l.TLS }) {
 		scheme += "s"
 	}
 	user := url.UserPassword(cmp.Or(b.config.AdminUser, "guest"), cmp.Or(b.config.AdminPassword, "guest"))

@@ -13,7 +13,7 @@ import (
 )
 
 type tlsFiles struct {
-	Cert              string `name:"tls-cert" placeholder:"FILE" help:"Serve TLS on every listener, with this PEM certificate chain. A changed file is taken up without a restart."`
+	Cert              string `name:"tls-cert" placeholder:"FILE" help:"Serve TLS on every listener that does not say plain://, with this PEM certificate chain. A changed file is taken up without a restart."`
 	Key               string `name:"tls-key" placeholder:"FILE" help:"The certificate's PEM private key."`
 	ClientCA          string `name:"tls-client-ca" placeholder:"FILE" help:"PEM authorities whose client certificates are accepted, and may sign in with EXTERNAL."`
 	RequireClientCert bool   `name:"tls-require-client-cert" help:"Refuse a client that shows no certificate."`

@@ -95,10 +95,10 @@ func TestBadFileIsNamedWithKeyAndCause(t *testing.T) {
 }
 
 func TestBadValueIsNamedAsItWasGiven(t *testing.T) {
+	check.Mentions(t, failedStart(t, "--amqp", "5672"), `--amqp: "5672" is not HOST:PORT`)
 	t.Setenv("LEVERET_MAX_TABLE_DEPTH", "65")
 	check.Mentions(t, failedStart(t), "LEVERET_MAX_TABLE_DEPTH: it is 65")
 	check.Mentions(t, failedStart(t, "--max-table-depth", "66"), "--max-table-depth: it is 66")
-	check.Mentions(t, failedStart(t, "--amqp", "5672"), `--amqp: "5672" is not HOST:PORT`)
 }
 
 func TestFirstAdministrator(t *testing.T) {

@@ -30,6 +30,21 @@ func (n *Node) Unready() string {
 	return r.unready(r.group.View())
 }
 
+// Unavailable is Unready for a load balancer. A follower whose disk is full still takes clients
+// to the leader. The members' disks fill together, and consumers must get in to empty them.
+func (n *Node) Unavailable() string {
+	reason := n.Unready()
+	r := n.currentRun()
+	if reason == "" || r == nil || n.ctx.Err() != nil || n.damaged() != nil {
+		return reason
+	}
+	view := r.group.View()
+	if self, _ := view.Roster.ByID(r.group.ID); self.Voter && r.trouble() != nil {
+		return r.whyNobodyServes(view)
+	}
+	return reason
+}
+
 func (r *run) unready(view *consensus.View) string {
 	self, _ := view.Roster.ByID(r.group.ID)
 	r.mu.Lock()

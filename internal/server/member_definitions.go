@@ -42,7 +42,7 @@ func (m *Member) loadDefinitions() error {
 // file waited until the node leads, a failover would undo what has been changed in the meantime.
 func (m *Member) offerDefinitions() {
 	for file := m.definitions.Load(); file != nil; file = m.definitions.Load() {
-		if m.node.Unready() == "" {
+		if m.node.Unavailable() == "" {
 			m.sendDefinitions(file)
 		}
 		select {

@@ -99,9 +99,10 @@ func (s *site) get(path string) (status int, body string) {
 	return response.StatusCode, string(text)
 }
 
+// readiness returns what /readyz says, followed by the alarm if there is one.
 func (s *site) readiness() string {
 	_, body := s.get("/readyz")
-	return body
+	return body + s.Broker.Admin.Unready()
 }
 
 // blocksAndClears follows an alarm from its raising to its end, over both protocols.
@@ -112,10 +113,10 @@ func (s *site) blocksAndClears(reason, detail string, raise, relieve func()) {
 	publisher, n := s.dial(guest), s.native(guest)
 	notices := publisher.Conn.NotifyBlocked(make(chan amqp.Blocking, 2))
 	raise()
-	check.Eventually(t, "the broker is not ready", func() bool { return s.readiness() == reason+"\n" })
+	check.Eventually(t, "the alarm is raised", func() bool { return s.readiness() == "ok\n"+reason })
 	ready, _ := s.get("/readyz")
 	alive, _ := s.get("/healthz")
-	check.Equal(t, []int{ready, alive}, []int{http.StatusServiceUnavailable, http.StatusOK})
+	check.Equal(t, []int{ready, alive}, []int{http.StatusOK, http.StatusOK})
 	s.log.Await(t, detail)
 
 	confirm, err := publisher.PublishWithDeferredConfirm("", "q", false, false, amqptest.Text("c"))

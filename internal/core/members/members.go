@@ -51,7 +51,7 @@ type Member struct {
 	// Online says that it was heard from just now. The fields below are as of LastSeen.
 	Online   bool
 	LastSeen time.Time // zero if never
-	// Unready is why it does not count as caught up, or "". It is what its /readyz says.
+	// Unready is why it does not count as caught up, or "".
 	Unready string
 	// Lag is how many committed entries it has yet to apply.
 	Lag      uint64

@@ -2,7 +2,6 @@ package api
 
 import (
 	"crypto/tls"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/core/members"
+	"github.com/leveret-mq/leveret/internal/management/schema"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/internal/testkit/memberstest"
 )
@@ -28,7 +28,7 @@ type clusterClient struct {
 func openCluster(t *testing.T, size int) clusterClient {
 	cluster := memberstest.New(size)
 	b := cluster.Open(t)
-	return clusterClient{cluster, t, b, Handler(b, Config{Metrics: http.NotFoundHandler()}), "n0"}
+	return clusterClient{cluster, t, b, Handler(b, Config{Listeners: []schema.Listener{{Protocol: "amqp", Port: 5672}}, Metrics: http.NotFoundHandler()}), "n0"}
 }
 
 func (c clusterClient) at(node string) clusterClient {
@@ -165,7 +165,7 @@ func TestEventsOfMembersAreForThoseWhoSeeNodes(t *testing.T) {
 func TestAFollowersListenersAndCertificatesAreItsOwn(t *testing.T) {
 	lender := httptest.NewTLSServer(nil) // of a certificate that expires in 2084
 	lender.Close()
-	follower := Config{AMQP: &net.TCPAddr{IP: net.IPv6loopback, Port: 5673}, TLS: lender.TLS}
+	follower := Config{Listeners: []schema.Listener{{Protocol: "amqp", Port: 5673}}, TLS: lender.TLS}
 	c := openCluster(t, 3)
 	leader := c.handler
 	c.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -27,6 +27,7 @@ const (
 var admitted = map[string]string{
 	everyTag: `
 		GET overview  GET whoami  GET cluster-name  GET feature-flags  GET deprecated-features  GET deprecated-features/used
+		GET healthchecks/node  GET healthchecks/node/{node}
 		GET aliveness-test/{vhost}  GET health/checks/alarms  GET health/checks/local-alarms  GET health/checks/virtual-hosts
 		GET health/checks/is-in-service  GET health/checks/metadata-store/initialized  GET health/checks/ready-to-serve-clients
 		GET health/checks/below-node-connection-limit  GET health/checks/node-is-quorum-critical  GET health/checks/port-listener/{port}

@@ -110,7 +110,7 @@ func (v *visit) amqpURL(vhost string) string {
 	}
 	_, port, _ := net.SplitHostPort(v.config.AMQP.String()) // a TCP listener's own
 	scheme, host := "amqp", net.JoinHostPort((&url.URL{Host: v.r.Host}).Hostname(), port)
-	if v.r.TLS != nil {
+	if v.config.AMQPOverTLS {
 		scheme = "amqps"
 	}
 	return fmt.Sprintf("%s://USER:PASSWORD@%s/%s", scheme, host, url.PathEscape(vhost))

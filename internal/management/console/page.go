@@ -74,6 +74,7 @@ func (v *visit) render(status int, template, part string, data any) error {
 	if err := v.assets().pages[template].ExecuteTemplate(&html, part, data); err != nil {
 		return err
 	}
+	v.prefixLinks(&html)
 	if err := budget.Hold(v.w, html.Cap()); err != nil {
 		return err
 	}

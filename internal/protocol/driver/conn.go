@@ -81,6 +81,7 @@ var errNoCertificate = fault.New(fault.AccessRefused, "EXTERNAL needs a verified
 // SignIn checks credentials, to which it adds the socket's addresses.
 func (c *Conn) SignIn(credentials session.Credentials) (*auth.User, error) {
 	credentials.From, credentials.To = c.socket.Remote().Addr(), c.socket.Local().Addr()
+	credentials.Relayed = c.socket.Relayed()
 	return c.driver.broker.Sessions.SignIn(credentials, c.socket.Interrupted())
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -43,7 +44,12 @@ func (b *Binary) Main(m *testing.M) int {
 // Command prepares `leveret serve` on free ports, unless flags say otherwise.
 // The process is killed when ctx ends.
 func (b Binary) Command(ctx context.Context, dataDir string, flags ...string) *exec.Cmd {
-	args := []string{"serve", "--data-dir", dataDir, "--amqp", "127.0.0.1:0", "--native", "127.0.0.1:0", "--http", "127.0.0.1:0"}
+	args := []string{"serve", "--data-dir", dataDir}
+	for _, port := range []string{"--amqp", "--native", "--http"} {
+		if !slices.Contains(flags, port) {
+			args = append(args, port, "127.0.0.1:0")
+		}
+	}
 	return exec.CommandContext(ctx, string(b), append(args, flags...)...)
 }
 

@@ -66,7 +66,8 @@
   };
 
   const drawNode = (svg, { node, name, detail, x, y, width, height }) => {
-    const link = add(svg, "a", { href: node.link, class: `node ${node.kind}${node.lit ? " lit" : ""}${node.focus ? " focus" : ""}` });
+    // From this page, ".." is the prefix under which a proxy may serve the console.
+    const link = add(svg, "a", { href: ".." + node.link, class: `node ${node.kind}${node.lit ? " lit" : ""}${node.focus ? " focus" : ""}` });
     add(link, "title", {}, node.label);
     add(link, "rect", { x: x - width / 2, y: y - height / 2, width, height, rx: node.kind === "exchange" ? height / 2 : 6 });
     add(link, "text", { x, y: y - 2, "text-anchor": "middle" }, name.text);

@@ -30,7 +30,7 @@
   const poll = () => {
     if (document.hidden || pending) return;
     if (main.dataset.poll === "page") refresh();
-    if (main.dataset.poll === "alarms") fetchInto("#alarms", "/console/alarms");
+    if (main.dataset.poll === "alarms") fetchInto("#alarms", document.querySelector(".brand").pathname + "alarms");
   };
 
   document.addEventListener("htmx:beforeSend", ({ detail }) => {
