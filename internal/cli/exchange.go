@@ -12,6 +12,7 @@ type exchangeCommands struct {
 	Delete  exchangeDelete  `cmd:"" help:"Delete an exchange and its bindings."`
 	Bind    exchangeBind    `cmd:"" help:"Route messages to an exchange from another."`
 	Unbind  exchangeUnbind  `cmd:"" help:"Remove such a binding."`
+	Find    exchangeFind    `cmd:"" help:"Search the delayed messages at an exchange, and act on the matches."`
 
 	SetAside exchangeSetAside `cmd:"" help:"Drop a damaged exchange's unreadable delayed messages, so that it routes the rest."`
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 
@@ -57,9 +56,7 @@ func (c *queueMove) Run(r *remote) error {
 func (c *queueMove) takeSteps(r *remote, total int) (sum schema.Moved, err error) {
 	bar := progress{session: r.session}
 	defer bar.end()
-	// A signal lets the step finish, so that the counts are true.
-	uninterrupted := *r
-	uninterrupted.session = &session{context.WithoutCancel(r.ctx), r.stdout, r.stderr}
+	uninterrupted := r.uninterrupted()
 	for cursor := ""; ; {
 		bar.show(sum.Moved+sum.Stayed, total)
 		if r.ctx.Err() != nil {

@@ -36,3 +36,10 @@ func (p *progress) end() {
 		fmt.Fprintln(p.session.stderr)
 	}
 }
+
+// clear makes way for other output. The bar comes back when it next moves.
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear() // no reason to stop
+	}
+}

@@ -14,6 +14,7 @@ type queueCommands struct {
 	Bind    queueBind    `cmd:"" help:"Route messages to a queue from an exchange."`
 	Unbind  queueUnbind  `cmd:"" help:"Remove such a binding."`
 	Peek    queuePeek    `cmd:"" help:"Show a queue's ready messages, and leave them there."`
+	Find    queueFind    `cmd:"" help:"Search a queue's messages; save, move, republish or delete the matches."`
 	Move    queueMove    `cmd:"" help:"Move messages to another queue, or dead letters back."`
 	Copy    queueCopy    `cmd:"" help:"Copy or move a queue's messages here from another broker."`
 

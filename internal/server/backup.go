@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/core/broker"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/management/api"
 	"github.com/leveret-mq/leveret/internal/protocol/socket"
 	"github.com/leveret-mq/leveret/internal/storage/backup"
@@ -44,7 +45,7 @@ func writeBackup(ctx context.Context, b *broker.Broker, w io.Writer) error {
 	if err := b.AwaitLease(ctx.Done()); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	return b.Admin.Backup(ctx, func(int64, time.Time) io.Writer { return w })
+	return b.Admin.By(spec.Actor{Via: spec.ViaProgram}).Backup(ctx, func(int64, time.Time) io.Writer { return w })
 }
 
 func (t *term) backup(ctx context.Context, w io.Writer) error {

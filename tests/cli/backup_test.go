@@ -17,6 +17,7 @@ func TestBackupAndRestore(t *testing.T) {
 	file, dir := filepath.Join(files, "monday.tar"), filepath.Join(t.TempDir(), "new", "data")
 	s.run("backup", file).says("backed up")
 	s.fails("backup -u guest --password wrong", file).says("was refused")
+	s.run("events --kind backup").says("begun", "guest")
 	s.fails("backup", files).says("is not a file")
 	left, err := os.ReadDir(files)
 	check.OK(t, err)

@@ -3,16 +3,13 @@
 package pressure_test
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/leveret-mq/leveret/internal/testkit/binarytest"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 )
 
@@ -26,13 +23,6 @@ func BenchmarkBackup(b *testing.B) {
 	t.start()
 	t.declareMany(t.dial(1), queues, nil)
 	t.deal(queues, count, size)
-	leveret := func(arguments ...string) string {
-		output, err := exec.Command(string(cmp.Or(binarytest.Binary(*other), built)), arguments...).CombinedOutput()
-		if err != nil {
-			t.Fatalf("%v: %s", err, output)
-		}
-		return string(output)
-	}
 	t.quiet = &quietPublisher{}
 	p99During := func(name string, work func()) float64 {
 		t.quiet.resume(t)
@@ -46,13 +36,13 @@ func BenchmarkBackup(b *testing.B) {
 	}
 	file := filepath.Join(t.TempDir(), "backup.tar")
 	before := p99During("before", func() { time.Sleep(atRest) })
-	during := p99During("backup", func() { leveret("backup", file, "--url", "http://"+t.server.AwaitHTTP()) })
+	during := p99During("backup", func() { t.command("backup", file, "--url", "http://"+t.server.AwaitHTTP()) })
 	after := p99During("after", func() { time.Sleep(atRest) })
 	t.report(during/((before+after)/2), "p99-ratio")
 	t.checkPeak()
 
 	start := time.Now()
-	said := leveret("restore", file, "--data-dir", t.TempDir())
+	said := t.command("restore", file, "--data-dir", t.TempDir())
 	t.report(time.Since(start).Seconds(), "restore-s")
 	var restored int
 	_, err := fmt.Sscanf(strings.ReplaceAll(said, ",", ""), "restored 11 queues with %d", &restored)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -62,9 +63,20 @@ func (t *trial) bodySize(count int) int {
 	return size
 }
 
+func chosenBinary() binarytest.Binary { return cmp.Or(binarytest.Binary(*other), built) }
+
+// command runs one of the binary's commands, and returns its output.
+func (t *trial) command(arguments ...string) string {
+	output, err := exec.Command(string(chosenBinary()), arguments...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return string(output)
+}
+
 func (t *trial) start() {
-	binary, began := cmp.Or(binarytest.Binary(*other), built), time.Now()
-	t.server = binary.Serve(t, t.dir, "--memory-limit", fmt.Sprint(memoryLimit/mib, "MiB"), "--log-level", "warn")
+	began := time.Now()
+	t.server = chosenBinary().Serve(t, t.dir, "--memory-limit", fmt.Sprint(memoryLimit/mib, "MiB"), "--log-level", "warn")
 	t.startTook, t.readAtStart = time.Since(began), t.bytesRead()
 	t.quiet.resume(t)
 }

@@ -2,10 +2,13 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/core/durable"
+	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
 // Backup writes a backup of all that was confirmed before the call. It calls begin with the
@@ -20,5 +23,13 @@ func (a *Admin) Backup(ctx context.Context, begin func(size int64, taken time.Ti
 		return err
 	}
 	defer b.Close()
-	return b.Write(ctx, begin(b.Size, b.Taken))
+	name := events.Timestamp(b.Taken)
+	a.Audit(events.Begun, spec.KindBackup, name, fmt.Sprint(b.Size, " bytes"))
+	err = b.Write(ctx, begin(b.Size, b.Taken))
+	if err != nil {
+		a.Audit(events.Failed, spec.KindBackup, name, err.Error())
+	} else {
+		a.Audit(events.Finished, spec.KindBackup, name, "")
+	}
+	return err
 }

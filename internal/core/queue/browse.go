@@ -41,6 +41,9 @@ func (q *Queue) Restore(refs []Ref, fx *Effects) {
 	defer q.unlock()
 	for _, ref := range refs {
 		ref.lane.Return(ref.seq)
+		if ref.lane.ID()&store.Delayed != 0 { // the timer may have passed it over meanwhile
+			q.wakeSoon()
+		}
 	}
 	q.advance()
 }

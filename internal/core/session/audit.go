@@ -17,11 +17,14 @@ func (s Scope) audit(action events.Action, kind spec.Kind, name string, messages
 }
 
 func (s Scope) auditMove(step topology.MoveSpec, moved int) {
-	to := "to queue " + fault.Quote(step.To)
-	if step.ToOrigin {
-		to = "back to the queues that they died in"
+	s.audit(events.Moved, spec.KindQueue, step.From, moved, destinationOf(step))
+}
+
+func destinationOf(move topology.MoveSpec) string {
+	if move.ToOrigin {
+		return "back to the queues that they died in"
 	}
-	s.audit(events.Moved, spec.KindQueue, step.From, moved, to)
+	return "to queue " + fault.Quote(move.To)
 }
 
 // AuditTaken records that an operator has pulled messages from a queue, and settled them for good.

@@ -9,7 +9,8 @@ const (
 	ViaNative  Via = "native"
 	ViaAPI     Via = "api"
 	ViaConsole Via = "console"
-	ViaStart   Via = "start" // what a node was told to import or to set up
+	ViaProgram Via = "program" // the one that embeds a node
+	ViaStart   Via = "start"   // what a node was told to import or to set up
 
 	// With the broker stopped.
 

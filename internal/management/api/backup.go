@@ -22,7 +22,7 @@ func (s *server) backup(r *request) error {
 		return nil
 	}
 	begun := false
-	err := s.broker.Admin.Backup(r.Context(), func(size int64, taken time.Time) io.Writer {
+	err := s.adminFor(r).Backup(r.Context(), func(size int64, taken time.Time) io.Writer {
 		begun = true
 		header.Set("Content-Length", strconv.FormatInt(size, 10))
 		header.Set("Content-Disposition", `attachment; filename="leveret-`+taken.Format("20060102T150405Z")+`.tar"`)

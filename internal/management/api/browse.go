@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -31,12 +30,8 @@ func number[N int | uint64](query url.Values, name string, absent N) (N, error) 
 func (s *server) peek(r *request, v *topology.VHost) error {
 	query, name := r.URL.Query(), r.PathValue("name")
 	count, countErr := number(query, "count", defaultPeekCount)
-	truncate, truncateErr := number(query, "truncate", math.MaxInt)
-	if err := cmp.Or(countErr, truncateErr); err != nil {
-		return err
-	}
-	format := payloadFormat{cmp.Or(query.Get("encoding"), schema.EncodingAuto), truncate}
-	if err := format.check(); err != nil {
+	format, formatErr := r.payloadFormat()
+	if err := cmp.Or(countErr, formatErr); err != nil {
 		return err
 	}
 	var page topology.Page

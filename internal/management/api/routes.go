@@ -1,5 +1,7 @@
 package api
 
+import "github.com/leveret-mq/leveret/internal/core/spec"
+
 // addRoutes lists every route under /api/ with the role that it needs.
 func (s *server) addRoutes() {
 	s.addNodeRoutes()
@@ -8,6 +10,8 @@ func (s *server) addRoutes() {
 	s.addAccessRoutes()
 	s.addSettingRoutes()
 	s.addTopologyRoutes()
+	s.addSearchRoutes(spec.KindQueue)
+	s.addSearchRoutes(spec.KindExchange)
 	s.addClientRoutes()
 	s.addDefinitionRoutes()
 	s.route("GET /api/backup", administrator, s.backup)
@@ -127,6 +131,16 @@ func (s *server) addTopologyRoutes() {
 		s.route("GET "+between+"/{properties}", management, s.inVHost(getBinding))
 		s.route("DELETE "+between+"/{properties}", management, s.inVHost(s.deleteBinding))
 	}
+}
+
+func (s *server) addSearchRoutes(kind spec.Kind) {
+	h, messages := holder{s, kind}, " /api/"+string(kind)+"s/{vhost}/{name}/messages"
+	s.route("GET"+messages, management, s.inVHost(h.search))
+	s.route("GET"+messages+"/{handle}", management, s.inVHost(h.getMessage))
+	s.route("GET"+messages+"/{handle}/body", management, s.inVHost(h.getBody))
+	s.route("POST"+messages+"/delete", management, s.inVHost(h.deleteMessages))
+	s.route("POST"+messages+"/move", management, s.inVHost(h.moveMessages))
+	s.route("POST"+messages+"/republish", management, s.inVHost(h.republishMessages))
 }
 
 func (s *server) addClientRoutes() {

@@ -43,6 +43,10 @@ var admitted = map[string]string{
 		DELETE queues/{vhost}/{name}/contents  POST queues/{vhost}/{name}/get
 		GET queues/{vhost}/{name}/peek  POST queues/{vhost}/{name}/move  POST exchanges/{vhost}/{name}/route  GET events
 		POST queues/{vhost}/{name}/set-aside  POST exchanges/{vhost}/{name}/set-aside  GET health/checks/damage
+		GET queues/{vhost}/{name}/messages  GET queues/{vhost}/{name}/messages/{handle}  GET queues/{vhost}/{name}/messages/{handle}/body
+		POST queues/{vhost}/{name}/messages/delete  POST queues/{vhost}/{name}/messages/move  POST queues/{vhost}/{name}/messages/republish
+		GET exchanges/{vhost}/{name}/messages  GET exchanges/{vhost}/{name}/messages/{handle}  GET exchanges/{vhost}/{name}/messages/{handle}/body
+		POST exchanges/{vhost}/{name}/messages/delete  POST exchanges/{vhost}/{name}/messages/move  POST exchanges/{vhost}/{name}/messages/republish
 		GET bindings  GET bindings/{vhost}  GET queues/{vhost}/{queue}/bindings
 		GET exchanges/{vhost}/{source}/bindings/source  GET exchanges/{vhost}/{destination}/bindings/destination
 		GET,POST bindings/{vhost}/e/{source}/q/{queue}  GET,DELETE bindings/{vhost}/e/{source}/q/{queue}/{properties}
@@ -54,7 +58,7 @@ var admitted = map[string]string{
 		GET parameters  GET parameters/{component}  GET parameters/{component}/{vhost}  GET parameters/{component}/{vhost}/{name}`,
 	monitors: `GET cluster  GET nodes  GET nodes/{name}  GET connections/username/{user}  GET user-limits/{user}`,
 	admins: `
-		PUT,DELETE cluster/members/{name}  POST cluster/transfer
+		PUT,DELETE cluster/members/{name}  POST cluster/transfer  GET backup
 		PUT cluster-name  PUT feature-flags/{name}/enable  DELETE connections/username/{user}
 		GET,PUT,DELETE vhosts/{vhost}  POST,DELETE vhosts/{vhost}/deletion/protection
 		GET users  GET users/without-permissions  POST users/bulk-delete  GET,PUT,DELETE users/{user}

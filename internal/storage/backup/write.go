@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/version"
@@ -25,6 +26,7 @@ type Source struct {
 
 	messages *store.Backup
 	inMemory []entry
+	closing  sync.Once
 }
 
 type entry struct {
@@ -64,8 +66,8 @@ func Begin(ctx context.Context, c Catalog, messages *store.Store) (*Source, erro
 	return s, nil
 }
 
-// Close ends the backup, whether or not it was written.
-func (s *Source) Close() { s.messages.Close() }
+// Close ends the backup, whether or not it was written. Calling it again does nothing.
+func (s *Source) Close() { s.closing.Do(s.messages.Close) }
 
 // Write writes the file. It may be called once.
 func (s *Source) Write(ctx context.Context, w io.Writer) error {
@@ -87,6 +89,7 @@ func (s *Source) Write(ctx context.Context, w io.Writer) error {
 			return err
 		}
 	}
+	s.Close() // now, since the reader may ask for the next as soon as it has the last byte
 	if err := out.begin(checksumName, checksumSize); err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ type extentReader struct {
 	offset int64  // of the next record
 	ahead  []byte // the bytes from there on that have been read
 	chunk  int    // how much to read at a time
+	timed  bool   // offsets are wanted, for an index of expiries
 
 	// What has been read so far.
 	slots      []slot // ready ones; a reference's has no message before resolve
@@ -39,7 +40,7 @@ type reference struct {
 func (p *page) openExtent(chunk int) (extentReader, error) {
 	store := p.lane.log.store
 	f, err := format.OpenExisting(store.disk, p.extent.segment.name)
-	return extentReader{store: store, lane: p.lane, extent: p.extent, file: f, offset: p.extent.offset, chunk: chunk}, err
+	return extentReader{store: store, lane: p.lane, extent: p.extent, file: f, offset: p.extent.offset, chunk: chunk, timed: p.lane.log.timed}, err
 }
 
 func (r *extentReader) close() { _ = r.file.Close() } // nothing was written to it
@@ -119,7 +120,7 @@ func (r *extentReader) next() error {
 		bodySize = uint32(len(stored.Message.Body()))
 	}
 	r.slots = append(r.slots, slot{seq: stored.Seq, message: stored.Message, bodySize: bodySize})
-	if r.lane.log.timed {
+	if r.timed {
 		r.offsets = append(r.offsets, r.offset)
 	}
 	r.size += size + stored.Original.Size + slotOverhead

@@ -62,12 +62,14 @@ func (ln *Lane) place(seq uint64) format.Place {
 	return format.Place{Queue: ln.log.id, Lane: ln.id, Seq: seq}
 }
 
-func (ln *Lane) item(s *slot) Item {
+func (ln *Lane) item(s *slot) Item { return s.item(ln.log.redeliveredBelow) }
+
+func (s *slot) item(redeliveredBelow uint64) Item {
 	return Item{
 		Message:     s.message,
 		Seq:         s.seq,
 		Returns:     int(s.returns),
-		Redelivered: s.delivered || s.seq < ln.log.redeliveredBelow,
+		Redelivered: s.delivered || s.seq < redeliveredBelow,
 	}
 }
 
