@@ -37,7 +37,7 @@ func TestAUsersConnectionsOfBothProtocolsAreClosedTogether(t *testing.T) {
 	native, err := client.Dial(t.Context(), "leveret://user:user@"+o.broker.NativeAddr(), client.Config{})
 	check.OK(t, err)
 	defer native.Close(t.Context())
-	o.shows("connections/username/user", `[{"protocol":"AMQP 0-9-1"},{"protocol":"Leveret 1","vhost":null}]`)
+	o.shows("connections/username/user", `[{"protocol":"AMQP 0-9-1"},{"protocol":"Leveret 1","vhost":""}]`)
 	o.delete("connections/username/user")
 	check.Equal(t, check.Receive(t, closed).Reason, "CONNECTION_FORCED - Closed via management plugin")
 	o.comesToShow("connections", `[{"user":"guest"}]`)

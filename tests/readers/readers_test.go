@@ -108,7 +108,7 @@ func TestClientsThatDoNotReadHoldBoundedMemoryAndNoHealthCheck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t)
 		for path, clients := range map[string]int{
-			"/metrics": 20, "/api/queues": 80, "/api/exchanges": 80, "/api/bindings": 20, "/api/definitions": 20,
+			"/metrics": 20, "/metrics/per-object": 4, "/api/queues": 80, "/api/exchanges": 80, "/api/bindings": 20, "/api/definitions": 20,
 			"/api/exchanges/%2F/amq.direct/bindings/source": 20, "/console/definitions/export": 20,
 			"/console/queues": 80, "/console/exchange?vhost=%2F&name=amq.direct": 80,
 		} {

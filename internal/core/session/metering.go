@@ -22,6 +22,7 @@ func (in *intake) count(m *topology.Posted, mandatory bool) {
 
 // countPublishes meters a batch that has been applied. The caller holds Connection.mu.
 func countPublishes(b *batch) {
+	b.publishes[0].channel.conn.registry.arrivals.count(b)
 	var in intake
 	now := b.Messages[0].Message.Arrival()
 	add := func(m *meter.Meter) {

@@ -18,15 +18,23 @@ func (s *server) enableFeatureFlag(r *request) error {
 	return badRequest("cannot enable %s: Leveret has no feature flags", fault.Quote(r.PathValue("name")))
 }
 
+// listFederationLinks finds none, since Leveret has no federation. Telegraf asks by default, and logs a 404 as an error.
+func listFederationLinks(r *request, _ []*topology.VHost) error {
+	return list[schema.Named](r, nil, nil)
+}
+
+// provider stands where RabbitMQ names the plugin that a feature comes from.
+const provider = "leveret"
+
 // deprecatedFeatures returns them all, or only those that are in use.
 func (s *server) deprecatedFeatures(onlyUsed bool) (features []schema.DeprecatedFeature) {
 	permitted := func(name, description string, inUse func() bool) {
 		if !onlyUsed || inUse() {
-			features = append(features, schema.DeprecatedFeature{Name: name, Description: description, State: "permitted", Phase: "permitted_by_default"})
+			features = append(features, schema.DeprecatedFeature{Name: name, Description: description, State: "permitted", Phase: "permitted_by_default", Provider: provider})
 		}
 	}
 	if !onlyUsed {
-		features = append(features, schema.DeprecatedFeature{Name: "classic_queue_mirroring", Description: "Leveret refuses ha-* policies", State: "denied", Phase: "removed"})
+		features = append(features, schema.DeprecatedFeature{Name: "classic_queue_mirroring", Description: "Leveret refuses ha-* policies", State: "denied", Phase: "removed", Provider: provider})
 	}
 	permitted("global_qos", "Leveret supports a prefetch that a channel's consumers share", s.usesSharedPrefetch)
 	permitted("transient_nonexcl_queues", "Leveret supports queues that are neither durable nor exclusive", s.usesTransientQueues)

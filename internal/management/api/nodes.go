@@ -2,14 +2,15 @@ package api
 
 import (
 	"cmp"
-	"os"
-	"runtime"
+	"math"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/version"
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/core/members"
+	"github.com/leveret-mq/leveret/internal/management/metrics"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
 
@@ -21,8 +22,7 @@ func nodeName(b *broker.Broker) string {
 	if b.Cluster != nil {
 		return b.Cluster.Status().Node
 	}
-	host, _ := os.Hostname() // empty if it cannot be told
-	return "leveret@" + cmp.Or(host, "localhost")
+	return metrics.SingleNodeName()
 }
 
 // replicas are the nodes that hold what is durable, and those of them that are online.
@@ -53,19 +53,35 @@ func (r replicas) states() map[string]string {
 	return states
 }
 
-func (s *server) describeOwnNode() schema.Node {
-	status, limits := s.broker.Admin.Status(), s.broker.Limits()
-	return schema.Node{
-		Name: s.node(), Type: nodeType, Running: true,
-		NodeState: &schema.NodeState{
-			Uptime: time.Since(status.Started).Milliseconds(), DiskFree: status.DiskFree, DiskFreeLimit: limits.DiskFree, DiskFreeAlarm: status.DiskAlarm,
-			ExchangeTypes: exchangeTypes(),
-		},
-		BrokerState: &schema.BrokerState{
-			OSPid: strconv.Itoa(os.Getpid()), Processors: runtime.GOMAXPROCS(0),
-			MemUsed: status.MemoryUsed, MemLimit: limits.Memory, MemAlarm: status.MemoryAlarm, Churn: newChurn(&status.Churn),
-		},
+func (s *server) newNodeState(started time.Time, diskFree int64, diskAlarm bool) *schema.NodeState {
+	return &schema.NodeState{
+		Uptime: max(time.Since(started).Milliseconds(), 0), DiskFree: diskFree, DiskFreeLimit: s.broker.Limits().DiskFree, DiskFreeAlarm: diskAlarm,
+		ExchangeTypes: exchangeTypes(), RabbitMQVersion: version.RabbitMQ, RatesMode: "basic",
 	}
+}
+
+// newProcessState returns nil for a member that has not told. A limit that does not exist
+// is the largest number, since monitors need one, and divide by it.
+func newProcessState(p members.Process) *schema.ProcessState {
+	if p.PID == 0 {
+		return nil
+	}
+	return &schema.ProcessState{
+		OSPid: strconv.Itoa(p.PID), Processors: p.Processors, RunQueue: p.Runnable, ProcUsed: p.Goroutines, ProcTotal: math.MaxInt32,
+		FDUsed: p.OpenFiles, FDTotal: cmp.Or(p.MaxFiles, math.MaxInt32), MemUsed: p.Live, MemLimit: cmp.Or(p.Watermark, math.MaxInt64),
+	}
+}
+
+func (s *server) ownProcess() members.Process { return metrics.ReadProcess(s.broker.Limits().Memory) }
+
+func (s *server) describeOwnNode() schema.Node {
+	status := s.broker.Admin.Status()
+	row := schema.Node{
+		Name: s.node(), Type: nodeType, Running: true, Churn: new(newChurn(&status.Churn)),
+		NodeState: s.newNodeState(status.Started, status.DiskFree, status.DiskAlarm), ProcessState: newProcessState(s.ownProcess()),
+	}
+	row.MemAlarm = status.MemoryAlarm
+	return row
 }
 
 // isLowOnDisk goes by the leader's limit, which is the one that the member would most likely lead with.
@@ -79,9 +95,7 @@ func (s *server) describeMember(m members.Member, term uint64) schema.Node {
 	case m.Name == s.node():
 		row = s.describeOwnNode()
 	case m.Reporting():
-		row.NodeState = &schema.NodeState{
-			DiskFree: m.DiskFree, DiskFreeLimit: s.broker.Limits().DiskFree, DiskFreeAlarm: s.isLowOnDisk(m), ExchangeTypes: exchangeTypes(),
-		}
+		row.NodeState, row.ProcessState = s.newNodeState(m.Started, m.DiskFree, s.isLowOnDisk(m)), newProcessState(m.Process)
 	}
 	if m.Reporting() { // a leader's broker is only as old as its term
 		row.Uptime = max(time.Since(m.Started).Milliseconds(), 0)
@@ -114,6 +128,27 @@ func (s *server) getNode(r *request) error {
 	return r.reply(rows[i])
 }
 
+func (s *server) getNodeMemory(r *request) error {
+	if r.PathValue("name") == s.node() {
+		return r.reply(schema.NodeMemory{Memory: newMemoryUse(s.ownProcess())})
+	}
+	m, found := s.clusterStatus().Find(r.PathValue("name"))
+	switch {
+	case !found:
+		return errNotFound
+	case !m.Reporting() || m.Process.PID == 0: // after an error, Telegraf would not record that the node is down
+		return r.reply(schema.NodeMemory{})
+	}
+	return r.reply(schema.NodeMemory{Memory: newMemoryUse(m.Process)})
+}
+
+func newMemoryUse(p members.Process) *schema.MemoryUse {
+	return &schema.MemoryUse{
+		InUse: p.Live, Unused: max(p.Allocated-p.Live, 0), Unallocated: max(p.Resident-p.Allocated, 0),
+		Total: schema.MemoryTotals{InUse: p.Live, Allocated: p.Allocated, Resident: p.Resident}, Strategy: "erlang",
+	}
+}
+
 func (s *server) addNodeRoutes() {
 	s.route("GET /api/overview", management, s.overview)
 	s.route("GET /api/whoami", management, s.whoami)
@@ -122,10 +157,12 @@ func (s *server) addNodeRoutes() {
 	s.route("PUT /api/cluster-name", administrator, s.putClusterName)
 	s.route("GET /api/nodes", monitoring, s.listNodes)
 	s.route("GET /api/nodes/{name}", monitoring, s.getNode)
+	s.route("GET /api/nodes/{name}/memory", monitoring, s.getNodeMemory)
 
 	s.route("GET /api/feature-flags", management, s.listFeatureFlags)
 	s.route("PUT /api/feature-flags/{name}/enable", administrator, s.enableFeatureFlag)
 	s.route("GET /api/deprecated-features", management, s.listDeprecatedFeatures)
 	s.route("GET /api/deprecated-features/used", management, s.listUsedDeprecatedFeatures)
-
+	s.route("GET /api/federation-links", monitoring, s.across(listFederationLinks))
+	s.route("GET /api/federation-links/{vhost}", monitoring, s.across(listFederationLinks))
 }

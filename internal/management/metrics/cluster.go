@@ -4,45 +4,55 @@ import (
 	"bytes"
 	"net/http"
 
-	"github.com/prometheus/common/expfmt"
-
 	"github.com/leveret-mq/leveret/internal/core/members"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
-// MemberHandler serves the metrics of a cluster's member: those of its process and of
-// the cluster, and the broker's while it leads. leading returns the [Handler] of the
-// broker that this node runs, which has all three, or nil.
-func MemberHandler(status func() members.Status, leading func() http.Handler) http.Handler {
+// MemberHandler serves the metrics of a cluster's member: those of the node and of the cluster, and the
+// broker's while it leads. leading returns the [Handler] of the broker that this node runs, which has all
+// three, or nil. perQueue must be as it is for that, since dashboards pick a cluster's nodes by its label.
+func MemberHandler(limits spec.Limits, perQueue bool, status func() members.Status, leading func() http.Handler) http.Handler {
 	registry := processRegistry()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if h := leading(); h != nil {
 			h.ServeHTTP(w, r)
 			return
 		}
-		// These are a few kilobytes, so they need neither a budget nor compression.
-		var text bytes.Buffer
-		series := &textWriter{out: &text, wanted: familiesWanted(r)}
-		if err := writeProcess(series, registry); err != nil {
-			http.Error(w, "cannot gather the metrics: "+err.Error(), http.StatusInternalServerError)
+		s, err := parseScrape(r, perQueue)
+		if err != nil {
+			refuse(w, err)
 			return
 		}
-		writeCluster(series, status())
-		w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+		// These are a few kilobytes, so they need neither a budget nor compression.
+		var text bytes.Buffer
+		series, cluster := &textWriter{out: &text, nameOf: s.nameOf}, status()
+		if err := writeNode(series, s, registry, memberNode(cluster, limits)); err != nil {
+			refuse(w, err)
+			return
+		}
+		writeCluster(series, cluster)
+		w.Header().Set("Content-Type", contentType)
 		_, _ = text.WriteTo(w) // the client may have gone
 	})
 }
 
+func memberNode(s members.Status, limits spec.Limits) node {
+	self, _ := s.Find(s.Node) // zero once it has been removed
+	n := node{name: s.Node, cluster: s.Name, clusterID: s.ID, started: self.Started, limits: limits}
+	if self.Version != "" { // until it has joined, it has not looked at its disk either
+		n.diskFree = &self.DiskFree
+	}
+	return n
+}
+
 // memberFamilies each have a series for each member.
-var memberFamilies = [...]struct {
-	family
-	value func(members.Member) float64
-}{
+var memberFamilies = []column[members.Member]{
 	{family{"leveret_cluster_member_online", gauge, "1 if the member was heard from just now."},
-		func(m members.Member) float64 { return oneIf(m.Online) }},
+		func(m *members.Member) float64 { return oneIf(m.Online) }},
 	{family{"leveret_cluster_member_ready", gauge, "1 if the member is online, votes and has caught up."},
-		func(m members.Member) float64 { return oneIf(m.Ready()) }},
+		func(m *members.Member) float64 { return oneIf(m.Ready()) }},
 	{family{"leveret_cluster_member_lag_entries", gauge, "Committed entries of the log that the member has yet to apply."},
-		func(m members.Member) float64 { return float64(m.Lag) }},
+		func(m *members.Member) float64 { return float64(m.Lag) }},
 }
 
 func writeCluster(w *textWriter, s members.Status) {
@@ -52,13 +62,20 @@ func writeCluster(w *textWriter, s members.Status) {
 	w.gauge("leveret_cluster_commit_index", "The last entry of the log that a majority has synced.", int64(s.Commit))
 	w.gauge("leveret_cluster_feature_level", "The feature level that the members have agreed on.", int64(s.Level))
 	w.gauge("leveret_cluster_spare_voters", "How many more voters may stop before the majority is lost.", int64(s.Spare()))
+	var unreachable int64
+	for _, m := range s.Members {
+		if !m.Online {
+			unreachable++
+		}
+	}
+	w.gauge("rabbitmq_unreachable_cluster_peers_count", "Members that this node does not hear from.", unreachable)
 	for _, m := range s.Members {
 		role := family{"leveret_cluster_member_role", gauge, "Always 1; the label has the member's role."}
 		w.sample(role, 1, label{"member", m.Name}, label{"role", string(m.Role)})
 	}
 	for _, f := range memberFamilies {
 		for _, m := range s.Members {
-			w.sample(f.family, f.value(m), label{"member", m.Name})
+			w.sample(f.family, f.value(&m), label{"member", m.Name})
 		}
 	}
 }

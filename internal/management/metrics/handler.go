@@ -1,5 +1,6 @@
 // Package metrics shows a broker to Prometheus, under RabbitMQ's names where
-// the meaning is the same. It calls broker, members and budget, and has no locks.
+// the meaning is the same. It calls the core and budget. Its one lock, a
+// process sampler's, is taken under no other.
 package metrics
 
 import (
@@ -9,7 +10,6 @@ import (
 	"errors"
 	"mime"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +27,8 @@ const (
 	gzipSize = 1200 << 10
 )
 
+var contentType = string(expfmt.NewFormat(expfmt.TypeTextPlain))
+
 type handler struct {
 	broker   *broker.Broker
 	perQueue bool
@@ -35,7 +37,7 @@ type handler struct {
 	budget *budget.Budget
 }
 
-// Handler serves the metrics. With perQueue, each queue has series of its own in place of their sums.
+// Handler serves /metrics and the routes under it. Only with perQueue does it name queues, exchanges and virtual hosts.
 func Handler(b *broker.Broker, journal *Journal, perQueue bool) http.Handler {
 	h := &handler{b, perQueue, processRegistry(), budget.New(b.Limits().Memory, scrapesPerSource)}
 	h.registry.MustRegister(journal.latency, journal.size)
@@ -43,27 +45,42 @@ func Handler(b *broker.Broker, journal *Journal, perQueue bool) http.Handler {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	err := h.budget.Serve(w, r, func(w http.ResponseWriter) error { return h.scrape(w, r) })
-	if errors.Is(err, budget.ErrBusy) {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	} else if err != nil {
+	s, err := parseScrape(r, h.perQueue)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	err = h.budget.Serve(w, r, func(w http.ResponseWriter) error { return h.answer(w, s, acceptsGzip(r)) })
+	if err == nil {
+		return
+	}
+	if !errors.Is(err, budget.ErrBusy) {
 		h.broker.Logger().Warn("cannot gather the metrics", "error", err)
+	}
+	refuse(w, err)
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	switch {
+	case errors.Is(err, errNoEndpoint):
+		http.Error(w, err.Error(), http.StatusNotFound)
+	case errors.Is(err, errNamesHidden):
+		http.Error(w, err.Error(), http.StatusForbidden)
+	case errors.Is(err, budget.ErrBusy):
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	default:
 		http.Error(w, "cannot gather the metrics: "+err.Error(), http.StatusInternalServerError)
 	}
 }
 
-// scrape fails only before it has written anything.
-func (h *handler) scrape(w http.ResponseWriter, r *http.Request) error {
-	wanted := familiesWanted(r)
-	head, err := h.fixedSeries(wanted)
+// answer fails only before it has written anything.
+func (h *handler) answer(w http.ResponseWriter, s *scrape, compress bool) error {
+	head, err := h.fixedSeries(s)
 	if err != nil {
 		return err
 	}
-	var queues queueReadings
-	if h.perQueue {
-		queues = readQueues(h.broker.Hosts.All())
-	}
-	size, compress := cap(head)+queues.size()+budget.Chunk, acceptsGzip(r)
+	objects := readObjects(s, h.broker.Hosts.All())
+	size := cap(head) + objects.size() + budget.Chunk
 	if compress {
 		size += gzipSize
 	}
@@ -71,11 +88,11 @@ func (h *handler) scrape(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 
-	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
+	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Vary", "Accept-Encoding")
 	buffered := bufio.NewWriterSize(w, budget.Chunk)
 	defer buffered.Flush() //nolint:errcheck // the client may have gone
-	text := &textWriter{out: buffered, wanted: wanted}
+	text := &textWriter{out: buffered, nameOf: s.nameOf}
 	if compress {
 		w.Header().Set("Content-Encoding", "gzip")
 		compressed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // the level is valid
@@ -83,27 +100,30 @@ func (h *handler) scrape(w http.ResponseWriter, r *http.Request) error {
 		text.out = compressed
 	}
 	_, text.err = text.out.Write(head)
-	queues.write(text)
+	objects.write(text)
 	return nil
 }
 
 // fixedSeries returns the text of those whose number does not grow with the broker.
-func (h *handler) fixedSeries(wanted func(family string) bool) ([]byte, error) {
+func (h *handler) fixedSeries(s *scrape) ([]byte, error) {
 	var text bytes.Buffer
-	w := &textWriter{out: &text, wanted: wanted}
-	if err := writeProcess(w, h.registry); err != nil {
+	w, b := &textWriter{out: &text, nameOf: s.nameOf}, h.broker
+	status := b.Admin.Status()
+	n := node{name: SingleNodeName(), clusterID: b.Admin.ID(), started: status.Started, limits: b.Limits()}
+	if b.Cluster != nil {
+		cluster := b.Cluster.Status()
+		n = memberNode(cluster, b.Limits())
+		writeCluster(w, cluster)
+	}
+	n.cluster, n.diskFree = b.Admin.ClusterName(), &status.DiskFree
+	if err := writeNode(w, s, h.registry, n); err != nil {
 		return nil, err
 	}
-	writeBroker(w, h.broker, !h.perQueue)
-	if h.broker.Cluster != nil {
-		writeCluster(w, h.broker.Cluster.Status())
+	if s.wantsSums { // which take a walk over all queues and channels
+		writeBroker(w, b, &status, s)
+		writeClients(w, b.Sessions)
 	}
 	return text.Bytes(), nil
-}
-
-func familiesWanted(r *http.Request) func(family string) bool {
-	names := r.URL.Query()["name[]"]
-	return func(family string) bool { return names == nil || slices.Contains(names, family) }
 }
 
 func acceptsGzip(r *http.Request) bool {

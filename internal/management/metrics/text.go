@@ -9,8 +9,9 @@ import (
 type kind string
 
 const (
-	gauge   kind = "gauge"
-	counter kind = "counter"
+	gauge     kind = "gauge"
+	counter   kind = "counter"
+	histogram kind = "histogram"
 )
 
 // A family is the series that share a name. Its help has no backslash or line end, so it needs no escapes.
@@ -25,24 +26,49 @@ type label struct{ name, value string }
 // A textWriter writes Prometheus's text format a line at a time. The client library
 // cannot: it builds every series in memory first.
 type textWriter struct {
-	out    io.Writer
-	wanted func(family string) bool
+	out io.Writer
+	// nameOf returns the name that a family has in this scrape, or "" if it is left out.
+	nameOf func(family string) string
 	last   string // the family of the last sample
+	name   string // and what nameOf said of it
 	line   []byte
 	err    error // the first; nothing is written after it
 }
 
+func (w *textWriter) gauge(name, help string, value int64) {
+	w.sample(family{name, gauge, help}, float64(value))
+}
+
+func (w *textWriter) flag(name, help string, on bool) {
+	w.sample(family{name, gauge, help}, oneIf(on))
+}
+
+func oneIf(on bool) float64 {
+	if on {
+		return 1
+	}
+	return 0
+}
+
 // sample writes one series. Those of a family must follow one another.
 func (w *textWriter) sample(f family, value float64, labels ...label) {
-	if w.err != nil || !w.wanted(f.name) {
+	w.part(f, "", value, labels...)
+}
+
+// part writes a series whose name is its family's and a suffix, as a histogram's are.
+func (w *textWriter) part(f family, suffix string, value float64, labels ...label) {
+	first := f.name != w.last
+	if first {
+		w.last, w.name = f.name, w.nameOf(f.name)
+	}
+	if w.err != nil || w.name == "" {
 		return
 	}
 	line := w.line[:0]
-	if f.name != w.last {
-		w.last = f.name
-		line = append(line, "# HELP "+f.name+" "+f.help+"\n# TYPE "+f.name+" "+string(f.kind)+"\n"...)
+	if first {
+		line = append(line, "# HELP "+w.name+" "+f.help+"\n# TYPE "+w.name+" "+string(f.kind)+"\n"...)
 	}
-	line = append(line, f.name...)
+	line = append(append(line, w.name...), suffix...)
 	separator := byte('{')
 	for _, l := range labels {
 		line = append(append(line, separator), l.name...)

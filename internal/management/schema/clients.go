@@ -24,7 +24,7 @@ type Connection struct {
 	Mechanism   string      `json:"auth_mechanism"`
 	TLS         bool        `json:"ssl"`
 	User        string      `json:"user"`
-	VHost       string      `json:"vhost,omitempty"`
+	VHost       string      `json:"vhost"` // empty for a native connection, since monitors fail on one that has none
 	GivenName   string      `json:"user_provided_name,omitempty"`
 	Properties  field.Table `json:"client_properties"`
 	ConnectedAt int64       `json:"connected_at"`
@@ -42,7 +42,7 @@ type Channel struct {
 	Number              uint32        `json:"number"`
 	Node                string        `json:"node"`
 	User                string        `json:"user"`
-	VHost               string        `json:"vhost,omitempty"`
+	VHost               string        `json:"vhost"`
 	State               string        `json:"state"`
 	Connection          Peer          `json:"connection_details"`
 	Confirm             bool          `json:"confirm"`
