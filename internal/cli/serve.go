@@ -27,7 +27,7 @@ type serve struct {
 
 	LogLevel          string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: ${enum}."`
 	LogFormat         string `default:"text" enum:"text,json" help:"How the log is written: ${enum}."`
-	MetricsPerQueue   bool   `help:"Give each queue series of its own at /metrics, which needs no sign-in."`
+	MetricsPerQueue   bool   `help:"Let the metrics, which need no sign-in, name each queue, exchange and virtual host."`
 	IdentifyAsLeveret bool   `help:"Tell AMQP clients that the product is Leveret, not RabbitMQ 4.2.0."`
 
 	Definitions            string `placeholder:"FILE" help:"A definitions file to import at each start, before the ports open."`

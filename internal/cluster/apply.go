@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/leveret-mq/leveret/internal/cluster/consensus"
+	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 	"github.com/leveret-mq/leveret/internal/storage/format"
@@ -46,6 +47,7 @@ func (r *run) applyWithCatalog() error {
 
 // applyFromManifest returns nil when a term of this node's is over.
 func (r *run) applyFromManifest(c *catalog.Catalog, rows *catalog.Definitions) error {
+	r.node.clusterName.Store(new(admin.ClusterNameIn(rows)))
 	s, err := openState(r.node.disk, c, rows, r.node.self(), r.node.config.Broker.StoreOptions())
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/cluster/peer"
 	"github.com/leveret-mq/leveret/internal/core/broker"
+	"github.com/leveret-mq/leveret/internal/core/members"
 )
 
 // Config is what a node is started with.
@@ -24,6 +25,8 @@ type Config struct {
 	Broker   broker.Config // with its FS
 	// Lead is called each time that this node begins to lead. An error stops the node.
 	Lead func(*broker.Broker) (Service, error)
+	// Process, unless nil, describes this node's process to the others. It is called ten times a second.
+	Process func() members.Process
 	// Levels are this release's unless set.
 	Levels Levels
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/cluster/consensus"
@@ -24,6 +25,8 @@ type Node struct {
 	logger  *slog.Logger
 	started time.Time
 	peers   peers
+	// clusterName is read from the catalog. The leader's reports keep it current, which spares a scrape the disk.
+	clusterName atomic.Pointer[string]
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -56,6 +59,7 @@ func Start(config Config) (*Node, error) {
 	config.Broker.Logger = cmp.Or(config.Broker.Logger, slog.New(slog.DiscardHandler))
 	n.config, n.logger = config, config.Broker.Logger
 	n.peers.init(n.logger)
+	n.clusterName.Store(new(""))
 	if err == nil {
 		err = n.readDirectory()
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/cluster/roster"
+	"github.com/leveret-mq/leveret/internal/core/members"
 )
 
 const (
@@ -26,8 +27,11 @@ type report struct {
 	Started  time.Time `json:"started"`
 	DiskFree int64     `json:"disk_free"`
 
+	Process members.Process `json:"process,omitzero"`
+
 	// These are a leader's.
 	Serving    bool   `json:"serving,omitempty"`
+	Name       string `json:"name,omitempty"` // the cluster's
 	Commit     uint64 `json:"commit,omitempty"`
 	Replicated uint64 `json:"replicated,omitempty"` // every member's log reaches this far
 

@@ -118,7 +118,7 @@ func (n *Node) Status() members.Status {
 	if r := n.currentRun(); r != nil {
 		return r.status()
 	}
-	status := members.Status{ID: n.self().Cluster, Node: n.config.Name}
+	status := members.Status{ID: n.self().Cluster, Name: *n.clusterName.Load(), Node: n.config.Name}
 	for _, p := range n.config.Peers {
 		m := members.Member{Name: p.Name, Address: p.Address, Role: members.Learner}
 		if p.Name == n.config.Name {
@@ -134,7 +134,7 @@ func (r *run) status() members.Status {
 	leader, _ := r.links.find(view.Leader)
 	status := members.Status{
 		ID: n.self().Cluster, Node: n.config.Name, Leader: leader.Name, Term: view.Term, Level: view.Roster.Level,
-		Commit: r.group.Commit(),
+		Commit: r.group.Commit(), Name: *n.clusterName.Load(),
 	}
 	if view.Lease == nil {
 		status.Commit = max(status.Commit, n.peers.contact(leader.Name).Commit)
@@ -147,7 +147,7 @@ func (r *run) status() members.Status {
 		member := members.Member{
 			Name: m.Name, Address: n.config.locate(m.Name, m.Address).Address, Role: members.Learner, Rejoining: m.Lost != 0,
 			Online: c.online(), LastSeen: c.heard, Unready: c.Unready, Lag: status.Commit - min(c.Applied, status.Commit),
-			Version: c.Version, MaxLevel: c.MaxLevel, Started: c.Started, DiskFree: c.DiskFree,
+			Version: c.Version, MaxLevel: c.MaxLevel, Started: c.Started, DiskFree: c.DiskFree, Process: c.Process,
 		}
 		if linked, found := r.links.find(m.ID); found {
 			member.Address = linked.Address

@@ -110,6 +110,12 @@ func (r *run) ownReport(view *consensus.View) report {
 	if view.Lease != nil {
 		news.Serving, news.Commit = n.servingTerm() != nil, r.group.Commit()
 	}
+	if t := n.servingTerm(); t != nil {
+		news.Name = t.broker.Admin.ClusterName()
+	}
+	if n.config.Process != nil {
+		news.Process = n.config.Process()
+	}
 	return news
 }
 
@@ -127,6 +133,9 @@ func (r *run) takeReport(from string, news report) {
 	}
 	if news.ID != r.group.View().Leader || news.Commit == 0 {
 		return
+	}
+	if news.Name != "" {
+		r.node.clusterName.Store(new(news.Name))
 	}
 	r.replicated.Store(news.Replicated)
 	if r.wasUnready.Load() { // it may be ready now, and others should hear so at once

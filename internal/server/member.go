@@ -17,6 +17,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/cluster/peer"
 	"github.com/leveret-mq/leveret/internal/core/members"
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
+	"github.com/leveret-mq/leveret/internal/management/metrics"
 	"github.com/leveret-mq/leveret/internal/protocol/driver"
 	"github.com/leveret-mq/leveret/internal/protocol/socket"
 )
@@ -91,7 +92,7 @@ func (s *Server) startMember(ctx context.Context) (err error) {
 	peers = config.Key.Listener(peers, m.warnAboutStranger)
 	m.node, err = cluster.Start(cluster.Config{
 		Name: config.Name, Peers: config.Peers, Dial: config.Key.Dialer(config.Dial), Listener: peers,
-		Broker: s.config.Broker, Lead: m.lead,
+		Broker: s.config.Broker, Lead: m.lead, Process: metrics.ProcessSampler(s.limits.Memory),
 	})
 	if err != nil {
 		_ = peers.Close()

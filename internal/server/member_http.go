@@ -14,7 +14,7 @@ import (
 var errLeaderChanged = fault.New(fault.ConnectionForced, "the cluster's leader is changing; try again")
 
 func (m *Member) probes() api.Probes {
-	return api.Probes{Dead: m.dead, Unready: m.Unready, Metrics: metrics.MemberHandler(m.Status, m.termMetrics)}
+	return api.Probes{Dead: m.dead, Unready: m.Unready, Metrics: metrics.MemberHandler(m.server.limits, m.server.config.MetricsPerQueue, m.Status, m.termMetrics)}
 }
 
 // handler answers probes and scrapes itself, since they are about this node. All else is the leader's.
@@ -46,7 +46,7 @@ func (m *Member) termMetrics() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		served := t.serveHTTP(w, r, t.metrics)
 		if !served {
-			metrics.MemberHandler(m.Status, func() http.Handler { return nil }).ServeHTTP(w, r)
+			metrics.MemberHandler(m.server.limits, m.server.config.MetricsPerQueue, m.Status, func() http.Handler { return nil }).ServeHTTP(w, r)
 		}
 	})
 }

@@ -41,9 +41,31 @@ func (a *Admin) Globals() map[string]json.RawMessage {
 func (a *Admin) ClusterName() string {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
+	return clusterName(a.globals[GlobalClusterName])
+}
+
+// ClusterNameIn is ClusterName for a node that has the rows and runs no broker.
+func ClusterNameIn(rows *catalog.Definitions) string {
+	for _, p := range rows.Parameters {
+		if p.Component == componentGlobal && p.Name == GlobalClusterName {
+			return clusterName([]byte(p.Value))
+		}
+	}
+	return clusterName(nil)
+}
+
+func clusterName(parameter []byte) string {
 	name := "leveret"
-	_ = json.Unmarshal(a.globals[GlobalClusterName], &name) // it may not be set
+	_ = json.Unmarshal(parameter, &name) // it may not be set
 	return name
+}
+
+// ID tells this broker from another of the same name.
+func (a *Admin) ID() (id string) {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	_ = json.Unmarshal(a.globals[globalID], &id) // an operator may have deleted it
+	return id
 }
 
 func (p *plan) putGlobal(name string, value json.RawMessage) error {

@@ -33,6 +33,7 @@ const (
 // Status is what one node knows of its cluster. The leader knows the most.
 type Status struct {
 	ID     string // the cluster's; empty until this node has joined it
+	Name   string // what the operator calls the cluster; empty until this node has read its data
 	Node   string // the name of the node that says this
 	Leader string // empty if none is known
 	Term   uint64 // counts the elections
@@ -59,6 +60,7 @@ type Member struct {
 	MaxLevel int // the highest feature level that it could run at
 	Started  time.Time
 	DiskFree int64
+	Process  Process // a few seconds old, and zero if it has not told
 }
 
 // Majority returns how many voters must sync a message before it is confirmed.

@@ -26,6 +26,7 @@ type Registry struct {
 	copiers               chan struct{} // a semaphore; see [Connection.copyInTurn]
 	posters               chan struct{} // a place for each connection that has publishes in a batch
 	throttled             atomic.Int64  // connections that wait for the disk to catch up
+	arrivals              arrivalCounts
 
 	mu          sync.Mutex
 	connections map[*Connection]struct{}

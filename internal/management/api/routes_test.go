@@ -56,7 +56,8 @@ var admitted = map[string]string{
 	policymakers: `
 		GET,PUT,DELETE policies/{vhost}/{name}  GET global-parameters  GET,PUT,DELETE global-parameters/{name}
 		GET parameters  GET parameters/{component}  GET parameters/{component}/{vhost}  GET parameters/{component}/{vhost}/{name}`,
-	monitors: `GET cluster  GET nodes  GET nodes/{name}  GET connections/username/{user}  GET user-limits/{user}`,
+	monitors: `GET cluster  GET nodes  GET nodes/{name}  GET connections/username/{user}  GET user-limits/{user}
+		GET nodes/{name}/memory  GET federation-links  GET federation-links/{vhost}`,
 	admins: `
 		PUT,DELETE cluster/members/{name}  POST cluster/transfer  GET backup
 		PUT cluster-name  PUT feature-flags/{name}/enable  DELETE connections/username/{user}
