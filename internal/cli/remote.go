@@ -30,6 +30,8 @@ type remote struct {
 	User         string        `short:"u" env:"LEVERET_USER" placeholder:"NAME" help:"Who signs in, by default guest. The password is asked for unless it is given"`
 	Password     secret        `env:"LEVERET_PASSWORD" placeholder:"PASSWORD" help:"Its password. Other users of the machine can see a command line, so prefer the variable or the file"`
 	PasswordFile string        `env:"LEVERET_PASSWORD_FILE" placeholder:"FILE" help:"A file whose one line is its password"`
+	Token        secret        `env:"LEVERET_TOKEN" placeholder:"TOKEN" help:"An OAuth 2 access token, in place of a user and a password. Prefer the variable or the file"`
+	TokenFile    string        `env:"LEVERET_TOKEN_FILE" placeholder:"FILE" help:"A file whose one line is the token. It is read for each request"`
 	VHost        string        `name:"vhost" short:"V" env:"LEVERET_VHOST" placeholder:"NAME" help:"The virtual host. Without it, lists cover all of them and other commands use /"`
 	CA           string        `name:"ca" env:"LEVERET_CA" placeholder:"FILE" help:"PEM authorities to trust, in place of the system's"`
 	Cert         string        `env:"LEVERET_CERT" placeholder:"FILE" help:"A PEM certificate to show to the broker"`
@@ -76,14 +78,11 @@ func (r *remote) AfterApply(parsed *kong.Context, s *session) (err error) {
 func (r *remote) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{}
 	if r.CA != "" {
-		text, err := readPEM(r.CA)
+		roots, err := readAuthorities(r.CA)
 		if err != nil {
 			return nil, fmt.Errorf("--ca: %w", err)
 		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("--ca: %s holds no certificate", r.CA)
-		}
+		config.RootCAs = roots
 	}
 	if (r.Cert == "") != (r.Key == "") {
 		return nil, errors.New("a client certificate needs both --cert and --cert-key")
@@ -100,10 +99,49 @@ func (r *remote) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-// findPassword settles User and Password. It waits until they are needed, since it may ask.
+func readAuthorities(path string) (*x509.CertPool, error) {
+	text, err := readPEM(path)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no certificate", path)
+	}
+	return roots, nil
+}
+
+func (r *remote) hasToken() bool { return r.Token != "" || r.TokenFile != "" }
+
+// findToken reads the file anew each time, since whatever keeps it fresh may have replaced it.
+func (r *remote) findToken() (string, error) {
+	switch {
+	case r.Token != "" && r.TokenFile != "":
+		return "", errors.New("both a token and a token file are given, by flag or variable; keep one")
+	case r.Password != "" || r.PasswordFile != "":
+		return "", errors.New("both a password and a token are given, by flag or variable; keep one")
+	case r.TokenFile != "":
+		return readPassword(r.TokenFile)
+	}
+	return strings.TrimSpace(string(r.Token)), nil
+}
+
+// credentials returns a user and its password, or no user and a token.
+func (r *remote) credentials() (user, password string, err error) {
+	if r.hasToken() {
+		password, err = r.findToken()
+		return "", password, err
+	}
+	err = r.findPassword()
+	return r.User, string(r.Password), err
+}
+
+// findPassword settles User and Password, unless there is a token. It waits until they are needed, since it may ask.
 func (r *remote) findPassword() (err error) {
 	password := string(r.Password)
 	switch {
+	case r.hasToken():
+		return nil
 	case password != "" && r.PasswordFile != "":
 		return errors.New("both a password and a password file are given, by flag or variable; keep one")
 	case r.PasswordFile != "":
@@ -197,7 +235,11 @@ func (r *remote) notAnAPI(cause error) error {
 
 func (r *remote) request(ctx context.Context, method string, e endpoint, body any) (*http.Request, error) {
 	target, err := e.under(r.base)
-	if err := cmp.Or(err, r.findPassword()); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	user, password, err := r.credentials()
+	if err != nil {
 		return nil, err
 	}
 	text, isText := body.([]byte)
@@ -211,7 +253,11 @@ func (r *remote) request(ctx context.Context, method string, e endpoint, body an
 	if err != nil {
 		return nil, err
 	}
-	request.SetBasicAuth(r.User, string(r.Password))
+	if r.hasToken() {
+		request.Header.Set("Authorization", "Bearer "+password)
+	} else {
+		request.SetBasicAuth(user, password)
+	}
 	request.Header.Set("Content-Type", "application/json")
 	return request, nil
 }
@@ -232,6 +278,8 @@ func (r *remote) refusal(e endpoint, response *http.Response, body []byte) error
 	switch {
 	case answer.Explanation != "":
 		text = answer.Explanation
+	case response.StatusCode == http.StatusUnauthorized && r.hasToken():
+		text = "the token was refused: " + text
 	case response.StatusCode == http.StatusUnauthorized:
 		text = fmt.Sprintf("user %s was refused: %s", fault.Quote(r.User), text)
 	case response.StatusCode == http.StatusNotFound && strings.HasSuffix(text, "Not Found"), answer.Reason == "":

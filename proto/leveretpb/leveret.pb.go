@@ -11,11 +11,12 @@
 package leveretpb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -157,6 +158,7 @@ type ClientEnvelope struct {
 	//	*ClientEnvelope_Unbind
 	//	*ClientEnvelope_BindExchange
 	//	*ClientEnvelope_UnbindExchange
+	//	*ClientEnvelope_UpdateSecret
 	Kind          isClientEnvelope_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -451,6 +453,15 @@ func (x *ClientEnvelope) GetUnbindExchange() *UnbindExchangeRequest {
 	return nil
 }
 
+func (x *ClientEnvelope) GetUpdateSecret() *UpdateSecretRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*ClientEnvelope_UpdateSecret); ok {
+			return x.UpdateSecret
+		}
+	}
+	return nil
+}
+
 type isClientEnvelope_Kind interface {
 	isClientEnvelope_Kind()
 }
@@ -567,6 +578,10 @@ type ClientEnvelope_UnbindExchange struct {
 	UnbindExchange *UnbindExchangeRequest `protobuf:"bytes,30,opt,name=unbind_exchange,json=unbindExchange,proto3,oneof"`
 }
 
+type ClientEnvelope_UpdateSecret struct {
+	UpdateSecret *UpdateSecretRequest `protobuf:"bytes,31,opt,name=update_secret,json=updateSecret,proto3,oneof"`
+}
+
 func (*ClientEnvelope_Heartbeat) isClientEnvelope_Kind() {}
 
 func (*ClientEnvelope_Publish) isClientEnvelope_Kind() {}
@@ -622,6 +637,8 @@ func (*ClientEnvelope_Unbind) isClientEnvelope_Kind() {}
 func (*ClientEnvelope_BindExchange) isClientEnvelope_Kind() {}
 
 func (*ClientEnvelope_UnbindExchange) isClientEnvelope_Kind() {}
+
+func (*ClientEnvelope_UpdateSecret) isClientEnvelope_Kind() {}
 
 // What the broker sends. A client skips a kind that it does not know.
 type BrokerEnvelope struct {
@@ -831,7 +848,8 @@ type OpenConnectionRequest struct {
 	Version   uint32    `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	Mechanism Mechanism `protobuf:"varint,5,opt,name=mechanism,proto3,enum=leveret.v1.Mechanism" json:"mechanism,omitempty"`
 	User      string    `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
-	Password  []byte    `protobuf:"bytes,7,opt,name=password,proto3" json:"password,omitempty"`
+	// Or an OAuth 2 access token, and then user is ignored.
+	Password []byte `protobuf:"bytes,7,opt,name=password,proto3" json:"password,omitempty"`
 	// The largest body that the client will publish. 0 takes the broker's limit.
 	MaxBodySize uint32 `protobuf:"varint,8,opt,name=max_body_size,json=maxBodySize,proto3" json:"max_body_size,omitempty"`
 	// Absent takes the broker's interval. 0 turns heartbeats off.
@@ -928,6 +946,60 @@ func (x *OpenConnectionRequest) GetClientProperties() map[string]string {
 	return nil
 }
 
+// Replaces the access token that the connection signed in with by another of
+// the same user. After a refusal, the old one holds until it expires.
+type UpdateSecretRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReqId         string                 `protobuf:"bytes,1,opt,name=req_id,json=reqId,proto3" json:"req_id,omitempty"`
+	Secret        []byte                 `protobuf:"bytes,4,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateSecretRequest) Reset() {
+	*x = UpdateSecretRequest{}
+	mi := &file_leveret_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateSecretRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateSecretRequest) ProtoMessage() {}
+
+func (x *UpdateSecretRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateSecretRequest.ProtoReflect.Descriptor instead.
+func (*UpdateSecretRequest) Descriptor() ([]byte, []int) {
+	return file_leveret_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *UpdateSecretRequest) GetReqId() string {
+	if x != nil {
+		return x.ReqId
+	}
+	return ""
+}
+
+func (x *UpdateSecretRequest) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
 // Answered once the connection's exclusive queues are released. The broker
 // then closes the socket.
 type CloseConnectionRequest struct {
@@ -939,7 +1011,7 @@ type CloseConnectionRequest struct {
 
 func (x *CloseConnectionRequest) Reset() {
 	*x = CloseConnectionRequest{}
-	mi := &file_leveret_proto_msgTypes[4]
+	mi := &file_leveret_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1023,7 @@ func (x *CloseConnectionRequest) String() string {
 func (*CloseConnectionRequest) ProtoMessage() {}
 
 func (x *CloseConnectionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[4]
+	mi := &file_leveret_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1036,7 @@ func (x *CloseConnectionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseConnectionRequest.ProtoReflect.Descriptor instead.
 func (*CloseConnectionRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{4}
+	return file_leveret_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CloseConnectionRequest) GetReqId() string {
@@ -987,7 +1059,7 @@ type OpenChannelRequest struct {
 
 func (x *OpenChannelRequest) Reset() {
 	*x = OpenChannelRequest{}
-	mi := &file_leveret_proto_msgTypes[5]
+	mi := &file_leveret_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1071,7 @@ func (x *OpenChannelRequest) String() string {
 func (*OpenChannelRequest) ProtoMessage() {}
 
 func (x *OpenChannelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[5]
+	mi := &file_leveret_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1084,7 @@ func (x *OpenChannelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenChannelRequest.ProtoReflect.Descriptor instead.
 func (*OpenChannelRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{5}
+	return file_leveret_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OpenChannelRequest) GetReqId() string {
@@ -1047,7 +1119,7 @@ type CloseChannelRequest struct {
 
 func (x *CloseChannelRequest) Reset() {
 	*x = CloseChannelRequest{}
-	mi := &file_leveret_proto_msgTypes[6]
+	mi := &file_leveret_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1131,7 @@ func (x *CloseChannelRequest) String() string {
 func (*CloseChannelRequest) ProtoMessage() {}
 
 func (x *CloseChannelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[6]
+	mi := &file_leveret_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1144,7 @@ func (x *CloseChannelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseChannelRequest.ProtoReflect.Descriptor instead.
 func (*CloseChannelRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{6}
+	return file_leveret_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CloseChannelRequest) GetReqId() string {
@@ -1108,7 +1180,7 @@ type DeclareVirtualHostRequest struct {
 
 func (x *DeclareVirtualHostRequest) Reset() {
 	*x = DeclareVirtualHostRequest{}
-	mi := &file_leveret_proto_msgTypes[7]
+	mi := &file_leveret_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1192,7 @@ func (x *DeclareVirtualHostRequest) String() string {
 func (*DeclareVirtualHostRequest) ProtoMessage() {}
 
 func (x *DeclareVirtualHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[7]
+	mi := &file_leveret_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1205,7 @@ func (x *DeclareVirtualHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareVirtualHostRequest.ProtoReflect.Descriptor instead.
 func (*DeclareVirtualHostRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{7}
+	return file_leveret_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DeclareVirtualHostRequest) GetReqId() string {
@@ -1169,7 +1241,7 @@ type EraseVirtualHostRequest struct {
 
 func (x *EraseVirtualHostRequest) Reset() {
 	*x = EraseVirtualHostRequest{}
-	mi := &file_leveret_proto_msgTypes[8]
+	mi := &file_leveret_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1253,7 @@ func (x *EraseVirtualHostRequest) String() string {
 func (*EraseVirtualHostRequest) ProtoMessage() {}
 
 func (x *EraseVirtualHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[8]
+	mi := &file_leveret_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1266,7 @@ func (x *EraseVirtualHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseVirtualHostRequest.ProtoReflect.Descriptor instead.
 func (*EraseVirtualHostRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{8}
+	return file_leveret_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EraseVirtualHostRequest) GetReqId() string {
@@ -1238,7 +1310,7 @@ type DeclareExchangeRequest struct {
 
 func (x *DeclareExchangeRequest) Reset() {
 	*x = DeclareExchangeRequest{}
-	mi := &file_leveret_proto_msgTypes[9]
+	mi := &file_leveret_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1322,7 @@ func (x *DeclareExchangeRequest) String() string {
 func (*DeclareExchangeRequest) ProtoMessage() {}
 
 func (x *DeclareExchangeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[9]
+	mi := &file_leveret_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1335,7 @@ func (x *DeclareExchangeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareExchangeRequest.ProtoReflect.Descriptor instead.
 func (*DeclareExchangeRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{9}
+	return file_leveret_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeclareExchangeRequest) GetReqId() string {
@@ -1349,7 +1421,7 @@ type EraseExchangeRequest struct {
 
 func (x *EraseExchangeRequest) Reset() {
 	*x = EraseExchangeRequest{}
-	mi := &file_leveret_proto_msgTypes[10]
+	mi := &file_leveret_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1433,7 @@ func (x *EraseExchangeRequest) String() string {
 func (*EraseExchangeRequest) ProtoMessage() {}
 
 func (x *EraseExchangeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[10]
+	mi := &file_leveret_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1446,7 @@ func (x *EraseExchangeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseExchangeRequest.ProtoReflect.Descriptor instead.
 func (*EraseExchangeRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{10}
+	return file_leveret_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EraseExchangeRequest) GetReqId() string {
@@ -1434,7 +1506,7 @@ type DeclareMsgQueueRequest struct {
 
 func (x *DeclareMsgQueueRequest) Reset() {
 	*x = DeclareMsgQueueRequest{}
-	mi := &file_leveret_proto_msgTypes[11]
+	mi := &file_leveret_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1518,7 @@ func (x *DeclareMsgQueueRequest) String() string {
 func (*DeclareMsgQueueRequest) ProtoMessage() {}
 
 func (x *DeclareMsgQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[11]
+	mi := &file_leveret_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1531,7 @@ func (x *DeclareMsgQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeclareMsgQueueRequest.ProtoReflect.Descriptor instead.
 func (*DeclareMsgQueueRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{11}
+	return file_leveret_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeclareMsgQueueRequest) GetReqId() string {
@@ -1547,7 +1619,7 @@ type EraseMsgQueueRequest struct {
 
 func (x *EraseMsgQueueRequest) Reset() {
 	*x = EraseMsgQueueRequest{}
-	mi := &file_leveret_proto_msgTypes[12]
+	mi := &file_leveret_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1631,7 @@ func (x *EraseMsgQueueRequest) String() string {
 func (*EraseMsgQueueRequest) ProtoMessage() {}
 
 func (x *EraseMsgQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[12]
+	mi := &file_leveret_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1644,7 @@ func (x *EraseMsgQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseMsgQueueRequest.ProtoReflect.Descriptor instead.
 func (*EraseMsgQueueRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{12}
+	return file_leveret_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EraseMsgQueueRequest) GetReqId() string {
@@ -1636,7 +1708,7 @@ type PurgeMsgQueueRequest struct {
 
 func (x *PurgeMsgQueueRequest) Reset() {
 	*x = PurgeMsgQueueRequest{}
-	mi := &file_leveret_proto_msgTypes[13]
+	mi := &file_leveret_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1720,7 @@ func (x *PurgeMsgQueueRequest) String() string {
 func (*PurgeMsgQueueRequest) ProtoMessage() {}
 
 func (x *PurgeMsgQueueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[13]
+	mi := &file_leveret_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1733,7 @@ func (x *PurgeMsgQueueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeMsgQueueRequest.ProtoReflect.Descriptor instead.
 func (*PurgeMsgQueueRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{13}
+	return file_leveret_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PurgeMsgQueueRequest) GetReqId() string {
@@ -1710,7 +1782,7 @@ type BindRequest struct {
 
 func (x *BindRequest) Reset() {
 	*x = BindRequest{}
-	mi := &file_leveret_proto_msgTypes[14]
+	mi := &file_leveret_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1794,7 @@ func (x *BindRequest) String() string {
 func (*BindRequest) ProtoMessage() {}
 
 func (x *BindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[14]
+	mi := &file_leveret_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1807,7 @@ func (x *BindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BindRequest.ProtoReflect.Descriptor instead.
 func (*BindRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{14}
+	return file_leveret_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BindRequest) GetReqId() string {
@@ -1818,7 +1890,7 @@ type UnbindRequest struct {
 
 func (x *UnbindRequest) Reset() {
 	*x = UnbindRequest{}
-	mi := &file_leveret_proto_msgTypes[15]
+	mi := &file_leveret_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1902,7 @@ func (x *UnbindRequest) String() string {
 func (*UnbindRequest) ProtoMessage() {}
 
 func (x *UnbindRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[15]
+	mi := &file_leveret_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +1915,7 @@ func (x *UnbindRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnbindRequest.ProtoReflect.Descriptor instead.
 func (*UnbindRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{15}
+	return file_leveret_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UnbindRequest) GetReqId() string {
@@ -1917,7 +1989,7 @@ type BindExchangeRequest struct {
 
 func (x *BindExchangeRequest) Reset() {
 	*x = BindExchangeRequest{}
-	mi := &file_leveret_proto_msgTypes[16]
+	mi := &file_leveret_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2001,7 @@ func (x *BindExchangeRequest) String() string {
 func (*BindExchangeRequest) ProtoMessage() {}
 
 func (x *BindExchangeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[16]
+	mi := &file_leveret_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2014,7 @@ func (x *BindExchangeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BindExchangeRequest.ProtoReflect.Descriptor instead.
 func (*BindExchangeRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{16}
+	return file_leveret_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BindExchangeRequest) GetReqId() string {
@@ -2010,7 +2082,7 @@ type UnbindExchangeRequest struct {
 
 func (x *UnbindExchangeRequest) Reset() {
 	*x = UnbindExchangeRequest{}
-	mi := &file_leveret_proto_msgTypes[17]
+	mi := &file_leveret_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2022,7 +2094,7 @@ func (x *UnbindExchangeRequest) String() string {
 func (*UnbindExchangeRequest) ProtoMessage() {}
 
 func (x *UnbindExchangeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[17]
+	mi := &file_leveret_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2035,7 +2107,7 @@ func (x *UnbindExchangeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnbindExchangeRequest.ProtoReflect.Descriptor instead.
 func (*UnbindExchangeRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{17}
+	return file_leveret_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *UnbindExchangeRequest) GetReqId() string {
@@ -2108,7 +2180,7 @@ type BasicPublishRequest struct {
 
 func (x *BasicPublishRequest) Reset() {
 	*x = BasicPublishRequest{}
-	mi := &file_leveret_proto_msgTypes[18]
+	mi := &file_leveret_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2192,7 @@ func (x *BasicPublishRequest) String() string {
 func (*BasicPublishRequest) ProtoMessage() {}
 
 func (x *BasicPublishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[18]
+	mi := &file_leveret_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2205,7 @@ func (x *BasicPublishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BasicPublishRequest.ProtoReflect.Descriptor instead.
 func (*BasicPublishRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{18}
+	return file_leveret_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BasicPublishRequest) GetReqId() string {
@@ -2218,7 +2290,7 @@ type TxSelectRequest struct {
 
 func (x *TxSelectRequest) Reset() {
 	*x = TxSelectRequest{}
-	mi := &file_leveret_proto_msgTypes[19]
+	mi := &file_leveret_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2230,7 +2302,7 @@ func (x *TxSelectRequest) String() string {
 func (*TxSelectRequest) ProtoMessage() {}
 
 func (x *TxSelectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[19]
+	mi := &file_leveret_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2243,7 +2315,7 @@ func (x *TxSelectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxSelectRequest.ProtoReflect.Descriptor instead.
 func (*TxSelectRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{19}
+	return file_leveret_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TxSelectRequest) GetReqId() string {
@@ -2278,7 +2350,7 @@ type TxCommitRequest struct {
 
 func (x *TxCommitRequest) Reset() {
 	*x = TxCommitRequest{}
-	mi := &file_leveret_proto_msgTypes[20]
+	mi := &file_leveret_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2362,7 @@ func (x *TxCommitRequest) String() string {
 func (*TxCommitRequest) ProtoMessage() {}
 
 func (x *TxCommitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[20]
+	mi := &file_leveret_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2375,7 @@ func (x *TxCommitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxCommitRequest.ProtoReflect.Descriptor instead.
 func (*TxCommitRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{20}
+	return file_leveret_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *TxCommitRequest) GetReqId() string {
@@ -2338,7 +2410,7 @@ type TxRollbackRequest struct {
 
 func (x *TxRollbackRequest) Reset() {
 	*x = TxRollbackRequest{}
-	mi := &file_leveret_proto_msgTypes[21]
+	mi := &file_leveret_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2350,7 +2422,7 @@ func (x *TxRollbackRequest) String() string {
 func (*TxRollbackRequest) ProtoMessage() {}
 
 func (x *TxRollbackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[21]
+	mi := &file_leveret_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2363,7 +2435,7 @@ func (x *TxRollbackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxRollbackRequest.ProtoReflect.Descriptor instead.
 func (*TxRollbackRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{21}
+	return file_leveret_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TxRollbackRequest) GetReqId() string {
@@ -2412,7 +2484,7 @@ type BasicConsumeRequest struct {
 
 func (x *BasicConsumeRequest) Reset() {
 	*x = BasicConsumeRequest{}
-	mi := &file_leveret_proto_msgTypes[22]
+	mi := &file_leveret_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2496,7 @@ func (x *BasicConsumeRequest) String() string {
 func (*BasicConsumeRequest) ProtoMessage() {}
 
 func (x *BasicConsumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[22]
+	mi := &file_leveret_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2437,7 +2509,7 @@ func (x *BasicConsumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BasicConsumeRequest.ProtoReflect.Descriptor instead.
 func (*BasicConsumeRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{22}
+	return file_leveret_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *BasicConsumeRequest) GetReqId() string {
@@ -2532,7 +2604,7 @@ type GrantRequest struct {
 
 func (x *GrantRequest) Reset() {
 	*x = GrantRequest{}
-	mi := &file_leveret_proto_msgTypes[23]
+	mi := &file_leveret_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2544,7 +2616,7 @@ func (x *GrantRequest) String() string {
 func (*GrantRequest) ProtoMessage() {}
 
 func (x *GrantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[23]
+	mi := &file_leveret_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2557,7 +2629,7 @@ func (x *GrantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GrantRequest.ProtoReflect.Descriptor instead.
 func (*GrantRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{23}
+	return file_leveret_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GrantRequest) GetReqId() string {
@@ -2620,7 +2692,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_leveret_proto_msgTypes[24]
+	mi := &file_leveret_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2632,7 +2704,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[24]
+	mi := &file_leveret_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2645,7 +2717,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{24}
+	return file_leveret_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReleaseRequest) GetReqId() string {
@@ -2704,7 +2776,7 @@ type BasicCancelRequest struct {
 
 func (x *BasicCancelRequest) Reset() {
 	*x = BasicCancelRequest{}
-	mi := &file_leveret_proto_msgTypes[25]
+	mi := &file_leveret_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2716,7 +2788,7 @@ func (x *BasicCancelRequest) String() string {
 func (*BasicCancelRequest) ProtoMessage() {}
 
 func (x *BasicCancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[25]
+	mi := &file_leveret_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2729,7 +2801,7 @@ func (x *BasicCancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BasicCancelRequest.ProtoReflect.Descriptor instead.
 func (*BasicCancelRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{25}
+	return file_leveret_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *BasicCancelRequest) GetReqId() string {
@@ -2791,7 +2863,7 @@ type BasicPullRequest struct {
 
 func (x *BasicPullRequest) Reset() {
 	*x = BasicPullRequest{}
-	mi := &file_leveret_proto_msgTypes[26]
+	mi := &file_leveret_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2803,7 +2875,7 @@ func (x *BasicPullRequest) String() string {
 func (*BasicPullRequest) ProtoMessage() {}
 
 func (x *BasicPullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[26]
+	mi := &file_leveret_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2816,7 +2888,7 @@ func (x *BasicPullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BasicPullRequest.ProtoReflect.Descriptor instead.
 func (*BasicPullRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{26}
+	return file_leveret_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *BasicPullRequest) GetReqId() string {
@@ -2887,7 +2959,7 @@ type BasicAckRequest struct {
 
 func (x *BasicAckRequest) Reset() {
 	*x = BasicAckRequest{}
-	mi := &file_leveret_proto_msgTypes[27]
+	mi := &file_leveret_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2899,7 +2971,7 @@ func (x *BasicAckRequest) String() string {
 func (*BasicAckRequest) ProtoMessage() {}
 
 func (x *BasicAckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[27]
+	mi := &file_leveret_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2912,7 +2984,7 @@ func (x *BasicAckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BasicAckRequest.ProtoReflect.Descriptor instead.
 func (*BasicAckRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{27}
+	return file_leveret_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *BasicAckRequest) GetReqId() string {
@@ -2997,7 +3069,7 @@ type BasicRejectRequest struct {
 
 func (x *BasicRejectRequest) Reset() {
 	*x = BasicRejectRequest{}
-	mi := &file_leveret_proto_msgTypes[28]
+	mi := &file_leveret_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3009,7 +3081,7 @@ func (x *BasicRejectRequest) String() string {
 func (*BasicRejectRequest) ProtoMessage() {}
 
 func (x *BasicRejectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[28]
+	mi := &file_leveret_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3022,7 +3094,7 @@ func (x *BasicRejectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BasicRejectRequest.ProtoReflect.Descriptor instead.
 func (*BasicRejectRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{28}
+	return file_leveret_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *BasicRejectRequest) GetReqId() string {
@@ -3103,7 +3175,7 @@ type SetPrefetchRequest struct {
 
 func (x *SetPrefetchRequest) Reset() {
 	*x = SetPrefetchRequest{}
-	mi := &file_leveret_proto_msgTypes[29]
+	mi := &file_leveret_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3115,7 +3187,7 @@ func (x *SetPrefetchRequest) String() string {
 func (*SetPrefetchRequest) ProtoMessage() {}
 
 func (x *SetPrefetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[29]
+	mi := &file_leveret_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3128,7 +3200,7 @@ func (x *SetPrefetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPrefetchRequest.ProtoReflect.Descriptor instead.
 func (*SetPrefetchRequest) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{29}
+	return file_leveret_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SetPrefetchRequest) GetReqId() string {
@@ -3181,6 +3253,7 @@ type Response struct {
 	//	*Response_Connection
 	//	*Response_Queue
 	//	*Response_Consume
+	//	*Response_Secret
 	Result        isResponse_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3188,7 +3261,7 @@ type Response struct {
 
 func (x *Response) Reset() {
 	*x = Response{}
-	mi := &file_leveret_proto_msgTypes[30]
+	mi := &file_leveret_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3200,7 +3273,7 @@ func (x *Response) String() string {
 func (*Response) ProtoMessage() {}
 
 func (x *Response) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[30]
+	mi := &file_leveret_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3213,7 +3286,7 @@ func (x *Response) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Response.ProtoReflect.Descriptor instead.
 func (*Response) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{30}
+	return file_leveret_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Response) GetReqId() string {
@@ -3303,6 +3376,15 @@ func (x *Response) GetConsume() *ConsumeResult {
 	return nil
 }
 
+func (x *Response) GetSecret() *SecretResult {
+	if x != nil {
+		if x, ok := x.Result.(*Response_Secret); ok {
+			return x.Secret
+		}
+	}
+	return nil
+}
+
 type isResponse_Result interface {
 	isResponse_Result()
 }
@@ -3327,6 +3409,10 @@ type Response_Consume struct {
 	Consume *ConsumeResult `protobuf:"bytes,10,opt,name=consume,proto3,oneof"`
 }
 
+type Response_Secret struct {
+	Secret *SecretResult `protobuf:"bytes,11,opt,name=secret,proto3,oneof"`
+}
+
 func (*Response_Publish) isResponse_Result() {}
 
 func (*Response_Pull) isResponse_Result() {}
@@ -3336,6 +3422,8 @@ func (*Response_Connection) isResponse_Result() {}
 func (*Response_Queue) isResponse_Result() {}
 
 func (*Response_Consume) isResponse_Result() {}
+
+func (*Response_Secret) isResponse_Result() {}
 
 // The terms of a connection.
 type ConnectionResult struct {
@@ -3348,13 +3436,15 @@ type ConnectionResult struct {
 	MaxChannels     uint32 `protobuf:"varint,5,opt,name=max_channels,json=maxChannels,proto3" json:"max_channels,omitempty"`
 	// product and version.
 	ServerProperties map[string]string `protobuf:"bytes,6,rep,name=server_properties,json=serverProperties,proto3" json:"server_properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// How long the access token has left. 0 if the client did not sign in with one.
+	ExpiresInMs   uint64 `protobuf:"varint,7,opt,name=expires_in_ms,json=expiresInMs,proto3" json:"expires_in_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConnectionResult) Reset() {
 	*x = ConnectionResult{}
-	mi := &file_leveret_proto_msgTypes[31]
+	mi := &file_leveret_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3366,7 +3456,7 @@ func (x *ConnectionResult) String() string {
 func (*ConnectionResult) ProtoMessage() {}
 
 func (x *ConnectionResult) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[31]
+	mi := &file_leveret_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3379,7 +3469,7 @@ func (x *ConnectionResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectionResult.ProtoReflect.Descriptor instead.
 func (*ConnectionResult) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{31}
+	return file_leveret_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ConnectionResult) GetVersion() uint32 {
@@ -3424,6 +3514,59 @@ func (x *ConnectionResult) GetServerProperties() map[string]string {
 	return nil
 }
 
+func (x *ConnectionResult) GetExpiresInMs() uint64 {
+	if x != nil {
+		return x.ExpiresInMs
+	}
+	return 0
+}
+
+// Answers an UpdateSecretRequest.
+type SecretResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in ConnectionResult.
+	ExpiresInMs   uint64 `protobuf:"varint,1,opt,name=expires_in_ms,json=expiresInMs,proto3" json:"expires_in_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SecretResult) Reset() {
+	*x = SecretResult{}
+	mi := &file_leveret_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SecretResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SecretResult) ProtoMessage() {}
+
+func (x *SecretResult) ProtoReflect() protoreflect.Message {
+	mi := &file_leveret_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SecretResult.ProtoReflect.Descriptor instead.
+func (*SecretResult) Descriptor() ([]byte, []int) {
+	return file_leveret_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *SecretResult) GetExpiresInMs() uint64 {
+	if x != nil {
+		return x.ExpiresInMs
+	}
+	return 0
+}
+
 // Answers a declare, purge or erase of a queue.
 type QueueResult struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -3437,7 +3580,7 @@ type QueueResult struct {
 
 func (x *QueueResult) Reset() {
 	*x = QueueResult{}
-	mi := &file_leveret_proto_msgTypes[32]
+	mi := &file_leveret_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3449,7 +3592,7 @@ func (x *QueueResult) String() string {
 func (*QueueResult) ProtoMessage() {}
 
 func (x *QueueResult) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[32]
+	mi := &file_leveret_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3462,7 +3605,7 @@ func (x *QueueResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueResult.ProtoReflect.Descriptor instead.
 func (*QueueResult) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{32}
+	return file_leveret_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *QueueResult) GetQueueName() string {
@@ -3495,7 +3638,7 @@ type ConsumeResult struct {
 
 func (x *ConsumeResult) Reset() {
 	*x = ConsumeResult{}
-	mi := &file_leveret_proto_msgTypes[33]
+	mi := &file_leveret_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3507,7 +3650,7 @@ func (x *ConsumeResult) String() string {
 func (*ConsumeResult) ProtoMessage() {}
 
 func (x *ConsumeResult) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[33]
+	mi := &file_leveret_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3520,7 +3663,7 @@ func (x *ConsumeResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumeResult.ProtoReflect.Descriptor instead.
 func (*ConsumeResult) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{33}
+	return file_leveret_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ConsumeResult) GetConsumerTag() string {
@@ -3545,7 +3688,7 @@ type PublishResult struct {
 
 func (x *PublishResult) Reset() {
 	*x = PublishResult{}
-	mi := &file_leveret_proto_msgTypes[34]
+	mi := &file_leveret_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3557,7 +3700,7 @@ func (x *PublishResult) String() string {
 func (*PublishResult) ProtoMessage() {}
 
 func (x *PublishResult) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[34]
+	mi := &file_leveret_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3570,7 +3713,7 @@ func (x *PublishResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishResult.ProtoReflect.Descriptor instead.
 func (*PublishResult) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{34}
+	return file_leveret_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *PublishResult) GetProducerTag() string {
@@ -3615,7 +3758,7 @@ type PullResult struct {
 
 func (x *PullResult) Reset() {
 	*x = PullResult{}
-	mi := &file_leveret_proto_msgTypes[35]
+	mi := &file_leveret_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3627,7 +3770,7 @@ func (x *PullResult) String() string {
 func (*PullResult) ProtoMessage() {}
 
 func (x *PullResult) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[35]
+	mi := &file_leveret_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3640,7 +3783,7 @@ func (x *PullResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullResult.ProtoReflect.Descriptor instead.
 func (*PullResult) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{35}
+	return file_leveret_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *PullResult) GetEmpty() bool {
@@ -3684,7 +3827,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_leveret_proto_msgTypes[36]
+	mi := &file_leveret_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3696,7 +3839,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[36]
+	mi := &file_leveret_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3709,7 +3852,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{36}
+	return file_leveret_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Delivery) GetChannelId() string {
@@ -3794,7 +3937,7 @@ type ConsumerCancelled struct {
 
 func (x *ConsumerCancelled) Reset() {
 	*x = ConsumerCancelled{}
-	mi := &file_leveret_proto_msgTypes[37]
+	mi := &file_leveret_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3806,7 +3949,7 @@ func (x *ConsumerCancelled) String() string {
 func (*ConsumerCancelled) ProtoMessage() {}
 
 func (x *ConsumerCancelled) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[37]
+	mi := &file_leveret_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3819,7 +3962,7 @@ func (x *ConsumerCancelled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumerCancelled.ProtoReflect.Descriptor instead.
 func (*ConsumerCancelled) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{37}
+	return file_leveret_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ConsumerCancelled) GetChannelId() string {
@@ -3854,7 +3997,7 @@ type PublishingBlocked struct {
 
 func (x *PublishingBlocked) Reset() {
 	*x = PublishingBlocked{}
-	mi := &file_leveret_proto_msgTypes[38]
+	mi := &file_leveret_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3866,7 +4009,7 @@ func (x *PublishingBlocked) String() string {
 func (*PublishingBlocked) ProtoMessage() {}
 
 func (x *PublishingBlocked) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[38]
+	mi := &file_leveret_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3879,7 +4022,7 @@ func (x *PublishingBlocked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishingBlocked.ProtoReflect.Descriptor instead.
 func (*PublishingBlocked) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{38}
+	return file_leveret_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *PublishingBlocked) GetBlocked() bool {
@@ -3908,7 +4051,7 @@ type ChannelClosed struct {
 
 func (x *ChannelClosed) Reset() {
 	*x = ChannelClosed{}
-	mi := &file_leveret_proto_msgTypes[39]
+	mi := &file_leveret_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3920,7 +4063,7 @@ func (x *ChannelClosed) String() string {
 func (*ChannelClosed) ProtoMessage() {}
 
 func (x *ChannelClosed) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[39]
+	mi := &file_leveret_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3933,7 +4076,7 @@ func (x *ChannelClosed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelClosed.ProtoReflect.Descriptor instead.
 func (*ChannelClosed) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{39}
+	return file_leveret_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ChannelClosed) GetChannelId() string {
@@ -3968,7 +4111,7 @@ type ConnectionClosed struct {
 
 func (x *ConnectionClosed) Reset() {
 	*x = ConnectionClosed{}
-	mi := &file_leveret_proto_msgTypes[40]
+	mi := &file_leveret_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3980,7 +4123,7 @@ func (x *ConnectionClosed) String() string {
 func (*ConnectionClosed) ProtoMessage() {}
 
 func (x *ConnectionClosed) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[40]
+	mi := &file_leveret_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3993,7 +4136,7 @@ func (x *ConnectionClosed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectionClosed.ProtoReflect.Descriptor instead.
 func (*ConnectionClosed) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{40}
+	return file_leveret_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ConnectionClosed) GetCode() uint32 {
@@ -4038,7 +4181,7 @@ type Properties struct {
 
 func (x *Properties) Reset() {
 	*x = Properties{}
-	mi := &file_leveret_proto_msgTypes[41]
+	mi := &file_leveret_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4050,7 +4193,7 @@ func (x *Properties) String() string {
 func (*Properties) ProtoMessage() {}
 
 func (x *Properties) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[41]
+	mi := &file_leveret_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4063,7 +4206,7 @@ func (x *Properties) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Properties.ProtoReflect.Descriptor instead.
 func (*Properties) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{41}
+	return file_leveret_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Properties) GetContentType() []byte {
@@ -4174,7 +4317,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_leveret_proto_msgTypes[42]
+	mi := &file_leveret_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4186,7 +4329,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[42]
+	mi := &file_leveret_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4199,7 +4342,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{42}
+	return file_leveret_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Table) GetFields() []*Field {
@@ -4219,7 +4362,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_leveret_proto_msgTypes[43]
+	mi := &file_leveret_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4231,7 +4374,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[43]
+	mi := &file_leveret_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4244,7 +4387,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{43}
+	return file_leveret_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Field) GetName() []byte {
@@ -4289,7 +4432,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_leveret_proto_msgTypes[44]
+	mi := &file_leveret_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4301,7 +4444,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[44]
+	mi := &file_leveret_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4314,7 +4457,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{44}
+	return file_leveret_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Value) GetKind() isValue_Kind {
@@ -4579,7 +4722,7 @@ type Decimal struct {
 
 func (x *Decimal) Reset() {
 	*x = Decimal{}
-	mi := &file_leveret_proto_msgTypes[45]
+	mi := &file_leveret_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4591,7 +4734,7 @@ func (x *Decimal) String() string {
 func (*Decimal) ProtoMessage() {}
 
 func (x *Decimal) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[45]
+	mi := &file_leveret_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4604,7 +4747,7 @@ func (x *Decimal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decimal.ProtoReflect.Descriptor instead.
 func (*Decimal) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{45}
+	return file_leveret_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Decimal) GetScale() uint32 {
@@ -4630,7 +4773,7 @@ type Array struct {
 
 func (x *Array) Reset() {
 	*x = Array{}
-	mi := &file_leveret_proto_msgTypes[46]
+	mi := &file_leveret_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4642,7 +4785,7 @@ func (x *Array) String() string {
 func (*Array) ProtoMessage() {}
 
 func (x *Array) ProtoReflect() protoreflect.Message {
-	mi := &file_leveret_proto_msgTypes[46]
+	mi := &file_leveret_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4655,7 +4798,7 @@ func (x *Array) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Array.ProtoReflect.Descriptor instead.
 func (*Array) Descriptor() ([]byte, []int) {
-	return file_leveret_proto_rawDescGZIP(), []int{46}
+	return file_leveret_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Array) GetValues() []*Value {
@@ -4670,7 +4813,7 @@ var File_leveret_proto protoreflect.FileDescriptor
 const file_leveret_proto_rawDesc = "" +
 	"\n" +
 	"\rleveret.proto\x12\n" +
-	"leveret.v1\"\xb8\x0e\n" +
+	"leveret.v1\"\x80\x0f\n" +
 	"\x0eClientEnvelope\x125\n" +
 	"\theartbeat\x18\x01 \x01(\v2\x15.leveret.v1.HeartbeatH\x00R\theartbeat\x12;\n" +
 	"\apublish\x18\x02 \x01(\v2\x1f.leveret.v1.BasicPublishRequestH\x00R\apublish\x12/\n" +
@@ -4704,7 +4847,8 @@ const file_leveret_proto_rawDesc = "" +
 	"\x04bind\x18\x1b \x01(\v2\x17.leveret.v1.BindRequestH\x00R\x04bind\x123\n" +
 	"\x06unbind\x18\x1c \x01(\v2\x19.leveret.v1.UnbindRequestH\x00R\x06unbind\x12F\n" +
 	"\rbind_exchange\x18\x1d \x01(\v2\x1f.leveret.v1.BindExchangeRequestH\x00R\fbindExchange\x12L\n" +
-	"\x0funbind_exchange\x18\x1e \x01(\v2!.leveret.v1.UnbindExchangeRequestH\x00R\x0eunbindExchangeB\x06\n" +
+	"\x0funbind_exchange\x18\x1e \x01(\v2!.leveret.v1.UnbindExchangeRequestH\x00R\x0eunbindExchange\x12F\n" +
+	"\rupdate_secret\x18\x1f \x01(\v2\x1f.leveret.v1.UpdateSecretRequestH\x00R\fupdateSecretB\x06\n" +
 	"\x04kind\"\xe8\x03\n" +
 	"\x0eBrokerEnvelope\x125\n" +
 	"\theartbeat\x18\x01 \x01(\v2\x15.leveret.v1.HeartbeatH\x00R\theartbeat\x122\n" +
@@ -4729,7 +4873,10 @@ const file_leveret_proto_rawDesc = "" +
 	"\x15ClientPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
-	"\r_heartbeat_msJ\x04\b\x02\x10\x03J\x04\b\x03\x10\x04\"/\n" +
+	"\r_heartbeat_msJ\x04\b\x02\x10\x03J\x04\b\x03\x10\x04\"P\n" +
+	"\x13UpdateSecretRequest\x12\x15\n" +
+	"\x06req_id\x18\x01 \x01(\tR\x05reqId\x12\x16\n" +
+	"\x06secret\x18\x04 \x01(\fR\x06secretJ\x04\b\x02\x10\x03J\x04\b\x03\x10\x04\"/\n" +
 	"\x16CloseConnectionRequest\x12\x15\n" +
 	"\x06req_id\x18\x01 \x01(\tR\x05reqId\"i\n" +
 	"\x12OpenChannelRequest\x12\x15\n" +
@@ -5006,7 +5153,7 @@ const file_leveret_proto_rawDesc = "" +
 	"\n" +
 	"vhost_name\x18\x03 \x01(\tR\tvhostName\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\rR\x05count\x12!\n" +
-	"\fchannel_wide\x18\x05 \x01(\bR\vchannelWide\"\x93\x03\n" +
+	"\fchannel_wide\x18\x05 \x01(\bR\vchannelWide\"\xc7\x03\n" +
 	"\bResponse\x12\x15\n" +
 	"\x06req_id\x18\x01 \x01(\tR\x05reqId\x12\x1d\n" +
 	"\n" +
@@ -5021,18 +5168,22 @@ const file_leveret_proto_rawDesc = "" +
 	"connection\x12/\n" +
 	"\x05queue\x18\t \x01(\v2\x17.leveret.v1.QueueResultH\x00R\x05queue\x125\n" +
 	"\aconsume\x18\n" +
-	" \x01(\v2\x19.leveret.v1.ConsumeResultH\x00R\aconsumeB\b\n" +
-	"\x06result\"\xe8\x02\n" +
+	" \x01(\v2\x19.leveret.v1.ConsumeResultH\x00R\aconsume\x122\n" +
+	"\x06secret\x18\v \x01(\v2\x18.leveret.v1.SecretResultH\x00R\x06secretB\b\n" +
+	"\x06result\"\x8c\x03\n" +
 	"\x10ConnectionResult\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\"\n" +
 	"\rmax_body_size\x18\x02 \x01(\rR\vmaxBodySize\x12*\n" +
 	"\x11max_overhead_size\x18\x03 \x01(\rR\x0fmaxOverheadSize\x12!\n" +
 	"\fheartbeat_ms\x18\x04 \x01(\rR\vheartbeatMs\x12!\n" +
 	"\fmax_channels\x18\x05 \x01(\rR\vmaxChannels\x12_\n" +
-	"\x11server_properties\x18\x06 \x03(\v22.leveret.v1.ConnectionResult.ServerPropertiesEntryR\x10serverProperties\x1aC\n" +
+	"\x11server_properties\x18\x06 \x03(\v22.leveret.v1.ConnectionResult.ServerPropertiesEntryR\x10serverProperties\x12\"\n" +
+	"\rexpires_in_ms\x18\a \x01(\x04R\vexpiresInMs\x1aC\n" +
 	"\x15ServerPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"x\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
+	"\fSecretResult\x12\"\n" +
+	"\rexpires_in_ms\x18\x01 \x01(\x04R\vexpiresInMs\"x\n" +
 	"\vQueueResult\x12\x1d\n" +
 	"\n" +
 	"queue_name\x18\x01 \x01(\tR\tqueueName\x12#\n" +
@@ -5178,7 +5329,7 @@ func file_leveret_proto_rawDescGZIP() []byte {
 }
 
 var file_leveret_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_leveret_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_leveret_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_leveret_proto_goTypes = []any{
 	(Mechanism)(0),                    // 0: leveret.v1.Mechanism
 	(DeliveryChoice)(0),               // 1: leveret.v1.DeliveryChoice
@@ -5186,123 +5337,127 @@ var file_leveret_proto_goTypes = []any{
 	(*BrokerEnvelope)(nil),            // 3: leveret.v1.BrokerEnvelope
 	(*Heartbeat)(nil),                 // 4: leveret.v1.Heartbeat
 	(*OpenConnectionRequest)(nil),     // 5: leveret.v1.OpenConnectionRequest
-	(*CloseConnectionRequest)(nil),    // 6: leveret.v1.CloseConnectionRequest
-	(*OpenChannelRequest)(nil),        // 7: leveret.v1.OpenChannelRequest
-	(*CloseChannelRequest)(nil),       // 8: leveret.v1.CloseChannelRequest
-	(*DeclareVirtualHostRequest)(nil), // 9: leveret.v1.DeclareVirtualHostRequest
-	(*EraseVirtualHostRequest)(nil),   // 10: leveret.v1.EraseVirtualHostRequest
-	(*DeclareExchangeRequest)(nil),    // 11: leveret.v1.DeclareExchangeRequest
-	(*EraseExchangeRequest)(nil),      // 12: leveret.v1.EraseExchangeRequest
-	(*DeclareMsgQueueRequest)(nil),    // 13: leveret.v1.DeclareMsgQueueRequest
-	(*EraseMsgQueueRequest)(nil),      // 14: leveret.v1.EraseMsgQueueRequest
-	(*PurgeMsgQueueRequest)(nil),      // 15: leveret.v1.PurgeMsgQueueRequest
-	(*BindRequest)(nil),               // 16: leveret.v1.BindRequest
-	(*UnbindRequest)(nil),             // 17: leveret.v1.UnbindRequest
-	(*BindExchangeRequest)(nil),       // 18: leveret.v1.BindExchangeRequest
-	(*UnbindExchangeRequest)(nil),     // 19: leveret.v1.UnbindExchangeRequest
-	(*BasicPublishRequest)(nil),       // 20: leveret.v1.BasicPublishRequest
-	(*TxSelectRequest)(nil),           // 21: leveret.v1.TxSelectRequest
-	(*TxCommitRequest)(nil),           // 22: leveret.v1.TxCommitRequest
-	(*TxRollbackRequest)(nil),         // 23: leveret.v1.TxRollbackRequest
-	(*BasicConsumeRequest)(nil),       // 24: leveret.v1.BasicConsumeRequest
-	(*GrantRequest)(nil),              // 25: leveret.v1.GrantRequest
-	(*ReleaseRequest)(nil),            // 26: leveret.v1.ReleaseRequest
-	(*BasicCancelRequest)(nil),        // 27: leveret.v1.BasicCancelRequest
-	(*BasicPullRequest)(nil),          // 28: leveret.v1.BasicPullRequest
-	(*BasicAckRequest)(nil),           // 29: leveret.v1.BasicAckRequest
-	(*BasicRejectRequest)(nil),        // 30: leveret.v1.BasicRejectRequest
-	(*SetPrefetchRequest)(nil),        // 31: leveret.v1.SetPrefetchRequest
-	(*Response)(nil),                  // 32: leveret.v1.Response
-	(*ConnectionResult)(nil),          // 33: leveret.v1.ConnectionResult
-	(*QueueResult)(nil),               // 34: leveret.v1.QueueResult
-	(*ConsumeResult)(nil),             // 35: leveret.v1.ConsumeResult
-	(*PublishResult)(nil),             // 36: leveret.v1.PublishResult
-	(*PullResult)(nil),                // 37: leveret.v1.PullResult
-	(*Delivery)(nil),                  // 38: leveret.v1.Delivery
-	(*ConsumerCancelled)(nil),         // 39: leveret.v1.ConsumerCancelled
-	(*PublishingBlocked)(nil),         // 40: leveret.v1.PublishingBlocked
-	(*ChannelClosed)(nil),             // 41: leveret.v1.ChannelClosed
-	(*ConnectionClosed)(nil),          // 42: leveret.v1.ConnectionClosed
-	(*Properties)(nil),                // 43: leveret.v1.Properties
-	(*Table)(nil),                     // 44: leveret.v1.Table
-	(*Field)(nil),                     // 45: leveret.v1.Field
-	(*Value)(nil),                     // 46: leveret.v1.Value
-	(*Decimal)(nil),                   // 47: leveret.v1.Decimal
-	(*Array)(nil),                     // 48: leveret.v1.Array
-	nil,                               // 49: leveret.v1.OpenConnectionRequest.ClientPropertiesEntry
-	nil,                               // 50: leveret.v1.DeclareExchangeRequest.ArgsEntry
-	nil,                               // 51: leveret.v1.DeclareMsgQueueRequest.ArgsEntry
-	nil,                               // 52: leveret.v1.BasicConsumeRequest.ArgsEntry
-	nil,                               // 53: leveret.v1.ConnectionResult.ServerPropertiesEntry
+	(*UpdateSecretRequest)(nil),       // 6: leveret.v1.UpdateSecretRequest
+	(*CloseConnectionRequest)(nil),    // 7: leveret.v1.CloseConnectionRequest
+	(*OpenChannelRequest)(nil),        // 8: leveret.v1.OpenChannelRequest
+	(*CloseChannelRequest)(nil),       // 9: leveret.v1.CloseChannelRequest
+	(*DeclareVirtualHostRequest)(nil), // 10: leveret.v1.DeclareVirtualHostRequest
+	(*EraseVirtualHostRequest)(nil),   // 11: leveret.v1.EraseVirtualHostRequest
+	(*DeclareExchangeRequest)(nil),    // 12: leveret.v1.DeclareExchangeRequest
+	(*EraseExchangeRequest)(nil),      // 13: leveret.v1.EraseExchangeRequest
+	(*DeclareMsgQueueRequest)(nil),    // 14: leveret.v1.DeclareMsgQueueRequest
+	(*EraseMsgQueueRequest)(nil),      // 15: leveret.v1.EraseMsgQueueRequest
+	(*PurgeMsgQueueRequest)(nil),      // 16: leveret.v1.PurgeMsgQueueRequest
+	(*BindRequest)(nil),               // 17: leveret.v1.BindRequest
+	(*UnbindRequest)(nil),             // 18: leveret.v1.UnbindRequest
+	(*BindExchangeRequest)(nil),       // 19: leveret.v1.BindExchangeRequest
+	(*UnbindExchangeRequest)(nil),     // 20: leveret.v1.UnbindExchangeRequest
+	(*BasicPublishRequest)(nil),       // 21: leveret.v1.BasicPublishRequest
+	(*TxSelectRequest)(nil),           // 22: leveret.v1.TxSelectRequest
+	(*TxCommitRequest)(nil),           // 23: leveret.v1.TxCommitRequest
+	(*TxRollbackRequest)(nil),         // 24: leveret.v1.TxRollbackRequest
+	(*BasicConsumeRequest)(nil),       // 25: leveret.v1.BasicConsumeRequest
+	(*GrantRequest)(nil),              // 26: leveret.v1.GrantRequest
+	(*ReleaseRequest)(nil),            // 27: leveret.v1.ReleaseRequest
+	(*BasicCancelRequest)(nil),        // 28: leveret.v1.BasicCancelRequest
+	(*BasicPullRequest)(nil),          // 29: leveret.v1.BasicPullRequest
+	(*BasicAckRequest)(nil),           // 30: leveret.v1.BasicAckRequest
+	(*BasicRejectRequest)(nil),        // 31: leveret.v1.BasicRejectRequest
+	(*SetPrefetchRequest)(nil),        // 32: leveret.v1.SetPrefetchRequest
+	(*Response)(nil),                  // 33: leveret.v1.Response
+	(*ConnectionResult)(nil),          // 34: leveret.v1.ConnectionResult
+	(*SecretResult)(nil),              // 35: leveret.v1.SecretResult
+	(*QueueResult)(nil),               // 36: leveret.v1.QueueResult
+	(*ConsumeResult)(nil),             // 37: leveret.v1.ConsumeResult
+	(*PublishResult)(nil),             // 38: leveret.v1.PublishResult
+	(*PullResult)(nil),                // 39: leveret.v1.PullResult
+	(*Delivery)(nil),                  // 40: leveret.v1.Delivery
+	(*ConsumerCancelled)(nil),         // 41: leveret.v1.ConsumerCancelled
+	(*PublishingBlocked)(nil),         // 42: leveret.v1.PublishingBlocked
+	(*ChannelClosed)(nil),             // 43: leveret.v1.ChannelClosed
+	(*ConnectionClosed)(nil),          // 44: leveret.v1.ConnectionClosed
+	(*Properties)(nil),                // 45: leveret.v1.Properties
+	(*Table)(nil),                     // 46: leveret.v1.Table
+	(*Field)(nil),                     // 47: leveret.v1.Field
+	(*Value)(nil),                     // 48: leveret.v1.Value
+	(*Decimal)(nil),                   // 49: leveret.v1.Decimal
+	(*Array)(nil),                     // 50: leveret.v1.Array
+	nil,                               // 51: leveret.v1.OpenConnectionRequest.ClientPropertiesEntry
+	nil,                               // 52: leveret.v1.DeclareExchangeRequest.ArgsEntry
+	nil,                               // 53: leveret.v1.DeclareMsgQueueRequest.ArgsEntry
+	nil,                               // 54: leveret.v1.BasicConsumeRequest.ArgsEntry
+	nil,                               // 55: leveret.v1.ConnectionResult.ServerPropertiesEntry
 }
 var file_leveret_proto_depIdxs = []int32{
 	4,  // 0: leveret.v1.ClientEnvelope.heartbeat:type_name -> leveret.v1.Heartbeat
-	20, // 1: leveret.v1.ClientEnvelope.publish:type_name -> leveret.v1.BasicPublishRequest
-	29, // 2: leveret.v1.ClientEnvelope.ack:type_name -> leveret.v1.BasicAckRequest
-	30, // 3: leveret.v1.ClientEnvelope.reject:type_name -> leveret.v1.BasicRejectRequest
-	28, // 4: leveret.v1.ClientEnvelope.pull:type_name -> leveret.v1.BasicPullRequest
-	25, // 5: leveret.v1.ClientEnvelope.grant:type_name -> leveret.v1.GrantRequest
-	24, // 6: leveret.v1.ClientEnvelope.consume:type_name -> leveret.v1.BasicConsumeRequest
-	27, // 7: leveret.v1.ClientEnvelope.cancel:type_name -> leveret.v1.BasicCancelRequest
-	31, // 8: leveret.v1.ClientEnvelope.set_prefetch:type_name -> leveret.v1.SetPrefetchRequest
-	21, // 9: leveret.v1.ClientEnvelope.tx_select:type_name -> leveret.v1.TxSelectRequest
-	22, // 10: leveret.v1.ClientEnvelope.tx_commit:type_name -> leveret.v1.TxCommitRequest
-	23, // 11: leveret.v1.ClientEnvelope.tx_rollback:type_name -> leveret.v1.TxRollbackRequest
-	26, // 12: leveret.v1.ClientEnvelope.release:type_name -> leveret.v1.ReleaseRequest
+	21, // 1: leveret.v1.ClientEnvelope.publish:type_name -> leveret.v1.BasicPublishRequest
+	30, // 2: leveret.v1.ClientEnvelope.ack:type_name -> leveret.v1.BasicAckRequest
+	31, // 3: leveret.v1.ClientEnvelope.reject:type_name -> leveret.v1.BasicRejectRequest
+	29, // 4: leveret.v1.ClientEnvelope.pull:type_name -> leveret.v1.BasicPullRequest
+	26, // 5: leveret.v1.ClientEnvelope.grant:type_name -> leveret.v1.GrantRequest
+	25, // 6: leveret.v1.ClientEnvelope.consume:type_name -> leveret.v1.BasicConsumeRequest
+	28, // 7: leveret.v1.ClientEnvelope.cancel:type_name -> leveret.v1.BasicCancelRequest
+	32, // 8: leveret.v1.ClientEnvelope.set_prefetch:type_name -> leveret.v1.SetPrefetchRequest
+	22, // 9: leveret.v1.ClientEnvelope.tx_select:type_name -> leveret.v1.TxSelectRequest
+	23, // 10: leveret.v1.ClientEnvelope.tx_commit:type_name -> leveret.v1.TxCommitRequest
+	24, // 11: leveret.v1.ClientEnvelope.tx_rollback:type_name -> leveret.v1.TxRollbackRequest
+	27, // 12: leveret.v1.ClientEnvelope.release:type_name -> leveret.v1.ReleaseRequest
 	5,  // 13: leveret.v1.ClientEnvelope.open_connection:type_name -> leveret.v1.OpenConnectionRequest
-	6,  // 14: leveret.v1.ClientEnvelope.close_connection:type_name -> leveret.v1.CloseConnectionRequest
-	7,  // 15: leveret.v1.ClientEnvelope.open_channel:type_name -> leveret.v1.OpenChannelRequest
-	8,  // 16: leveret.v1.ClientEnvelope.close_channel:type_name -> leveret.v1.CloseChannelRequest
-	9,  // 17: leveret.v1.ClientEnvelope.declare_vhost:type_name -> leveret.v1.DeclareVirtualHostRequest
-	10, // 18: leveret.v1.ClientEnvelope.erase_vhost:type_name -> leveret.v1.EraseVirtualHostRequest
-	11, // 19: leveret.v1.ClientEnvelope.declare_exchange:type_name -> leveret.v1.DeclareExchangeRequest
-	12, // 20: leveret.v1.ClientEnvelope.erase_exchange:type_name -> leveret.v1.EraseExchangeRequest
-	13, // 21: leveret.v1.ClientEnvelope.declare_queue:type_name -> leveret.v1.DeclareMsgQueueRequest
-	14, // 22: leveret.v1.ClientEnvelope.erase_queue:type_name -> leveret.v1.EraseMsgQueueRequest
-	15, // 23: leveret.v1.ClientEnvelope.purge_queue:type_name -> leveret.v1.PurgeMsgQueueRequest
-	16, // 24: leveret.v1.ClientEnvelope.bind:type_name -> leveret.v1.BindRequest
-	17, // 25: leveret.v1.ClientEnvelope.unbind:type_name -> leveret.v1.UnbindRequest
-	18, // 26: leveret.v1.ClientEnvelope.bind_exchange:type_name -> leveret.v1.BindExchangeRequest
-	19, // 27: leveret.v1.ClientEnvelope.unbind_exchange:type_name -> leveret.v1.UnbindExchangeRequest
-	4,  // 28: leveret.v1.BrokerEnvelope.heartbeat:type_name -> leveret.v1.Heartbeat
-	32, // 29: leveret.v1.BrokerEnvelope.response:type_name -> leveret.v1.Response
-	38, // 30: leveret.v1.BrokerEnvelope.delivery:type_name -> leveret.v1.Delivery
-	39, // 31: leveret.v1.BrokerEnvelope.consumer_cancelled:type_name -> leveret.v1.ConsumerCancelled
-	40, // 32: leveret.v1.BrokerEnvelope.publishing_blocked:type_name -> leveret.v1.PublishingBlocked
-	41, // 33: leveret.v1.BrokerEnvelope.channel_closed:type_name -> leveret.v1.ChannelClosed
-	42, // 34: leveret.v1.BrokerEnvelope.connection_closed:type_name -> leveret.v1.ConnectionClosed
-	0,  // 35: leveret.v1.OpenConnectionRequest.mechanism:type_name -> leveret.v1.Mechanism
-	49, // 36: leveret.v1.OpenConnectionRequest.client_properties:type_name -> leveret.v1.OpenConnectionRequest.ClientPropertiesEntry
-	50, // 37: leveret.v1.DeclareExchangeRequest.args:type_name -> leveret.v1.DeclareExchangeRequest.ArgsEntry
-	51, // 38: leveret.v1.DeclareMsgQueueRequest.args:type_name -> leveret.v1.DeclareMsgQueueRequest.ArgsEntry
-	44, // 39: leveret.v1.BindRequest.arguments:type_name -> leveret.v1.Table
-	44, // 40: leveret.v1.UnbindRequest.arguments:type_name -> leveret.v1.Table
-	44, // 41: leveret.v1.BindExchangeRequest.arguments:type_name -> leveret.v1.Table
-	44, // 42: leveret.v1.UnbindExchangeRequest.arguments:type_name -> leveret.v1.Table
-	43, // 43: leveret.v1.BasicPublishRequest.properties:type_name -> leveret.v1.Properties
-	1,  // 44: leveret.v1.BasicPublishRequest.choice:type_name -> leveret.v1.DeliveryChoice
-	52, // 45: leveret.v1.BasicConsumeRequest.args:type_name -> leveret.v1.BasicConsumeRequest.ArgsEntry
-	36, // 46: leveret.v1.Response.publish:type_name -> leveret.v1.PublishResult
-	37, // 47: leveret.v1.Response.pull:type_name -> leveret.v1.PullResult
-	33, // 48: leveret.v1.Response.connection:type_name -> leveret.v1.ConnectionResult
-	34, // 49: leveret.v1.Response.queue:type_name -> leveret.v1.QueueResult
-	35, // 50: leveret.v1.Response.consume:type_name -> leveret.v1.ConsumeResult
-	53, // 51: leveret.v1.ConnectionResult.server_properties:type_name -> leveret.v1.ConnectionResult.ServerPropertiesEntry
-	38, // 52: leveret.v1.PullResult.delivery:type_name -> leveret.v1.Delivery
-	43, // 53: leveret.v1.Delivery.properties:type_name -> leveret.v1.Properties
-	1,  // 54: leveret.v1.Delivery.choice:type_name -> leveret.v1.DeliveryChoice
-	44, // 55: leveret.v1.Properties.headers:type_name -> leveret.v1.Table
-	45, // 56: leveret.v1.Table.fields:type_name -> leveret.v1.Field
-	46, // 57: leveret.v1.Field.value:type_name -> leveret.v1.Value
-	47, // 58: leveret.v1.Value.decimal_value:type_name -> leveret.v1.Decimal
-	48, // 59: leveret.v1.Value.array_value:type_name -> leveret.v1.Array
-	44, // 60: leveret.v1.Value.table_value:type_name -> leveret.v1.Table
-	46, // 61: leveret.v1.Array.values:type_name -> leveret.v1.Value
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	7,  // 14: leveret.v1.ClientEnvelope.close_connection:type_name -> leveret.v1.CloseConnectionRequest
+	8,  // 15: leveret.v1.ClientEnvelope.open_channel:type_name -> leveret.v1.OpenChannelRequest
+	9,  // 16: leveret.v1.ClientEnvelope.close_channel:type_name -> leveret.v1.CloseChannelRequest
+	10, // 17: leveret.v1.ClientEnvelope.declare_vhost:type_name -> leveret.v1.DeclareVirtualHostRequest
+	11, // 18: leveret.v1.ClientEnvelope.erase_vhost:type_name -> leveret.v1.EraseVirtualHostRequest
+	12, // 19: leveret.v1.ClientEnvelope.declare_exchange:type_name -> leveret.v1.DeclareExchangeRequest
+	13, // 20: leveret.v1.ClientEnvelope.erase_exchange:type_name -> leveret.v1.EraseExchangeRequest
+	14, // 21: leveret.v1.ClientEnvelope.declare_queue:type_name -> leveret.v1.DeclareMsgQueueRequest
+	15, // 22: leveret.v1.ClientEnvelope.erase_queue:type_name -> leveret.v1.EraseMsgQueueRequest
+	16, // 23: leveret.v1.ClientEnvelope.purge_queue:type_name -> leveret.v1.PurgeMsgQueueRequest
+	17, // 24: leveret.v1.ClientEnvelope.bind:type_name -> leveret.v1.BindRequest
+	18, // 25: leveret.v1.ClientEnvelope.unbind:type_name -> leveret.v1.UnbindRequest
+	19, // 26: leveret.v1.ClientEnvelope.bind_exchange:type_name -> leveret.v1.BindExchangeRequest
+	20, // 27: leveret.v1.ClientEnvelope.unbind_exchange:type_name -> leveret.v1.UnbindExchangeRequest
+	6,  // 28: leveret.v1.ClientEnvelope.update_secret:type_name -> leveret.v1.UpdateSecretRequest
+	4,  // 29: leveret.v1.BrokerEnvelope.heartbeat:type_name -> leveret.v1.Heartbeat
+	33, // 30: leveret.v1.BrokerEnvelope.response:type_name -> leveret.v1.Response
+	40, // 31: leveret.v1.BrokerEnvelope.delivery:type_name -> leveret.v1.Delivery
+	41, // 32: leveret.v1.BrokerEnvelope.consumer_cancelled:type_name -> leveret.v1.ConsumerCancelled
+	42, // 33: leveret.v1.BrokerEnvelope.publishing_blocked:type_name -> leveret.v1.PublishingBlocked
+	43, // 34: leveret.v1.BrokerEnvelope.channel_closed:type_name -> leveret.v1.ChannelClosed
+	44, // 35: leveret.v1.BrokerEnvelope.connection_closed:type_name -> leveret.v1.ConnectionClosed
+	0,  // 36: leveret.v1.OpenConnectionRequest.mechanism:type_name -> leveret.v1.Mechanism
+	51, // 37: leveret.v1.OpenConnectionRequest.client_properties:type_name -> leveret.v1.OpenConnectionRequest.ClientPropertiesEntry
+	52, // 38: leveret.v1.DeclareExchangeRequest.args:type_name -> leveret.v1.DeclareExchangeRequest.ArgsEntry
+	53, // 39: leveret.v1.DeclareMsgQueueRequest.args:type_name -> leveret.v1.DeclareMsgQueueRequest.ArgsEntry
+	46, // 40: leveret.v1.BindRequest.arguments:type_name -> leveret.v1.Table
+	46, // 41: leveret.v1.UnbindRequest.arguments:type_name -> leveret.v1.Table
+	46, // 42: leveret.v1.BindExchangeRequest.arguments:type_name -> leveret.v1.Table
+	46, // 43: leveret.v1.UnbindExchangeRequest.arguments:type_name -> leveret.v1.Table
+	45, // 44: leveret.v1.BasicPublishRequest.properties:type_name -> leveret.v1.Properties
+	1,  // 45: leveret.v1.BasicPublishRequest.choice:type_name -> leveret.v1.DeliveryChoice
+	54, // 46: leveret.v1.BasicConsumeRequest.args:type_name -> leveret.v1.BasicConsumeRequest.ArgsEntry
+	38, // 47: leveret.v1.Response.publish:type_name -> leveret.v1.PublishResult
+	39, // 48: leveret.v1.Response.pull:type_name -> leveret.v1.PullResult
+	34, // 49: leveret.v1.Response.connection:type_name -> leveret.v1.ConnectionResult
+	36, // 50: leveret.v1.Response.queue:type_name -> leveret.v1.QueueResult
+	37, // 51: leveret.v1.Response.consume:type_name -> leveret.v1.ConsumeResult
+	35, // 52: leveret.v1.Response.secret:type_name -> leveret.v1.SecretResult
+	55, // 53: leveret.v1.ConnectionResult.server_properties:type_name -> leveret.v1.ConnectionResult.ServerPropertiesEntry
+	40, // 54: leveret.v1.PullResult.delivery:type_name -> leveret.v1.Delivery
+	45, // 55: leveret.v1.Delivery.properties:type_name -> leveret.v1.Properties
+	1,  // 56: leveret.v1.Delivery.choice:type_name -> leveret.v1.DeliveryChoice
+	46, // 57: leveret.v1.Properties.headers:type_name -> leveret.v1.Table
+	47, // 58: leveret.v1.Table.fields:type_name -> leveret.v1.Field
+	48, // 59: leveret.v1.Field.value:type_name -> leveret.v1.Value
+	49, // 60: leveret.v1.Value.decimal_value:type_name -> leveret.v1.Decimal
+	50, // 61: leveret.v1.Value.array_value:type_name -> leveret.v1.Array
+	46, // 62: leveret.v1.Value.table_value:type_name -> leveret.v1.Table
+	48, // 63: leveret.v1.Array.values:type_name -> leveret.v1.Value
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_leveret_proto_init() }
@@ -5339,6 +5494,7 @@ func file_leveret_proto_init() {
 		(*ClientEnvelope_Unbind)(nil),
 		(*ClientEnvelope_BindExchange)(nil),
 		(*ClientEnvelope_UnbindExchange)(nil),
+		(*ClientEnvelope_UpdateSecret)(nil),
 	}
 	file_leveret_proto_msgTypes[1].OneofWrappers = []any{
 		(*BrokerEnvelope_Heartbeat)(nil),
@@ -5350,19 +5506,20 @@ func file_leveret_proto_init() {
 		(*BrokerEnvelope_ConnectionClosed)(nil),
 	}
 	file_leveret_proto_msgTypes[3].OneofWrappers = []any{}
-	file_leveret_proto_msgTypes[14].OneofWrappers = []any{}
 	file_leveret_proto_msgTypes[15].OneofWrappers = []any{}
-	file_leveret_proto_msgTypes[17].OneofWrappers = []any{}
-	file_leveret_proto_msgTypes[22].OneofWrappers = []any{}
-	file_leveret_proto_msgTypes[30].OneofWrappers = []any{
+	file_leveret_proto_msgTypes[16].OneofWrappers = []any{}
+	file_leveret_proto_msgTypes[18].OneofWrappers = []any{}
+	file_leveret_proto_msgTypes[23].OneofWrappers = []any{}
+	file_leveret_proto_msgTypes[31].OneofWrappers = []any{
 		(*Response_Publish)(nil),
 		(*Response_Pull)(nil),
 		(*Response_Connection)(nil),
 		(*Response_Queue)(nil),
 		(*Response_Consume)(nil),
+		(*Response_Secret)(nil),
 	}
-	file_leveret_proto_msgTypes[41].OneofWrappers = []any{}
-	file_leveret_proto_msgTypes[44].OneofWrappers = []any{
+	file_leveret_proto_msgTypes[43].OneofWrappers = []any{}
+	file_leveret_proto_msgTypes[46].OneofWrappers = []any{
 		(*Value_BoolValue)(nil),
 		(*Value_Int8Value)(nil),
 		(*Value_Uint8Value)(nil),
@@ -5386,7 +5543,7 @@ func file_leveret_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_leveret_proto_rawDesc), len(file_leveret_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   52,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

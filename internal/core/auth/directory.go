@@ -9,13 +9,14 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/fair"
 )
 
-// A Directory is all the users.
+// A Directory is all the local users, and the issuer whose tokens stand for others.
 type Directory struct {
 	macKey []byte
 	// hashing bounds the slow hashes that run at once, so that a flood of
 	// wrong passwords leaves cores for the messages.
 	hashing *fair.Places
 	lines   lines
+	tokens  Tokens // nil if only local users may sign in
 
 	mu    sync.RWMutex
 	users map[string]*User

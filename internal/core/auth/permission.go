@@ -2,6 +2,7 @@ package auth
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
@@ -27,11 +28,14 @@ type Patterns [3]string
 // Everything grants every right to every name.
 func Everything() Patterns { return Patterns{".*", ".*", ".*"} }
 
-// A Permission is compiled Patterns. Each right extends to all names, to those that
-// match its pattern, or to none.
-type Permission [3]struct {
-	all     bool
-	pattern *pattern.Pattern
+// A Permission is compiled Patterns, or a token's scopes in one virtual host.
+type Permission struct {
+	// Each right extends to all names, to those that match its pattern, or to none.
+	rights [3]struct {
+		all     bool
+		pattern *pattern.Pattern
+	}
+	scopes []scope
 }
 
 // Compile checks and compiles the patterns.
@@ -41,13 +45,13 @@ func (p Patterns) Compile() (*Permission, error) {
 		switch text {
 		case "":
 		case ".*":
-			compiled[right].all = true
+			compiled.rights[right].all = true
 		default:
 			names, err := pattern.Compile(text)
 			if err != nil {
 				return nil, fault.New(fault.PreconditionFailed, "invalid %s pattern %s: %v", Right(right), fault.Quote(text), err)
 			}
-			compiled[right].pattern = names
+			compiled.rights[right].pattern = names
 		}
 	}
 	return &compiled, nil
@@ -64,5 +68,17 @@ func (p Patterns) ForTopics(user, vhost string) Patterns {
 
 // Allows reports whether the right extends to a name. A nil Permission allows nothing.
 func (p *Permission) Allows(right Right, name string) bool {
-	return p != nil && (p[right].all || p[right].pattern != nil && p[right].pattern.MatchString(name))
+	if p == nil {
+		return false
+	}
+	r := &p.rights[right]
+	return r.all || r.pattern != nil && r.pattern.MatchString(name) ||
+		slices.ContainsFunc(p.scopes, func(s scope) bool { return s.right == right && s.name.matches(name) })
+}
+
+// allowsTopic reports whether one scope covers both the exchange and the key.
+func (p *Permission) allowsTopic(right Right, exchange, key string) bool {
+	return p != nil && slices.ContainsFunc(p.scopes, func(s scope) bool {
+		return s.right == right && s.name.matches(exchange) && s.key.matches(key)
+	})
 }

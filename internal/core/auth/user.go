@@ -1,11 +1,12 @@
-// Package auth is users, their passwords and their permissions, in memory. It
-// calls fair, fault and pattern. Its locks are taken after any other.
+// Package auth is users, their passwords or tokens and their permissions, in memory.
+// It calls fair, fault, pattern and the [Tokens] that it is given. Its locks are taken after any other.
 package auth
 
 import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 )
 
 // The tags that the broker acts on.
@@ -16,10 +17,11 @@ const (
 )
 
 // A User stays the same value while its password, tags and permissions change,
-// so a change holds at once for its open connections.
+// so a change holds at once for its open connections. Each sign-in with a token has a User of its own.
 type User struct {
 	Name string
 
+	holder  *holder // nil for a local user
 	account atomic.Pointer[account]
 }
 
@@ -32,6 +34,10 @@ type account struct {
 	// verifiedMAC is the HMAC of the password that last passed the slow hash. It holds
 	// nil until one has. [Directory.Put] replaces it, and other changes share it.
 	verifiedMAC *atomic.Pointer[[]byte]
+
+	// A token's user has only these, and tags.
+	scopes  *scopes
+	expires time.Time
 }
 
 type topic struct{ vhost, exchange string }
@@ -46,11 +52,20 @@ func (u *User) Tags() []string { return slices.Clone(u.account.Load().tags) }
 func (u *User) Hash() Hash { return u.account.Load().hash }
 
 // In returns the user's permission in a virtual host, or nil.
-func (u *User) In(vhost string) *Permission { return u.account.Load().vhosts[vhost] }
+func (u *User) In(vhost string) *Permission {
+	a := u.account.Load()
+	if a.scopes != nil {
+		return a.scopes.in(vhost)
+	}
+	return a.vhosts[vhost]
+}
 
 // AllowsTopic reports whether the user may write or read a routing key of a
-// topic exchange. With no topic permission for the exchange, it may.
+// topic exchange. With no topic permission for the exchange, a local user may.
 func (u *User) AllowsTopic(right Right, vhost, exchange string, key []byte) bool {
+	if !u.Local() {
+		return u.In(vhost).allowsTopic(right, exchange, string(key))
+	}
 	p := u.account.Load().topics[topic{vhost, exchange}]
 	return p == nil || p.Allows(right, string(key))
 }

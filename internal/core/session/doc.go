@@ -9,6 +9,7 @@
 //	deliver.go, settle.go  credit, deliveries and acks
 //	scope.go               requests about a virtual host's topology
 //	rights.go              permissions
+//	signin.go, token.go    signing in; the expiry and renewal of a token
 //
 // A protocol makes a [Connection] for each client, and calls its methods and
 // those of its channels only inside [Connection.Do], once for all that one read

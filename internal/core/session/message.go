@@ -6,7 +6,6 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/message"
-	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
@@ -49,7 +48,7 @@ func (ch *Channel) NewMessage(d *Draft) (message.Message, error) {
 
 // interpret acts on the properties that mean something to the broker.
 func (ch *Channel) interpret(p *message.Properties, e *message.Envelope) error {
-	if user := ch.conn.user; p.Flags&message.HasUserID != 0 && string(p.UserID) != user.Name && !user.Is(auth.Impersonator) {
+	if user := ch.conn.user; p.Flags&message.HasUserID != 0 && !ch.conn.registry.users.MayClaim(user, p.UserID) {
 		return fault.New(fault.PreconditionFailed, "user_id property set to %s but authenticated user was %s", fault.Quote(p.UserID), fault.Quote(user.Name))
 	}
 	if p.Flags&message.HasExpiration != 0 {

@@ -15,6 +15,7 @@ import (
 type rights struct {
 	user     *auth.User
 	operator bool // the request came through the management API
+	expiry   expiry
 }
 
 // allow is where every permission on a queue or an exchange is checked.

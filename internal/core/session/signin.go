@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"net/netip"
 	"time"
 
@@ -26,6 +27,7 @@ func isClosed(c <-chan struct{}) bool {
 // Credentials are what a client signs in with.
 type Credentials struct {
 	User, Password string
+	Bearer         bool       // Password is an access token, and there is no User
 	Certified      bool       // User is from a verified TLS certificate, and there is no password
 	From, To       netip.Addr // the two ends of the socket; To may be unknown
 	// Relayed is the sign, if there is one, that the client is not the socket's
@@ -50,31 +52,53 @@ func (c Credentials) barsGuest() string {
 }
 
 // SignIn returns the user, or after a delay a refusal that does not say what was wrong.
+// A password may be an access token, and then the user's name is ignored.
 func (r *Registry) SignIn(credentials Credentials, cancel <-chan struct{}) (*auth.User, error) {
 	start := time.Now()
-	why := credentials.barsGuest()
-	if why == "" {
-		if user := r.authenticate(credentials, cancel); user != nil {
-			return user, nil
-		}
-		if isClosed(cancel) { // the password may not have been looked at
-			return nil, errSignInCut
-		}
-		why = "no user has these credentials"
+	user, why := r.authenticate(credentials, cancel)
+	switch {
+	case why == nil:
+		return user, nil
+	case isClosed(cancel): // the password may not have been looked at
+		return nil, errSignInCut
 	}
-	r.logRefusal("sign-in refused", credentials, why)
+	r.logRefusal("sign-in refused", credentials, why.Error())
 	select {
 	case <-time.After(refusalDelay - time.Since(start)):
 	case <-cancel:
 	}
+	if errors.Is(why, auth.ErrIssuerUnreachable) {
+		return nil, errTokenUnchecked
+	}
 	return nil, fault.New(fault.AccessRefused, "Login was refused. For details see the broker's log.")
 }
 
-func (r *Registry) authenticate(c Credentials, cancel <-chan struct{}) *auth.User {
-	if c.Certified {
-		return r.users.Find(c.User)
+func (r *Registry) authenticate(c Credentials, cancel <-chan struct{}) (*auth.User, error) {
+	if !c.Bearer && !auth.LooksLikeToken(c.Password) {
+		return r.authenticateLocal(c, cancel)
 	}
-	return r.users.SignIn(c.User, c.Password, c.From, cancel)
+	user, why := r.users.SignInWithToken(c.Password, cancel)
+	if why != nil && c.User != "" { // a local user's password may have that form too
+		if local, err := r.authenticateLocal(c, cancel); err == nil {
+			return local, nil
+		}
+	}
+	return user, why
+}
+
+func (r *Registry) authenticateLocal(c Credentials, cancel <-chan struct{}) (user *auth.User, err error) {
+	switch why := c.barsGuest(); {
+	case why != "":
+		return nil, errors.New(why)
+	case c.Certified:
+		user = r.users.Find(c.User)
+	default:
+		user = r.users.SignIn(c.User, c.Password, c.From, cancel)
+	}
+	if user == nil {
+		return nil, errors.New("no user has these credentials")
+	}
+	return user, nil
 }
 
 // MayReturn reports whether a user who signed in earlier may come this way. If not, it logs why.

@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/auth"
@@ -64,14 +65,30 @@ func (s *server) signIn(r *request) (err error) {
 	if err := s.origins.Check(r.Request); err != nil {
 		return &refusal{http.StatusForbidden, "forbidden", err.Error()}
 	}
-	if name, password, ok := r.BasicAuth(); ok {
-		r.user, err = s.broker.Sessions.SignIn(Credentials(r.Request, name, password), r.Context().Done())
+	credentials, given := authorization(r.Request)
+	if given {
+		r.user, err = s.broker.Sessions.SignIn(credentials, r.Context().Done())
 		if err == nil || fault.Of(err).Kind != fault.AccessRefused {
 			return err
 		}
 	}
-	r.w.Header().Set("WWW-Authenticate", `Basic realm="Leveret management"`)
+	challenge := `Basic realm="Leveret management"`
+	if credentials.Bearer {
+		challenge = `Bearer realm="Leveret management", error="invalid_token"`
+	}
+	r.w.Header().Set("WWW-Authenticate", challenge)
 	return &refusal{http.StatusUnauthorized, "not_authorized", "Not_Authorized"}
+}
+
+// authorization returns the password or the bearer token in a request's header.
+func authorization(r *http.Request) (c session.Credentials, given bool) {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		c = Credentials(r, "", strings.TrimSpace(token))
+		c.Bearer = true
+		return c, true
+	}
+	name, password, given := r.BasicAuth()
+	return Credentials(r, name, password), given
 }
 
 // sees reports whether the user may look into a virtual host.

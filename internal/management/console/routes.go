@@ -1,6 +1,10 @@
 package console
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/leveret-mq/leveret/internal/core/auth"
+)
 
 // The API's routes that the console mirrors or calls.
 const (
@@ -64,6 +68,8 @@ func (c *console) addRoutes() {
 	c.mux.HandleFunc("GET "+root+"sign-in", c.open((*visit).showSignIn))
 	c.mux.HandleFunc("POST "+root+"sign-in", c.open((*visit).signIn))
 	c.mux.HandleFunc("POST "+root+"sign-out", c.open((*visit).signOut))
+	c.mux.HandleFunc("GET "+root+ssoPath, c.open(withSignOn((*visit).beginSSO)))
+	c.mux.HandleFunc("GET "+root+auth.CallbackPath, c.open(withSignOn((*visit).finishSSO)))
 
 	view := func(path, mirrors string, h handler) { c.mux.HandleFunc("GET "+root+path, c.guard(mirrors, h)) }
 	act := func(path, mirrors string, h handler) { c.mux.HandleFunc("POST "+root+path, c.guard(mirrors, h)) }

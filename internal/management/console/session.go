@@ -18,10 +18,11 @@ const (
 	maxSessionsEach = 32
 )
 
-// signedIn is one session. It lasts while its user keeps the same password.
+// signedIn is one session. It lasts while its user keeps the same password, or has a token that holds.
 type signedIn struct {
 	user     *auth.User
 	password auth.Hash
+	renewal  *renewal
 	loopback bool // then it is good only from there, as guest's password is
 	expires  time.Time
 	notice   atomic.Pointer[string] // for the next page to show
@@ -36,17 +37,18 @@ type sessions struct {
 }
 
 // start returns the token of a new session. Where there is no room, the oldest ends.
-func (all *sessions) start(user *auth.User, loopback bool) string {
+func (all *sessions) start(added *signedIn) string {
 	now, token := time.Now(), rand.Text()
+	added.password, added.expires = added.user.Hash(), now.Add(sessionLife)
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.open == nil {
 		all.open = map[sessionKey]*signedIn{}
 	}
 	maps.DeleteFunc(all.open, func(_ sessionKey, s *signedIn) bool { return now.After(s.expires) })
-	all.makeRoom(maxSessionsEach, func(s *signedIn) bool { return s.user == user })
+	all.makeRoom(maxSessionsEach, func(s *signedIn) bool { return s.user.Name == added.user.Name })
 	all.makeRoom(maxSessions, func(*signedIn) bool { return true })
-	all.open[sha256.Sum256([]byte(token))] = &signedIn{user: user, password: user.Hash(), loopback: loopback, expires: now.Add(sessionLife)}
+	all.open[sha256.Sum256([]byte(token))] = added
 	return token
 }
 

@@ -90,9 +90,9 @@ func TestSessionsAreBounded(t *testing.T) {
 	users := auth.NewDirectory()
 	all.open = map[sessionKey]*signedIn{}
 	for i := range maxSessions {
-		all.open[sessionKey{byte(i), byte(i >> 8)}] = &signedIn{expires: time.Now().Add(time.Hour)}
+		all.open[sessionKey{byte(i), byte(i >> 8)}] = &signedIn{user: users.Put(fmt.Sprint(i), "", nil), expires: time.Now().Add(time.Hour)}
 	}
-	token := all.start(users.Put("ann", "", nil), false)
+	token := all.start(&signedIn{user: users.Put("ann", "", nil)})
 	check.Equal(t, len(all.open), maxSessions)
 	check.Equal(t, all.find(token).user.Name, "ann")
 }

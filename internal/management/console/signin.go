@@ -2,6 +2,7 @@ package console
 
 import (
 	"github.com/leveret-mq/leveret/internal/base/fault"
+	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/management/api"
 )
 
@@ -12,15 +13,24 @@ func (v *visit) findSession() *signedIn {
 		return nil
 	case !v.broker.Sessions.MayReturn(api.Credentials(v.r, s.user.Name, "")):
 		return nil
-	case v.broker.Admin.FindUser(s.user.Name) != s.user || s.user.Hash() != s.password:
+	case !v.stillHolds(s):
 		v.sessions.end(v.token())
 		return nil
 	}
 	return s
 }
 
+// stillHolds reports whether what the user signed in with is still good.
+func (v *visit) stillHolds(s *signedIn) bool {
+	if s.user.Local() {
+		return v.broker.Admin.FindUser(s.user.Name) == s.user && s.user.Hash() == s.password
+	}
+	return v.keepToken(s)
+}
+
 func (v *visit) showSignIn() error {
-	return v.show(page{template: "signin", Title: "Sign in", Data: ownPage(v.get("next"))})
+	next := ownPage(v.get("next"))
+	return v.show(page{template: "signin", Title: "Sign in", Data: struct{ Next, SSO string }{next, v.ssoLink(next)}})
 }
 
 func (v *visit) signIn() error {
@@ -31,12 +41,18 @@ func (v *visit) signIn() error {
 		return fault.New(fault.AccessRefused, "wrong user name or password; guest can sign in only on the broker's own machine, at localhost and through no proxy")
 	case err != nil:
 		return err
-	case v.api.As(v.r.Context(), user).Require(apiOverview) != nil:
+	}
+	return v.admit(user, new(renewal), v.get("next"))
+}
+
+// admit starts the session of a user who has signed in, and goes on to a page.
+func (v *visit) admit(user *auth.User, r *renewal, next string) error {
+	if v.api.As(v.r.Context(), user).Require(apiOverview) != nil {
 		return fault.New(fault.AccessRefused, "the console needs one of the tags management, policymaker, monitoring and administrator")
 	}
 	v.sessions.end(v.token())
-	v.setCookie(v.sessions.start(user, v.from().IsLoopback()), int(sessionLife.Seconds()))
-	return v.redirect(ownPage(v.get("next")))
+	v.setCookie(v.sessions.start(&signedIn{user: user, renewal: r, loopback: v.from().IsLoopback()}), int(sessionLife.Seconds()))
+	return v.redirect(ownPage(next))
 }
 
 func (v *visit) signOut() error {

@@ -69,6 +69,9 @@ func (c *connection) serveFrames(input []byte) (used, need int, err error) {
 	for {
 		f, size, err := wire.ParseFrame(input[used:], c.frameMax)
 		if err != nil {
+			f, size, err = c.parseLargeSecret(input[used:], err)
+		}
+		if err != nil {
 			c.method = 0
 			return used, 0, err
 		}
@@ -95,6 +98,16 @@ func (c *connection) serveFrames(input []byte) (used, need int, err error) {
 			return used, 0, nil
 		}
 	}
+}
+
+// parseLargeSecret gives connection.update-secret the room that a token has at sign-in. A client
+// cannot split a method, and may have agreed to frames of 4 KiB. Any other frame fails with refusal.
+func (c *connection) parseLargeSecret(input []byte, refusal error) (wire.Frame, int, error) {
+	f, size, err := wire.ParseFrame(input, c.server.limits.HandshakeSize)
+	if err != nil || !wire.StartsOwnMethod(input) || size <= len(input) && wire.IDOf(f.Payload) != wire.ConnectionUpdateSecretID {
+		return wire.Frame{}, 0, refusal
+	}
+	return f, size, nil
 }
 
 func (c *connection) serveFrame(f wire.Frame) error {
@@ -129,13 +142,15 @@ func (c *connection) serveOwnFrame(f wire.Frame) error {
 		return wire.Errorf(wire.UnexpectedFrame, "a frame of type %d does not belong on channel %d", f.Type, f.Channel)
 	}
 	m, err := wire.Decode(f.Payload)
-	switch m.(type) {
+	switch m := m.(type) {
 	case nil:
 		return err
 	case *wire.ConnectionClose:
 		return driver.ErrClientClosed
 	case *wire.ConnectionUpdateSecret:
-		// A password does not expire, so there is nothing to refresh. RabbitMQ agrees to any, too.
+		if err := c.core.UpdateSecret(m.NewSecret); err != nil { // AMQP can refuse it only by closing
+			return fault.New(fault.NotAllowed, "%s", fault.Of(err).Reason)
+		}
 		c.send(0, &wire.ConnectionUpdateSecretOk{})
 		return nil
 	default:

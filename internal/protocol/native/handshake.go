@@ -119,7 +119,7 @@ func (c *connection) agree(r *pb.OpenConnectionRequest) *pb.ConnectionResult {
 	}
 	return &pb.ConnectionResult{
 		Version: protocolVersion, MaxBodySize: uint32(c.maxBody), MaxOverheadSize: uint32(c.maxOverhead),
-		HeartbeatMs: heartbeat, MaxChannels: uint32(limits.Channels),
+		HeartbeatMs: heartbeat, MaxChannels: uint32(limits.Channels), ExpiresInMs: c.expiresIn(),
 		ServerProperties: map[string]string{"product": "Leveret", "version": version.Number},
 	}
 }

@@ -84,6 +84,8 @@ func (c *connection) serve(e *pb.ClientEnvelope) error {
 		return inVHost(c, k.BindExchange, (*channel).bindExchange)
 	case *pb.ClientEnvelope_UnbindExchange:
 		return inVHost(c, k.UnbindExchange, (*channel).unbindExchange)
+	case *pb.ClientEnvelope_UpdateSecret:
+		return c.updateSecret(k.UpdateSecret)
 	case *pb.ClientEnvelope_Heartbeat:
 		return nil
 	case *pb.ClientEnvelope_CloseConnection:

@@ -72,6 +72,11 @@ func ParseFrame(b []byte, frameMax int) (f Frame, size int, err error) {
 	return Frame{frameType, binary.BigEndian.Uint16(b[1:]), b[headSize:end:end]}, end + 1, nil
 }
 
+// StartsOwnMethod reports whether b begins with the head of a method frame on channel 0.
+func StartsOwnMethod(b []byte) bool {
+	return len(b) >= headSize && b[0] == FrameMethod && binary.BigEndian.Uint16(b[1:]) == 0
+}
+
 // AppendFrameHead starts a frame. The caller adds the payload and FrameEnd.
 func AppendFrameHead(b []byte, frameType byte, channel uint16, payloadSize int) []byte {
 	return append(b, frameType, byte(channel>>8), byte(channel),
