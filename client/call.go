@@ -74,8 +74,8 @@ func (c *Conn) withLink(ctx, life context.Context, send func(*link) error) error
 		if life.Err() != nil {
 			return context.Cause(life)
 		}
-		if err := ctx.Err(); err != nil {
-			return err
+		if ctx.Err() != nil {
+			return c.whyEnded(ctx)
 		}
 		current := c.current.Load()
 		if err := send(current.link); !errors.Is(err, errLinkDown) {

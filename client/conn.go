@@ -20,12 +20,13 @@ type Conn struct {
 	config    Config
 	lastID    atomic.Uint64
 	current   atomic.Pointer[epoch] // changes with mu held
+	asking    chan struct{}         // full during a call of Config.Credentials
 
 	life        context.Context // its cause is why the Conn ended
 	end         context.CancelCauseFunc
 	sockets     context.Context // outlasts life by a clean close
 	dropSockets context.CancelFunc
-	workers     sync.WaitGroup // each link's reader and writer
+	workers     sync.WaitGroup // each link's goroutines
 	stopped     chan struct{}  // closed once they have all returned
 
 	mu       sync.Mutex
@@ -37,7 +38,11 @@ type Conn struct {
 type epoch struct {
 	link     *link
 	replaced chan struct{}
+	// setback is why the last attempt to replace the link failed, once one has.
+	setback atomic.Pointer[error]
 }
+
+func newEpoch(l *link) *epoch { return &epoch{link: l, replaced: make(chan struct{})} }
 
 // An Event is something that happened outside any call.
 type Event struct {
@@ -55,7 +60,8 @@ const (
 	Blocked      EventKind = "blocked" // publishes fail with ErrBlocked until Unblocked
 	Unblocked    EventKind = "unblocked"
 	// Failed is the refusal of something that nobody waits for: an unconfirmed
-	// publish, a Delivery's ack, a declare after a reconnection, a whole channel.
+	// publish, a Delivery's ack, a declare after a reconnection, a whole channel,
+	// the renewal of a token.
 	Failed EventKind = "failed"
 )
 
@@ -93,8 +99,8 @@ func (c *Conn) Close(ctx context.Context) (err error) {
 	return err
 }
 
-// Done is closed when the Conn has ended: by Close, by a sign-in refused on
-// reconnecting, or by a lost connection with NoReconnect set.
+// Done is closed when the Conn has ended: by Close, by a lost connection with
+// NoReconnect set, or by a sign-in refused on reconnecting, unless Credentials is set.
 func (c *Conn) Done() <-chan struct{} { return c.life.Done() }
 
 // Err says why Done is closed, and is nil until then. It matches [ErrClosed].

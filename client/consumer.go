@@ -141,9 +141,9 @@ func (c *Consumer) take() (a arrival, ok bool) {
 // come before that error.
 func (c *Consumer) Next(ctx context.Context) (Delivery, error) {
 	for {
-		if err := ctx.Err(); err != nil {
+		if ctx.Err() != nil {
 			c.signal() // in case this call took another's token
-			return Delivery{}, err
+			return Delivery{}, c.channel.conn.whyEnded(ctx)
 		}
 		ended := c.life.Err() != nil
 		if a, ok := c.take(); ok {

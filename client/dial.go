@@ -27,6 +27,16 @@ type Config struct {
 	// With no User, the client signs in by its TLS certificate if TLS has one,
 	// and otherwise as guest with the password guest.
 	User, Password string
+	// Credentials, unless nil, is asked for them in place of those two, each time that
+	// the client signs in. The password may be an OAuth 2 access token, which needs no
+	// user. It is then asked again whenever half of the token's remaining life has
+	// passed, and a new token replaces the old on the open connection.
+	//
+	// Its calls do not overlap. It must return once ctx ends.
+	Credentials func(ctx context.Context) (user, password string, err error)
+	// Dial, unless nil, opens the connections in place of a [net.Dialer]. The network
+	// is "tcp". The client adds TLS itself. It must return once ctx ends.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// TLS, unless nil, encrypts the connection.
 	TLS *tls.Config
 	// Name is shown to operators.
@@ -51,9 +61,12 @@ type Config struct {
 // "leveret://user:password@a,b,c/vhost". They are tried in that order, each
 // as soon as the one before has failed or has taken half a second.
 func Dial(ctx context.Context, address string, config Config) (*Conn, error) {
-	c := &Conn{vhost: "/", config: config, channels: map[string]*Channel{}, stopped: make(chan struct{})}
+	c := &Conn{vhost: "/", config: config, channels: map[string]*Channel{}, stopped: make(chan struct{}), asking: make(chan struct{}, 1)}
 	if err := c.useAddress(address); err != nil {
 		return nil, err
+	}
+	if c.config.Dial == nil {
+		c.config.Dial = new(net.Dialer).DialContext
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.sockets, c.dropSockets = context.WithCancel(context.Background())
@@ -61,7 +74,7 @@ func Dial(ctx context.Context, address string, config Config) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.current.Store(&epoch{found.link, make(chan struct{})})
+	c.current.Store(newEpoch(found.link))
 	go c.supervise(found)
 	return c, nil
 }
@@ -70,7 +83,7 @@ func Dial(ctx context.Context, address string, config Config) (*Conn, error) {
 func (c *Conn) connect(ctx context.Context, address string) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	tcp, err := c.config.Dial(ctx, "tcp", address)
 	if errors.Is(err, os.ErrDeadlineExceeded) { // the socket noticed ctx's deadline before ctx did
 		err = fmt.Errorf("%w: %w", err, context.DeadlineExceeded)
 	}
@@ -84,7 +97,7 @@ func (c *Conn) connect(ctx context.Context, address string) (*link, error) {
 	l.frames = frame.NewReader(l.socket)
 	drop := func() { _ = tcp.Close() }
 	keep := context.AfterFunc(ctx, drop)
-	err = c.signIn(l)
+	err = c.signIn(ctx, l)
 	if !keep() {
 		err = ctx.Err()
 	}
@@ -95,8 +108,11 @@ func (c *Conn) connect(ctx context.Context, address string) (*link, error) {
 	return l, nil
 }
 
-// start runs a link's reader and writer.
+// start runs a link's reader and writer, and the renewal of its token.
 func (c *Conn) start(l *link) {
+	if c.config.Credentials != nil && l.terms.ExpiresInMs > 0 {
+		c.workers.Go(func() { c.keepToken(l) })
+	}
 	c.workers.Go(l.write)
 	c.workers.Go(func() {
 		defer context.AfterFunc(c.sockets, func() { _ = l.tcp.Close() })()
@@ -115,8 +131,13 @@ func (c *Conn) secure(tcp net.Conn, address string) net.Conn {
 	return tls.Client(tcp, config)
 }
 
-func (c *Conn) signIn(l *link) error {
-	hello, err := appendFrame(nil, &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_OpenConnection{OpenConnection: c.hello()}})
+func (c *Conn) signIn(ctx context.Context, l *link) error {
+	user, password, err := c.credentials(ctx)
+	if err != nil {
+		return err
+	}
+	l.secret = password
+	hello, err := appendFrame(nil, &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_OpenConnection{OpenConnection: c.hello(user, password)}})
 	if err != nil {
 		return err
 	}
@@ -137,11 +158,11 @@ func (c *Conn) signIn(l *link) error {
 	return nil
 }
 
-func (c *Conn) hello() *pb.OpenConnectionRequest {
+func (c *Conn) hello(user, password string) *pb.OpenConnectionRequest {
 	config := c.config
 	heartbeat := max(0, cmp.Or(config.Heartbeat, defaultHeartbeat)+time.Millisecond-1).Milliseconds()
 	r := &pb.OpenConnectionRequest{
-		ReqId: c.nextID(), Version: protocolVersion, User: config.User, Password: []byte(config.Password),
+		ReqId: c.nextID(), Version: protocolVersion, User: user, Password: []byte(password),
 		HeartbeatMs:      new(uint32(min(heartbeat, math.MaxUint32))),
 		ClientProperties: map[string]string{"product": "Leveret Go client"},
 	}
@@ -149,11 +170,11 @@ func (c *Conn) hello() *pb.OpenConnectionRequest {
 		r.ClientProperties["connection_name"] = config.Name
 	}
 	switch {
-	case config.User != "":
+	case user != "", config.Credentials != nil && password != "":
 	case config.TLS != nil && (len(config.TLS.Certificates) > 0 || config.TLS.GetClientCertificate != nil):
 		r.Mechanism = pb.Mechanism_MECHANISM_EXTERNAL
 	default:
-		r.User, r.Password = "guest", []byte(cmp.Or(config.Password, "guest"))
+		r.User, r.Password = "guest", []byte(cmp.Or(password, "guest"))
 	}
 	return r
 }

@@ -25,6 +25,9 @@ var (
 	ErrCancelled = errors.New("leveret: the consumer was cancelled")
 	// ErrDisconnected means that the connection was lost before the answer came.
 	ErrDisconnected = errors.New("leveret: connection lost")
+	// ErrNotConnected marks a [context.DeadlineExceeded] that came while the client
+	// was reconnecting. Nothing was sent. The error's text says why there is no connection.
+	ErrNotConnected = errors.New("leveret: not connected")
 	// ErrUnknownFate marks a publish or commit that was sent and not answered, or that
 	// the broker failed to finish, as when a cluster changes its leader.
 	// It may or may not have taken effect.

@@ -35,6 +35,7 @@ type link struct {
 	tcp    net.Conn // closing this one never blocks
 	frames *frame.Reader
 	terms  *pb.ConnectionResult
+	secret string // that it signed in with
 
 	wake chan struct{} // tells the writer that unsent has bytes
 	done chan struct{} // closed once every request has had its reply

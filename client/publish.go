@@ -121,7 +121,7 @@ func (p *Producer) Publish(ctx context.Context, m Message) error {
 		select {
 		case p.slots <- struct{}{}:
 		case <-ctx.Done():
-			return ctx.Err()
+			return p.channel.conn.whyEnded(ctx)
 		}
 	}
 	p.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	pb "github.com/leveret-mq/leveret/proto/leveretpb"
@@ -41,7 +42,7 @@ func (c *Conn) reconnect(lost attempt) attempt {
 			break
 		}
 		// The address that has just failed is the least likely to work, so it comes last.
-		found, err := c.newSearch(lost.index+1, lost.backoff).run(c.life, func(err error) { c.emit(Disconnected, err) })
+		found, err := c.newSearch(lost.index+1, lost.backoff).run(c.life, c.noteSetback)
 		if err != nil {
 			c.giveUp(err)
 			break
@@ -55,6 +56,27 @@ func (c *Conn) reconnect(lost attempt) attempt {
 		lost = found
 	}
 	return attempt{}
+}
+
+func (c *Conn) noteSetback(cause error) {
+	c.current.Load().setback.Store(&cause)
+	c.emit(Disconnected, cause)
+}
+
+// whyEnded returns the error of a context that has ended. If its time ran out while the
+// connection is down, the error also says why it is down. It only quotes that cause, whose
+// kind would mislead: the call itself was neither sent nor refused.
+func (c *Conn) whyEnded(ctx context.Context) error {
+	current := c.current.Load()
+	lost := current.link.failure()
+	if lost == nil || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return ctx.Err()
+	}
+	cause := strings.TrimPrefix(lost.Error(), "leveret: ")
+	if setback := current.setback.Load(); setback != nil {
+		cause += "; the last attempt to reconnect: " + strings.TrimPrefix((*setback).Error(), "leveret: ")
+	}
+	return fmt.Errorf("%w: %w (%s)", ErrNotConnected, ctx.Err(), cause)
 }
 
 func (c *Conn) giveUp(cause error) {
@@ -102,7 +124,7 @@ func (c *Conn) restore(l *link) bool {
 	for _, ch := range c.channels {
 		r.reopen(ch)
 	}
-	close(c.current.Swap(&epoch{l, make(chan struct{})}).replaced)
+	close(c.current.Swap(newEpoch(l)).replaced)
 	return true
 }
 

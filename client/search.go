@@ -57,6 +57,7 @@ func (c *Conn) newSearch(first int, pauses backoff) *search {
 // run returns the first attempt that signs in, and starts its link. If retrying is nil, each
 // address is tried once. Otherwise it is told of each failure, and the search goes on until
 // ctx ends. A refused sign-in ends it either way, since a cluster's nodes share their users.
+// But Config.Credentials may have better ones next time, so with that a search that retries goes on.
 func (s *search) run(ctx context.Context, retrying func(error)) (attempt, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer s.abandon(cancel)
@@ -77,7 +78,7 @@ func (s *search) run(ctx context.Context, retrying func(error)) (attempt, error)
 		case a.err == nil:
 			s.conn.start(a.link)
 			return a, nil
-		case errors.Is(a.err, ErrAccessRefused):
+		case errors.Is(a.err, ErrAccessRefused) && (retrying == nil || s.conn.config.Credentials == nil):
 			return attempt{}, a.err
 		case retrying == nil || ctx.Err() != nil:
 			failures = append(failures, a.err)
