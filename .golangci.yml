@@ -205,6 +205,10 @@ linters:
             - *base
             - *core
             - &management github.com/leveret-mq/leveret/internal/management/
+        oauth:
+          files: ["${base-path}/internal/oauth/**", "!$test"]
+          <<: *only-these
+          allow: [*base, *auth, *spec]
         server:
           files: ["${base-path}/internal/server/**", "!$test"]
           <<: *only-these

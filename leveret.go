@@ -30,14 +30,16 @@ func Start(config Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodeConfig.Broker.Tokens, err = config.OAuth.tokens(config.Logger)
+	tokens, keepKeys, err := config.OAuth.tokens(config.Logger)
 	if err != nil {
 		return nil, err
 	}
+	nodeConfig.Broker.Tokens = tokens
 	n, err := server.Start(nodeConfig)
 	if err != nil {
 		return nil, err
 	}
+	go keepKeys(n.Done())
 	return &Broker{n}, nil
 }
 

@@ -32,8 +32,7 @@ func (f amqpFlag) address(r *remote) (a amqpclient.Address, err error) {
 	a.VHost = cmp.Or(a.VHost, r.vhost())
 	if a.Password == "" {
 		r.User = cmp.Or(a.User, r.User)
-		err = r.findPassword()
-		a.User, a.Password = r.User, string(r.Password)
+		a.User, a.Password, err = r.credentials()
 	}
 	return a, err
 }

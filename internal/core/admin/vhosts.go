@@ -17,7 +17,7 @@ func (a *Admin) DeclareVHost(c *session.Connection, name string) error {
 	if err := requireAdministrator(c.User(), "declare", name); err != nil {
 		return err
 	}
-	return a.By(*c.Actor()).Define(&Definitions{VHosts: []VHostDefinition{{Name: name, Creator: c.User().Name}}})
+	return a.By(*c.Actor()).Define(&Definitions{VHosts: []VHostDefinition{{Name: name, Creator: c.User().LocalName()}}})
 }
 
 // EraseVHost deletes a virtual host, if it exists, with all that is in it.

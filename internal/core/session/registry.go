@@ -63,13 +63,14 @@ func (r *Registry) Connect(s ConnectionSpec) (*Connection, error) {
 	switch quotas := r.userQuotas[name]; {
 	case len(r.connections) >= r.env.Limits.Connections:
 		return nil, fault.New(fault.NotAllowed, "connection refused: the broker's connection limit (%d) is reached", r.env.Limits.Connections)
-	case r.users.Find(name) != s.User: // since it signed in
+	case !r.users.Admits(s.User):
 		return nil, userDeleted(name)
 	case quotas.Reached(spec.MaxConnections, r.userConnections[s.User]):
 		return nil, fault.New(fault.NotAllowed, "connection refused for user %s: user connection limit (%d) is reached", fault.Quote(name), quotas[spec.MaxConnections])
 	}
 	r.connections[c] = struct{}{}
 	r.userConnections.add(s.User, 1)
+	c.watchToken()
 	r.env.CountChurn(meter.ConnectionOpened)
 	return c, nil
 }
@@ -88,6 +89,7 @@ func (r *Registry) enter(c *Connection, v *topology.VHost) error {
 
 func (r *Registry) remove(c *Connection) {
 	r.starved.remove(c)
+	c.unwatchToken()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, open := r.connections[c]; !open {

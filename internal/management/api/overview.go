@@ -71,5 +71,5 @@ func (s *server) putClusterName(r *request) error {
 }
 
 func (s *server) whoami(r *request) error {
-	return r.reply(schema.WhoAmI{Name: r.user.Name, Tags: r.user.Tags(), Internal: true})
+	return r.reply(schema.WhoAmI{Name: r.user.Name, Tags: r.user.Tags(), Internal: r.user.Local()})
 }

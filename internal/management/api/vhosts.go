@@ -55,7 +55,7 @@ func (s *server) putVHost(r *request) error {
 	if body.Protected != nil {
 		options.Protected = bool(*body.Protected)
 	}
-	d := admin.Definitions{VHosts: []admin.VHostDefinition{{Name: name, Options: &options, Creator: r.user.Name}}}
+	d := admin.Definitions{VHosts: []admin.VHostDefinition{{Name: name, Options: &options, Creator: r.user.LocalName()}}}
 	return r.stored(v == nil, s.adminFor(r).Define(&d))
 }
 
