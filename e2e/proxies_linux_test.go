@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/chromedp/cdproto/network"
@@ -54,7 +53,6 @@ func saveForProxy(t *testing.T, text string) string {
 func startProxy(t *testing.T, address, program string, args ...string) {
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	check.OK(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // killed by now
 	check.Eventually(t, program+" listens", func() bool {
@@ -232,7 +230,7 @@ func TestBrowserBehindNginx(t *testing.T) {
 
 	b.open("queue/new")
 	b.holds(`performance.getEntriesByType("resource").some(r => r.name.endsWith("/mq/console/alarms") && r.responseStatus === 200)`)
-	b.fill("name", odd)
+	b.fill("f-name", odd)
 	b.submit(odd)
 	check.Equal(t, c.HasQueue(odd), true)
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -30,6 +31,8 @@ type disk struct {
 	vfs.FS
 	slow         sync.RWMutex // nothing is listed while it is locked
 	full, broken atomic.Bool
+	// freed is set once the store has cut its reserve. That makes room for all but a refill, unless the disk is hopeless.
+	freed, hopeless atomic.Bool
 }
 
 func (d *disk) List(dir string) ([]string, error) {
@@ -45,26 +48,35 @@ func (d *disk) Free() (int64, error) {
 	return d.FS.Free()
 }
 
-func (d *disk) Create(name string) (vfs.File, error) { return d.watch(d.FS.Create(name)) }
-func (d *disk) Open(name string) (vfs.File, error)   { return d.watch(d.FS.Open(name)) }
+func (d *disk) Create(name string) (vfs.File, error) { return d.watch(d.FS.Create, name) }
+func (d *disk) Open(name string) (vfs.File, error)   { return d.watch(d.FS.Open, name) }
 
-func (d *disk) watch(f vfs.File, err error) (vfs.File, error) {
+func (d *disk) watch(open func(string) (vfs.File, error), name string) (vfs.File, error) {
+	f, err := open(name)
 	if err != nil {
 		return nil, err
 	}
-	return file{f, d}, nil
+	return file{f, d, name}, nil
 }
 
 type file struct {
 	vfs.File
 	disk *disk
+	name string
 }
 
 func (f file) WriteAt(b []byte, offset int64) (int, error) {
-	if f.disk.full.Load() {
+	if f.disk.full.Load() && (!f.disk.freed.Load() || strings.HasPrefix(f.name, "reserve")) {
 		return 0, syscall.ENOSPC
 	}
 	return f.File.WriteAt(b, offset)
+}
+
+func (f file) Truncate(size int64) error {
+	if f.name == "reserve" && f.disk.full.Load() && !f.disk.hopeless.Load() {
+		f.disk.freed.Store(true)
+	}
+	return f.File.Truncate(size)
 }
 
 func (f file) Sync() error {
@@ -98,6 +110,9 @@ func (n *node) start() (err error) {
 	n.Server, err = server.Start(n.config)
 	if err == nil {
 		n.t.Cleanup(func() {
+			if n.t.Failed() {
+				n.t.Log(n.Unready(), "\n", n.log)
+			}
 			n.disk.full.Store(false)
 			if n.Member != nil {
 				n.Member.Kill()
@@ -212,6 +227,7 @@ func TestAFollowerWithAFullDiskStaysReadyForConsumers(t *testing.T) {
 	}
 	c := leader.dial()
 	c.Queue("q", nil)
+	full.disk.hopeless.Store(true)
 	full.disk.full.Store(true)
 	c.Fill("q", "a")
 	leader.web().Awaits(503, "/api/healthchecks/node/"+name, "cannot write to its data directory")
@@ -226,6 +242,23 @@ func TestAFollowerWithAFullDiskStaysReadyForConsumers(t *testing.T) {
 	leader.Member.Kill()
 	full.monitor().Awaits(503, "/readyz", "")
 	full.monitor().Reads(200, "/healthz")
+}
+
+func TestALeaderWithAFullDiskHandsOverAndStaysReady(t *testing.T) {
+	t.Parallel()
+	nodes := startMembers(t)
+	full := nodes[0]
+	c := full.dial()
+	c.Queue("q", nil)
+	c.Fill("q", "a")
+	full.disk.full.Store(true)
+	check.OK(t, check.Err(c.QueuePurge("q", true))) // something to write
+	check.Eventually(t, "another node leads", func() bool {
+		leader := full.Member.Status().Leader
+		return leader != "" && leader != full.config.Cluster.Name
+	})
+	full.monitor().Awaits(200, "/readyz", "ok")
+	check.Equal(t, full.dial().HasQueue("q"), true)
 }
 
 func TestAMemberWhoseDiskFailsStops(t *testing.T) {
