@@ -40,6 +40,9 @@ func TestResetPassword(t *testing.T) {
 	s = s.with("LEVERET_PASSWORD=new")
 	s.run("user list -u guest").says("app impersonator,administrator", "guest administrator", "rescue administrator")
 	s.run("permission list -u rescue").says("rescue .* .* .*").lacks("app")
+	s.run("events --audit --kind user -u guest").says("changed user 'guest': password set (via reset-password)",
+		"changed user 'app': password set, tags 'administrator,impersonator'; had tags 'impersonator'",
+		"created user 'rescue': password set, tags 'administrator'; every permission")
 }
 
 func TestResetPasswordMakesNoDirectory(t *testing.T) {

@@ -64,11 +64,12 @@ func (p *plan) recordUser(u *UserDefinition) {
 	}
 }
 
-// recordGrant takes nil for a permission that is cleared.
+// recordGrant also announces it. It takes nil for a permission that is cleared.
 func (p *plan) recordGrant(user string, where grant, patterns *auth.Patterns) {
 	before := cmp.Or(p.grants[user][where], p.admin.grants[user][where])
 	p.grants.set(user, where, patterns)
 	p.afterCommit(func() { p.admin.grants.set(user, where, patterns) })
+	p.announce(where.key(patterns), func(h events.Headers) events.Headers { return where.describeTo(h, user, patterns) })
 	kind := spec.KindPermission
 	if where.topic {
 		kind = spec.KindTopicPermission

@@ -74,6 +74,7 @@ func (p *plan) putGlobal(name string, value json.RawMessage) error {
 	}
 	value = slices.Clone(value)
 	p.recordGlobal(name, value)
+	p.announceGlobal(name, value)
 	p.afterCommit(func() {
 		p.admin.mu.Lock()
 		defer p.admin.mu.Unlock()
@@ -102,6 +103,7 @@ func (a *Admin) DeleteGlobal(name string) error {
 		}
 		p.change.RemoveParameter(globalRow(name))
 		p.record(events.Cleared, spec.KindParameter, "", name, "")
+		p.announceParameter("", componentGlobal, name, nil)
 		p.afterCommit(func() {
 			a.mu.Lock()
 			defer a.mu.Unlock()

@@ -42,7 +42,8 @@ func (a *Admin) runPlan(dryRun bool, build func(*plan) error) error {
 	p := &plan{admin: a, drafts: map[string]*topology.Draft{}, users: map[string]*UserDefinition{}, grants: grants{}}
 	err := a.env.Gate.Request(func() error {
 		fx := a.env.NewEffects(&a.actor)
-		defer fx.Run() // last, under no lock
+		defer a.env.Events.SaveUrgent() // the record of an event exchange, which a draft makes only as it is installed
+		defer fx.Run()                  // under no lock
 		a.changes.Lock()
 		defer a.changes.Unlock()
 		defer p.release()

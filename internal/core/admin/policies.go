@@ -20,6 +20,7 @@ func (p *plan) putPolicy(policy spec.Policy) error {
 			return err
 		}
 		after := d.Policy(policy.Name, policy.Operator)
+		p.announcePolicy(policy.VHost, policy.Name, policy.Operator, after)
 		if now, was := describePolicy(after), describePolicy(before); now != was {
 			p.record(events.Set, policyKind(policy.Operator), policy.VHost, policy.Name, instead(now, was))
 		}
@@ -32,6 +33,7 @@ func (a *Admin) DeletePolicy(vhost, name string, operator bool) error {
 	return a.run(func(p *plan) error {
 		return p.inVHost(vhost, func(d *topology.Draft) error {
 			p.record(events.Cleared, policyKind(operator), vhost, name, "was "+describePolicy(d.Policy(name, operator)))
+			p.announcePolicy(vhost, name, operator, nil)
 			return d.RemovePolicy(name, operator)
 		})
 	})

@@ -21,6 +21,7 @@ func (p *plan) addVHostQuotas(vhost string, more spec.Quotas) error {
 
 func (p *plan) setVHostQuotas(vhost string, d *topology.Draft, quotas spec.Quotas) error {
 	p.recordQuotas(spec.KindVHostLimits, vhost, vhost, d.Quotas(), quotas)
+	p.announceVHostQuotas(vhost, quotas)
 	return d.SetQuotas(quotas)
 }
 
@@ -51,6 +52,7 @@ func (a *Admin) ClearUserQuotas(user string, names ...string) error {
 
 func (p *plan) setUserQuotas(user string, quotas spec.Quotas) error {
 	p.recordQuotas(spec.KindUserLimits, "", user, p.userQuotas[user], quotas)
+	p.announceQuotas("user", "username", user, quotas)
 	p.userQuotas[user] = quotas
 	p.afterCommit(func() { p.admin.sessions.SetUserQuotas(user, quotas) })
 	return durable.PutParameter(&p.change, catalog.Parameter{User: user, Component: componentUserQuotas}, quotas)

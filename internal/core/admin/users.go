@@ -56,6 +56,7 @@ func (p *plan) putUser(u UserDefinition) error {
 	}
 	row := u.row()
 	p.recordUser(&u)
+	p.announceUser(&u)
 	p.users[u.Name] = &u
 	p.change.PutUser(row)
 	p.afterCommit(func() { p.admin.users.Put(u.Name, u.Hash, splitTags(row.Tags)) })
@@ -87,6 +88,7 @@ func (a *Admin) DeleteUsers(names []string) error {
 
 func (p *plan) removeUser(u *auth.User) {
 	p.record(events.Deleted, spec.KindUser, "", u.Name, "had "+describeTags(u.Tags())).Rule = events.ByRequest
+	p.announceNamed("user.deleted", u.Name)
 	p.users[u.Name] = nil
 	p.change.RemoveUser(u.Name)
 	p.afterCommit(func() {

@@ -38,6 +38,7 @@ func (a *Admin) EraseVHost(c *session.Connection, name string) error {
 		return err
 	}
 	a.users.ForgetVHost(name)
+	a.announceErasure(name, c.Actor())
 	a.grants.forgetVHost(name)
 	a.sessions.VHostErased(v)
 	return nil
@@ -72,6 +73,7 @@ func (p *plan) putVHost(v VHostDefinition) error {
 		}
 		if now := describeOptions(options); !isNew && now != describeOptions(d.Options()) {
 			p.record(events.Changed, spec.KindVHost, v.Name, v.Name, instead(cmp.Or(now, "no options"), describeOptions(d.Options())))
+			p.announceVHost("vhost.updated", v.Name, options)
 		}
 		return d.SetOptions(options)
 	})
@@ -89,8 +91,9 @@ func (p *plan) addVHost(v VHostDefinition) error {
 		return err
 	}
 	p.drafts[name] = d
-	created := p.record(events.Created, spec.KindVHost, name, name, describeOptions(*cmp.Or(v.Options, new(spec.VHostOptions))))
-	created.Rule = events.ByDeclare
+	options := *cmp.Or(v.Options, new(spec.VHostOptions))
+	p.record(events.Created, spec.KindVHost, name, name, describeOptions(options)).Rule = events.ByDeclare
+	p.announceVHost("vhost.created", name, options)
 	if creator == "" {
 		return nil
 	}

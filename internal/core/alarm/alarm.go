@@ -58,6 +58,7 @@ type Alarm struct {
 	whenRaised  chan struct{} // closed while it is raised
 	whenCleared chan struct{} // closed while it is not
 	told        map[Listener]struct{}
+	onChange    func(was, now string) // may be nil
 }
 
 // New returns an alarm that is not raised.
@@ -70,6 +71,13 @@ func New(storage *durable.Storage, gate *shutdown.Gate, limits spec.Limits, logg
 		a.checkSoon()
 	}
 	return a
+}
+
+// OnChange sets what is called, under the alarm's lock, when its reason changes.
+func (a *Alarm) OnChange(f func(was, now string)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.onChange = f
 }
 
 // Stop stops the alarm's timer.
@@ -189,6 +197,9 @@ func (a *Alarm) check(pause time.Duration) {
 		clear(a.told)
 		a.whenRaised = make(chan struct{})
 		close(a.whenCleared)
+	}
+	if reason != a.reason && a.onChange != nil {
+		a.onChange(a.reason, reason)
 	}
 	a.reason = reason
 	a.raised.Store(reason != "")

@@ -33,7 +33,8 @@ type Config struct {
 	WallClock func() time.Time // time.Now if nil
 	FirstUser admin.FirstUser
 	Tokens    auth.Tokens // nil if only local users may sign in
-	// Both are nil for a single node.
+	// These are zero for a single node.
+	Node    string
 	Cluster members.Cluster
 	Term    *durable.Term
 }
@@ -77,7 +78,7 @@ func OpenWith(config Config, c durable.Catalog, rows *catalog.Definitions) (*Bro
 	if err != nil {
 		return nil, err
 	}
-	env.Storage, env.Clock = storage, storage.Clock
+	env.Storage, env.Clock, env.Node = storage, storage.Clock, cmp.Or(config.Node, members.SingleNodeName())
 	env.Events = events.NewLog(storage, env.Gate, env.Logger, rows)
 	env.Alarm = alarm.New(storage, env.Gate, env.Limits, env.Logger)
 

@@ -1,6 +1,7 @@
 // Package events remembers what became of queues, exchanges and virtual hosts, so
 // that an operator, or a 404, can say why one is gone. It also keeps the audit trail,
-// which says who changed or removed what: see audit.go. It calls durable.
+// which says who changed or removed what: see audit.go. headers.go has
+// the forms of what amq.rabbitmq.event is told. It calls durable.
 //
 // Lock order: Log.saving, which is held over a commit; then Log.mu or reporter.mu,
 // which any goroutine may take under any other lock.

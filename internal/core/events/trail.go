@@ -31,7 +31,7 @@ func listOf(e *Event) list {
 		return ofAccess
 	case e.Kind == spec.KindConnection, e.Kind == spec.KindBackup, e.Action == Exported:
 		return ofOperators
-	case e.Kind != spec.KindQueue && e.Kind != spec.KindExchange:
+	case e.Kind != spec.KindQueue && e.Kind != spec.KindExchange, e.Name == spec.EventExchange.Name:
 		return ofSettings
 	case e.IsOperator():
 		return ofOperators

@@ -91,6 +91,7 @@ func (c *Connection) OpenChannel(id uint32, out Output) (*Channel, error) {
 	defer c.mu.Unlock()
 	ch := &Channel{conn: c, id: id, out: out, consumers: map[string]*Consumer{}}
 	c.channels[ch] = struct{}{}
+	ch.announce("channel.created")
 	return ch, nil
 }
 
@@ -101,6 +102,7 @@ func (ch *Channel) Close() {
 	c.Apply()
 	if _, open := c.channels[ch]; open {
 		c.registry.removeChannel(c.user)
+		defer ch.announce("channel.closed") // after its consumers
 	}
 	ch.discardTransaction()
 	c.mu.Lock()

@@ -74,6 +74,7 @@ type Connection struct {
 	deferred      []deferredRefusal
 	runTimer      *time.Timer // ends a run of refusals
 	txSize        int         // bytes that its open transactions hold
+	opened        bool        // the event exchange would have been told of it, and not yet of its close
 	posting       bool        // it has a place in Registry.posters
 	hasJournalled bool        // some message of its own has gone to the journal
 	published     int         // bytes since the disk was last seen to keep up; only the reader uses it
@@ -190,6 +191,7 @@ func (c *Connection) Close() {
 	if !c.env.Gate.Stopping() { // A2
 		c.actor.ReleaseQueues()
 	}
+	c.announceClosed()
 	c.env.Alarm.Forget((*alarmListener)(c))
 	c.registry.remove(c)
 }

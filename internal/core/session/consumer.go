@@ -90,6 +90,7 @@ func (ch *Channel) Consume(v *topology.VHost, s ConsumerSpec, started func(tag s
 		}
 		ch.consumers[k.tag] = k
 		c.consumers++
+		k.announce("consumer.created")
 		c.contain(func() { started(k.tag) })
 	})
 }
@@ -191,6 +192,7 @@ func (k *Consumer) unlist() bool {
 	}
 	delete(ch.consumers, k.tag)
 	ch.conn.consumers--
+	k.announce("consumer.deleted")
 	// Taking it out of its wait list would cost a search. It stays there, where
 	// resuming it does nothing, until most of the list are consumers that have gone.
 	list := k.waitsIn

@@ -66,6 +66,7 @@ func (s Scope) DeleteExchange(name string, ifUnused bool) error {
 	switch {
 	case name == "":
 		return spec.ErrDefaultExchange
+	case name == spec.EventExchange.Name && by.Rights.MaySwitchEvents():
 	case spec.IsReserved(name):
 		return fault.New(fault.AccessRefused, "deletion of system %s not allowed", s.vhost.Label(spec.KindExchange, name))
 	}

@@ -34,6 +34,10 @@ var BuiltinExchanges = []Exchange{
 	{Name: "amq.rabbitmq.trace", Type: string(route.Topic), Durable: true, Internal: true},
 }
 
+// EventExchange gets a message for each thing that happens in the broker, as with RabbitMQ's plugin.
+// That tells of every virtual host, so it is only where an administrator has declared it.
+var EventExchange = Exchange{Name: "amq.rabbitmq.event", Type: string(route.Topic), Durable: true, Internal: true}
+
 // IsBuiltinExchange reports whether every virtual host has an exchange of this name.
 func IsBuiltinExchange(name string) bool {
 	return name == "" || slices.ContainsFunc(BuiltinExchanges, func(x Exchange) bool { return x.Name == name })
@@ -74,6 +78,12 @@ func (x *Exchange) Check() error {
 
 // CheckNew makes the further checks of an exchange that is about to be made.
 func (x *Exchange) CheckNew(vhost string) error {
+	if x.Name == EventExchange.Name {
+		if x.Type != EventExchange.Type || !x.Durable || !x.Internal || x.AutoDelete || len(x.Arguments) > 0 {
+			return fault.New(fault.PreconditionFailed, "%s must be a durable, internal topic exchange, with no other settings", x.Name)
+		}
+		return nil
+	}
 	if err := CheckUnreserved(KindExchange, x.Name); err != nil {
 		return err
 	}

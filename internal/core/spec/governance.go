@@ -15,6 +15,16 @@ func (ps Policies) Without(name string, operator bool) Policies {
 	return slices.DeleteFunc(slices.Clone(ps), func(p *CompiledPolicy) bool { return p.Name == name && p.Operator == operator })
 }
 
+// Find returns a policy, or nil.
+func (ps Policies) Find(name string, operator bool) *Policy {
+	for _, p := range ps {
+		if p.Name == name && p.Operator == operator {
+			return &p.Policy
+		}
+	}
+	return nil
+}
+
 // With returns the list with a policy added or replaced.
 func (ps Policies) With(p *CompiledPolicy) Policies {
 	ps = append(ps.Without(p.Name, p.Operator), p)

@@ -23,6 +23,8 @@ type Rights interface {
 	// MayRemoveOwnerless is the exception in X8: an administrator may delete or
 	// empty a queue that waits for its owner.
 	MayRemoveOwnerless() bool
+	// MaySwitchEvents is asked before [spec.EventExchange] is made.
+	MaySwitchEvents() bool
 }
 
 // An Actor is whoever asks for a change: one client's connection, or one request of

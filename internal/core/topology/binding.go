@@ -2,6 +2,7 @@ package topology
 
 import (
 	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
@@ -70,8 +71,9 @@ func (b *binding) record(change *catalog.Change) {
 }
 
 // install puts a new binding in service, which ends the graces that were waiting for one.
-func (b *binding) install() {
+func (b *binding) install(fx *queue.Effects) {
 	b.source.vhost.showToRouting(b.attach)
+	b.announce("binding.created", fx)
 	b.source.wasBound = b.source.wasBound || b.marksSource()
 	b.source.cancelGrace()
 	if q := b.to.queue; q != nil && q.autoDelete() == spec.Drained {
@@ -86,11 +88,13 @@ func (b *binding) attach() {
 	b.to.incoming[b] = struct{}{}
 	b.source.outgoing[b.identity()] = b
 	b.source.table.Add(b.key, field.Table(b.arguments), b.to)
+	b.source.noteBound(true)
 }
 
 func (b *binding) detachFromSource() {
 	delete(b.source.outgoing, b.identity())
 	b.source.table.Remove(b.key, field.Table(b.arguments), b.to)
+	b.source.noteBound(len(b.source.outgoing) > 0)
 }
 
 // ends returns a binding's ends, either of which may be nil. The caller holds VHost.changes.
@@ -124,7 +128,7 @@ func (v *VHost) Bind(by *Actor, s spec.Binding) error {
 		if err := v.env.Storage.Commit(&change); err != nil {
 			return err
 		}
-		b.install()
+		b.install(&by.Effects)
 		return nil
 	})
 }

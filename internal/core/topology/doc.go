@@ -9,6 +9,7 @@
 //	removal.go     how any deletion is carried out (A1)
 //	router.go      which queues a message reaches
 //	fanout.go      how it gets into them
+//	announcer.go   how amq.rabbitmq.event gets its messages
 //
 // The rules' numbers are those of docs/reference/lifecycle.md.
 //
@@ -21,7 +22,7 @@
 //	VHost.changes      one change to a topology at a time; held over the catalog's commit
 //	VHost.mu           the maps that routing reads; held briefly
 //	one queue          never two at once
-//	Hosts.mu, Actor.mu
+//	Hosts.mu, Actor.mu, announcer.mu
 //
 // A change is committed under VHost.changes, and only then shown to routing under
 // VHost.mu. So a publisher waits for the catalog only if its own queue is being

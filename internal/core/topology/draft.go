@@ -74,7 +74,10 @@ func (h *Hosts) DraftNew(name string, change *catalog.Change) (*Draft, error) {
 		x, _ := v.newExchange(s) // these are sound
 		x.record(change)
 		d.newExchanges[x.name] = x
-		d.installs = append(d.installs, func(*queue.Effects) { x.install(nil) })
+		d.installs = append(d.installs, func(fx *queue.Effects) {
+			x.install(nil)
+			x.announceCreated(fx)
+		})
 	}
 	return d, nil
 }
@@ -145,10 +148,7 @@ func (d *Draft) PutExchange(s spec.Exchange) error {
 	}
 	x.record(d.change)
 	d.newExchanges[x.name] = x
-	d.installs = append(d.installs, func(fx *queue.Effects) {
-		x.install(nil)
-		v.logEvent(&x.endpoint, events.Created, events.ByImport, fx)
-	})
+	d.installs = append(d.installs, func(fx *queue.Effects) { x.installNew(events.ByImport, fx) })
 	return nil
 }
 
@@ -203,6 +203,6 @@ func (d *Draft) PutBinding(s spec.Binding) error {
 	}
 	b.record(d.change)
 	d.newBindings[b.source][b.identity()] = true
-	d.installs = append(d.installs, func(*queue.Effects) { b.install() })
+	d.installs = append(d.installs, b.install)
 	return nil
 }

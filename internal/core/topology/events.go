@@ -21,7 +21,8 @@ func (v *VHost) logEvent(about *endpoint, action events.Action, why events.Rule,
 	e.Rule, e.Messages = why, about.heldMessages()
 	stored := about.id != 0
 	// A client that deletes an empty temporary queue only tidies up.
-	if why == events.ByRequest && (stored || e.Messages > 0 || e.IsOperator()) {
+	removed := why == events.ByRequest && (stored || e.Messages > 0 || e.IsOperator())
+	if removed || about.name == spec.EventExchange.Name {
 		v.env.Events.Audit(e)
 	} else {
 		v.env.Events.Add(e, stored)

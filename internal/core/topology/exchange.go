@@ -117,6 +117,12 @@ func (x *Exchange) install(recovered durable.Logs) {
 	v.showToRouting(func() { v.exchanges[x.name] = x })
 }
 
+func (x *Exchange) installNew(why events.Rule, fx *queue.Effects) {
+	x.install(nil)
+	x.vhost.logEvent(&x.endpoint, events.Created, why, fx)
+	x.announceCreated(fx)
+}
+
 func (x *Exchange) stopTimers() {
 	x.stopGrace()
 	if x.delayed != nil {
@@ -143,6 +149,9 @@ func (v *VHost) DeclareExchange(by *Actor, s spec.Exchange) error {
 }
 
 func (v *VHost) createExchange(by *Actor, s spec.Exchange) error {
+	if s.Name == spec.EventExchange.Name && !by.Rights.MaySwitchEvents() {
+		return fault.New(fault.AccessRefused, "%s is turned off; an administrator can declare it over the management API", v.Label(spec.KindExchange, s.Name))
+	}
 	x, err := v.draftExchange(s)
 	if err != nil {
 		return err
@@ -159,8 +168,7 @@ func (v *VHost) createExchange(by *Actor, s spec.Exchange) error {
 	if err := v.env.Storage.Commit(&change); err != nil {
 		return err
 	}
-	x.install(nil)
-	v.logEvent(&x.endpoint, events.Created, events.ByDeclare, &by.Effects)
+	x.installNew(events.ByDeclare, &by.Effects)
 	return nil
 }
 

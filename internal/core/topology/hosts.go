@@ -29,6 +29,7 @@ type Env struct {
 	Clock   *clock.Clock
 	Events  *events.Log
 	Alarm   *alarm.Alarm
+	Node    string // the name of the node that runs the broker
 
 	// Counts for the whole broker, which outlive its virtual hosts.
 	Churn    meter.Shared // of connections, channels and queues
@@ -37,6 +38,7 @@ type Env struct {
 	drops    dropLog
 
 	scheduler *queue.Scheduler
+	announcer announcer
 }
 
 // NewEffects returns an empty Effects. actor may be nil.
@@ -120,9 +122,13 @@ func (h *Hosts) Erase(v *VHost, fx *queue.Effects) error {
 	return nil
 }
 
-// Close stops every timer, and stores how long each queue with x-expires has been
-// unused. The gate is closed, and nothing else is running.
+// Close publishes the last announcements, stops every timer, and stores how long each queue
+// with x-expires has been unused. The gate is closed, and nothing else is running.
 func (h *Hosts) Close() error {
+	if h.env.Announcing() {
+		h.env.publishWaiting(new(h.env.NewEffects(nil)))
+		h.env.warnOfDropped()
+	}
 	var change catalog.Change
 	for _, v := range h.All() {
 		for _, q := range v.queues {

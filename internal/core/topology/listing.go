@@ -115,14 +115,14 @@ type Contents struct {
 	Bindings  []spec.Binding
 }
 
-// Export returns the topology at one moment, in order, without the amq.* exchanges and
+// Export returns the topology at one moment, in order, without the built-in exchanges and
 // the queues that go with their connections. A queue's arguments spell out its lifecycle.
 func (v *VHost) Export() (c Contents) {
 	v.changes.Lock()
 	defer v.changes.Unlock()
 	lasting := func(q *Queue) bool { return !q.declared.Exclusive || q.Stored() }
 	for _, x := range ByName(values(v.exchanges)) {
-		if !x.isDefault() && !spec.IsReserved(x.name) {
+		if !spec.IsBuiltinExchange(x.name) {
 			s := x.declared
 			s.InMemory = false
 			c.Exchanges = append(c.Exchanges, s)

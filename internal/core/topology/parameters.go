@@ -47,12 +47,7 @@ func (v *VHost) policyRow(name string, operator bool) catalog.Parameter {
 
 // Policy returns a policy as it will be, or nil.
 func (d *Draft) Policy(name string, operator bool) *spec.Policy {
-	for _, p := range d.policies {
-		if p.Name == name && p.Operator == operator {
-			return &p.Policy
-		}
-	}
-	return nil
+	return d.policies.Find(name, operator)
 }
 
 // PutPolicy adds or replaces a policy. Policies come before the queues of the same draft.
@@ -118,8 +113,9 @@ func (d *Draft) installPolicies(fx *queue.Effects) {
 		if history, changed := d.ttls[q]; changed {
 			q.earlierTTLs = history
 		}
-		hadExpiry := q.terms().Expires > 0
+		hadExpiry, governed := q.terms().Expires > 0, q.terms().Governance
 		q.applyPolicies(v.policies)
+		q.announcePolicy(governed, fx)
 		if !hadExpiry && q.terms().Expires > 0 {
 			q.messages.Touch(fx) // the wait starts now, or an idle queue would go at once
 		}

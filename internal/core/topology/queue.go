@@ -162,6 +162,7 @@ func (q *Queue) installNew(why events.Rule, fx *queue.Effects) {
 	q.install(nil, env.Clock.Now())
 	env.CountChurn(meter.QueueCreated)
 	q.vhost.logEvent(&q.endpoint, events.Created, why, fx)
+	q.announceCreated(fx)
 }
 
 func (q *Queue) stopTimers() {

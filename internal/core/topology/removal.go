@@ -162,7 +162,9 @@ func (r *removal) apply(fx *queue.Effects) {
 	for _, x := range r.exchanges {
 		v.logEvent(&x.endpoint, events.Deleted, r.why[&x.endpoint], fx)
 		x.stopGrace()
+		x.noteBound(false)
 	}
+	r.announce(fx)
 	for _, e := range r.graced {
 		e.startGrace()
 	}

@@ -16,6 +16,8 @@ import (
 // Even with an error it returns the Hosts, for [Hosts.Close].
 func Restore(env *Env, d *catalog.Definitions, logs durable.Logs) (*Hosts, error) {
 	env.scheduler = queue.NewScheduler(env, env.Clock)
+	env.announcer.bound = map[*Exchange]struct{}{}
+	env.Alarm.OnChange(env.announceAlarm)
 	h := &Hosts{env: env, byName: map[string]*VHost{}}
 	r := restorer{logs, map[int64]*VHost{}, map[int64]*Exchange{}, map[int64]*Queue{}}
 	for _, row := range d.VHosts {

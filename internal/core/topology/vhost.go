@@ -134,6 +134,8 @@ func (v *VHost) erase(fx *queue.Effects) error {
 	r.apply(fx)
 	for _, x := range v.exchanges {
 		x.stopTimers()
+		x.noteBound(false)
+		x.announce("exchange.deleted", fx)
 	}
 	v.showToRouting(func() { clear(v.exchanges) })
 	keepRecord()

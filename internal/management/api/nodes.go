@@ -22,7 +22,7 @@ func nodeName(b *broker.Broker) string {
 	if b.Cluster != nil {
 		return b.Cluster.Status().Node
 	}
-	return metrics.SingleNodeName()
+	return members.SingleNodeName()
 }
 
 // replicas are the nodes that hold what is durable, and those of them that are online.

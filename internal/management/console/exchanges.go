@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
@@ -77,7 +76,7 @@ func (v *visit) exchange() error {
 	} else if err != nil {
 		return err
 	}
-	p := exchangePage{exchangeRow: describeExchange(x), Builtin: isBuiltin(x.Name()), Stored: x.Stored(), Bound: v.bindingTable(vh, x.Outgoing(), x.Incoming())}
+	p := exchangePage{exchangeRow: describeExchange(x), Builtin: spec.IsBuiltinExchange(x.Name()), Stored: x.Stored(), Bound: v.bindingTable(vh, x.Outgoing(), x.Incoming())}
 	p.Drops = dropFacts(p.Dropped)
 	p.Alternate, _ = x.Alternate()
 	p.Events = v.eventsOf(vh, spec.KindExchange)
@@ -92,8 +91,6 @@ func (v *visit) exchange() error {
 		line{measure: unroutable, Label: "Unroutable", Colour: "amber"})}
 	return v.show(page{template: "exchange", Title: exchangeLabel(x.Name()), Section: "exchanges", Live: true, Scripts: chartScripts(), Data: p})
 }
-
-func isBuiltin(exchange string) bool { return exchange == "" || strings.HasPrefix(exchange, "amq.") }
 
 func exchangeOptions() []optionGroup {
 	return []optionGroup{{"Options", []option{

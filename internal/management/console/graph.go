@@ -202,7 +202,7 @@ func (g *graph) addNeighbourhood(centre place) {
 // addAll adds every queue, and the exchanges but for the broker's own that are not in use.
 func (g *graph) addAll(exchanges []*topology.Exchange, queues []*topology.Queue) {
 	for _, x := range slices.SortedFunc(slices.Values(exchanges), byName) {
-		if !isBuiltin(x.Name()) || x.Outgoing().Count() > 0 {
+		if !spec.IsBuiltinExchange(x.Name()) || x.Outgoing().Count() > 0 {
 			g.follow(walk{exchangeAt(x.Name()), true}, maxNodes)
 		}
 	}

@@ -173,6 +173,9 @@ func (e *Export) noteExchange(in admin.In[spec.Exchange]) {
 	if strings.HasPrefix(x.Type, "x-") {
 		e.note(label("exchange", x.Name, in.VHost), "needs RabbitMQ's plugin for the type %s", x.Type)
 	}
+	if x.Name == spec.EventExchange.Name {
+		e.note(label("exchange", x.Name, in.VHost), "needs RabbitMQ's plugin rabbitmq_event_exchange, set to that virtual host")
+	}
 	if hashes(x) {
 		e.note(label("exchange", x.Name, in.VHost), "will place keys in other queues in RabbitMQ, so drain its queues before you move")
 	}

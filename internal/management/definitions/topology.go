@@ -20,6 +20,9 @@ func isReserved(queue string) bool {
 
 func (t *translation) exchange(x exchange) {
 	vhost := t.locate("exchange", x.Name, x.VHost)
+	if x.Name == spec.EventExchange.Name && t.ownExport {
+		t.turnOnEvents(vhost)
+	}
 	if x.Name == "" || strings.HasPrefix(x.Name, reservedPrefix) {
 		if !spec.IsBuiltinExchange(x.Name) && !strings.HasPrefix(x.Name, "amq.rabbitmq.") { // each broker makes its own
 			t.warnings.ignore(label("exchange", x.Name, vhost), "exchange", whyReserved)
@@ -67,10 +70,24 @@ func (t *translation) binding(b binding) {
 	case !b.toExchange() && isReserved(b.Destination):
 		t.warnings.ignore(label("a binding of", b.Destination, vhost), "binding", whyReserved)
 	default:
+		if b.Source == spec.EventExchange.Name { // RabbitMQ's export has its bindings, and not the exchange
+			t.turnOnEvents(vhost)
+		}
 		t.Bindings = append(t.Bindings, admin.In[spec.Binding]{VHost: vhost, Spec: spec.Binding{
 			Source: b.Source, Destination: b.Destination, ToExchange: b.toExchange(), Key: b.Key, Arguments: b.Arguments,
 		}})
 	}
+}
+
+// turnOnEvents adds the event exchange to a virtual host, unless it is there.
+func (t *translation) turnOnEvents(vhost string) {
+	name := spec.EventExchange.Name
+	if v := t.broker.Hosts.Find(vhost); t.eventsIn[vhost] || v != nil && v.FindExchange(name) != nil {
+		return
+	}
+	t.eventsIn[vhost] = true
+	t.Exchanges = append(t.Exchanges, admin.In[spec.Exchange]{VHost: vhost, Spec: spec.EventExchange})
+	t.warnings.add(label("exchange", name, vhost), "the file turns it on, so whoever may read from it learns what happens in every virtual host")
 }
 
 // hashes reports whether an exchange routes by consistent hashing, at once or after a delay.

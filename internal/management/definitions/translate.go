@@ -40,6 +40,8 @@ type translation struct {
 	err          error
 
 	queueTypes map[string]string // the default of each virtual host that the file describes
+	eventsIn   map[string]bool   // the virtual hosts that get the event exchange
+	ownExport  bool              // Leveret wrote the file
 }
 
 func (t *translation) refuse(what, format string, args ...any) {
@@ -74,7 +76,7 @@ func (t *translation) locate(kind, name, vhost string) string {
 
 func (t *translation) translate(d *Document) error {
 	t.Globals, t.UserQuotas, t.VHostQuotas = map[string]json.RawMessage{}, map[string]spec.Quotas{}, map[string]spec.Quotas{}
-	t.queueTypes = map[string]string{}
+	t.queueTypes, t.eventsIn, t.ownExport = map[string]string{}, map[string]bool{}, d.ProductName == product
 	if t.target == nil {
 		t.defaultVHost = d.VHostName
 		t.ownVHost(d)
@@ -93,7 +95,7 @@ func (t *translation) translate(d *Document) error {
 	each(d.Exchanges, t.exchange)
 	each(slices.Concat(d.Queues, d.Own.Queues), t.queue)
 	each(slices.Concat(d.Bindings, d.Own.Bindings), t.binding)
-	if d.ProductName != product {
+	if !t.ownExport {
 		t.warnOfHashing()
 	}
 	return t.err

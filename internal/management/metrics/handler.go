@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/leveret-mq/leveret/internal/core/broker"
+	"github.com/leveret-mq/leveret/internal/core/members"
 	"github.com/leveret-mq/leveret/internal/management/budget"
 )
 
@@ -109,7 +110,7 @@ func (h *handler) fixedSeries(s *scrape) ([]byte, error) {
 	var text bytes.Buffer
 	w, b := &textWriter{out: &text, nameOf: s.nameOf}, h.broker
 	status := b.Admin.Status()
-	n := node{name: SingleNodeName(), clusterID: b.Admin.ID(), started: status.Started, limits: b.Limits()}
+	n := node{name: members.SingleNodeName(), clusterID: b.Admin.ID(), started: status.Started, limits: b.Limits()}
 	if b.Cluster != nil {
 		cluster := b.Cluster.Status()
 		n = memberNode(cluster, b.Limits())

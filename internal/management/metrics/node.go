@@ -1,9 +1,7 @@
 package metrics
 
 import (
-	"cmp"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,12 +19,6 @@ type node struct {
 	started            time.Time // zero if it is not known
 	diskFree           *int64    // nil if it is not known
 	limits             spec.Limits
-}
-
-// SingleNodeName returns the name of a node that is in no cluster.
-func SingleNodeName() string {
-	host, _ := os.Hostname() // empty if it cannot be told
-	return "leveret@" + cmp.Or(host, "localhost")
 }
 
 // writeNode writes the series that need no broker, the registry's among them.

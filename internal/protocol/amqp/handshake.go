@@ -95,7 +95,7 @@ func (c *connection) signIn(answer *wire.ConnectionStartOk) error {
 	}
 	c.wantsCancels, c.wantsBlocks = can(capCancelNotify), can(capBlocked)
 	c.uncountedRequeue = can(capUncountedRequeue)
-	c.client = session.Client{Via: spec.ViaAMQP, Protocol: "AMQP 0-9-1", Mechanism: answer.Mechanism, Properties: answer.ClientProperties}
+	c.client = session.Client{Protocol: "AMQP 0-9-1", Mechanism: answer.Mechanism, Properties: answer.ClientProperties}
 	credentials, err := c.credentials(answer)
 	if err != nil {
 		return err

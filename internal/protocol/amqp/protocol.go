@@ -24,7 +24,7 @@ type server struct {
 // version are RabbitMQ's: Celery and PerfTest change their behaviour on those two.
 func Protocol(b *broker.Broker, ownName bool) driver.Protocol {
 	s := &server{b, b.Limits(), serverProperties(ownName)}
-	return driver.Protocol{Noun: "an AMQP connection", NewCodec: func(conn *driver.Conn) driver.Codec {
+	return driver.Protocol{Noun: "an AMQP connection", Via: spec.ViaAMQP, NewCodec: func(conn *driver.Conn) driver.Codec {
 		return &connection{Conn: conn, server: s, frameMax: s.limits.HandshakeSize}
 	}}
 }

@@ -82,13 +82,16 @@ var errNoCertificate = fault.New(fault.AccessRefused, "EXTERNAL needs a verified
 func (c *Conn) SignIn(credentials session.Credentials) (*auth.User, error) {
 	credentials.From, credentials.To = c.socket.Remote().Addr(), c.socket.Local().Addr()
 	credentials.Relayed = c.socket.Relayed()
-	return c.driver.broker.Sessions.SignIn(credentials, c.socket.Interrupted())
+	sessions := c.driver.broker.Sessions
+	user, err := sessions.SignIn(credentials, c.socket.Interrupted())
+	sessions.AnnounceSignIn(session.Client{Socket: c.socket, Via: c.protocol.Via}, credentials, user, err)
+	return user, err
 }
 
 // Open ends the handshake. It fills in the spec's peer and socket, and returns
 // a session, which the driver closes.
 func (c *Conn) Open(spec session.ConnectionSpec) (*session.Connection, error) {
-	spec.Peer, spec.Client.Socket = peer{c.socket, c.codec}, c.socket
+	spec.Peer, spec.Client.Socket, spec.Client.Via = peer{c.socket, c.codec}, c.socket, c.protocol.Via
 	spec.Reserve = c.socket.Reserve
 	entered := c.driver.sessions.Enter()
 	if !entered {

@@ -3,12 +3,15 @@ package driver
 import (
 	"errors"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
 // A Protocol is one way for clients to talk to the broker. doc.go lists all that it must provide.
 type Protocol struct {
 	// Noun is what the log calls one of its connections: "an AMQP connection".
 	Noun string
+	Via  spec.Via // names it in events
 	// Headers are the first bytes that identify its clients on a shared port. A client
 	// that matches no protocol's goes to the port's first.
 	Headers []string

@@ -14,6 +14,7 @@ func (c *Conn) run(protocols []Protocol, signedIn func()) error {
 		return err
 	}
 	signedIn()
+	c.session.Opened()
 	c.socket.Trust()
 	c.socket.OnRoom(c.session.Resume)
 	c.socket.AutoAcks(c.session.AutoAcks)

@@ -92,7 +92,7 @@ func heartbeatOf(r *pb.OpenConnectionRequest) uint32 {
 
 func (c *connection) describeClient(r *pb.OpenConnectionRequest) session.Client {
 	client := session.Client{
-		Via: spec.ViaNative, Protocol: "Leveret 1", Mechanism: "PLAIN",
+		Protocol: "Leveret 1", Mechanism: "PLAIN",
 		Heartbeat: time.Duration(heartbeatOf(r)) * time.Millisecond, ChannelMax: c.server.limits.Channels,
 	}
 	if r.Mechanism == pb.Mechanism_MECHANISM_EXTERNAL {

@@ -21,7 +21,7 @@ type server struct {
 // Protocol returns the native protocol for a broker.
 func Protocol(b *broker.Broker) driver.Protocol {
 	s := &server{b, b.Limits()}
-	return driver.Protocol{Noun: "a native connection", NewCodec: func(conn *driver.Conn) driver.Codec {
+	return driver.Protocol{Noun: "a native connection", Via: spec.ViaNative, NewCodec: func(conn *driver.Conn) driver.Codec {
 		return &connection{Conn: conn, server: s, maxOverhead: s.limits.HandshakeSize}
 	}}
 }
