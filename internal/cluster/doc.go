@@ -20,6 +20,6 @@
 //  5. A committed entry that cannot be applied stops the node.
 //  6. A node that has lost any of its log takes a new id, and does not vote until it has caught up.
 //
-// The package calls consensus, roster, peer, broker and storage. Its locks are each held
+// The package calls consensus, roster, peer, broker, history and storage. Its locks are each held
 // alone, but for the links', which is taken under the group's.
 package cluster

@@ -12,15 +12,17 @@ import (
 type frameKind byte
 
 const (
-	frameHello    frameKind = 1 + iota // JSON: the first from the node that dials
-	frameAnswer                        // JSON: the first from the other
-	frameRaft                          // a message of raft's
-	frameReport                        // JSON
-	frameSegment                       // the id of the segment whose chunks follow
-	frameChunk                         // a part of it
-	frameManifest                      // all of it
-	frameCatalog                       // all of it
-	frameSnapshot                      // JSON: the last of a snapshot
+	frameHello     frameKind = 1 + iota // JSON: the first from the node that dials
+	frameAnswer                         // JSON: the first from the other
+	frameRaft                           // a message of raft's
+	frameReport                         // JSON
+	frameSegment                        // the id of the segment whose chunks follow
+	frameChunk                          // a part of it
+	frameManifest                       // all of it
+	frameCatalog                        // all of it
+	frameSnapshot                       // JSON: the last of a snapshot
+	frameInventory                      // the frames of history that a node has
+	frameHistory                        // one of those, or nothing to show that the node is there
 )
 
 const (

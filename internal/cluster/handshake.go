@@ -21,6 +21,7 @@ const (
 	toJoin     purpose = "join"     // under a new id; a snapshot comes back
 	toFetch    purpose = "snapshot" // the same, for a member
 	forClient  purpose = "client"   // see [Node.Forward]
+	forHistory purpose = "history"  // in both directions
 )
 
 const (
@@ -70,7 +71,7 @@ func (n *Node) dial(ctx context.Context, to Peer, h hello) (net.Conn, *answer, e
 	h.From, h.To = n.config.locate(n.config.Name, ""), to.Name
 	h.Levels, h.Cluster = n.config.Levels, n.self().Cluster
 	conn, a, err := n.exchange(ctx, to.Address, &h)
-	if ctx.Err() == nil && h.Purpose != forClient {
+	if ctx.Err() == nil && h.Purpose != forClient && h.Purpose != forHistory {
 		n.peers.noteDial(to, err)
 	}
 	return conn, a, err

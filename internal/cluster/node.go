@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/cluster/consensus"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/storage/format"
 	"github.com/leveret-mq/leveret/internal/storage/raftlog"
 	"github.com/leveret-mq/leveret/internal/storage/store"
@@ -25,6 +26,7 @@ type Node struct {
 	logger  *slog.Logger
 	started time.Time
 	peers   peers
+	history *history.Store
 	// clusterName is read from the catalog. The leader's reports keep it current, which spares a scrape the disk.
 	clusterName atomic.Pointer[string]
 
@@ -66,6 +68,7 @@ func Start(config Config) (*Node, error) {
 	if err != nil && !passes(err) {
 		return nil, errors.Join(err, config.Listener.Close())
 	}
+	n.history = config.Broker.OpenHistory()
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.streams.Go(n.accept)
 	go func() {

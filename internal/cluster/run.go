@@ -71,7 +71,7 @@ func (n *Node) runOn(log *raftlog.Log) error {
 	}
 	r.links.setRoster(self.Roster)
 	n.update(func() { n.run, n.waiting = r, "this node is starting" })
-	for _, work := range []func(){r.keepState, r.watchView, r.tend, r.heal, r.scrub} {
+	for _, work := range []func(){r.keepState, r.watchView, r.tend, r.heal, r.scrub, r.followHistory} {
 		r.running.Go(work)
 	}
 
@@ -119,6 +119,8 @@ func (r *run) serve(in *incoming) {
 		r.receive(ctx, in)
 	case toJoin, toFetch:
 		r.serveSnapshot(ctx, in)
+	case forHistory:
+		r.serveHistory(ctx, in)
 	default:
 		in.reply(fmt.Errorf("this release has no stream for %q", in.Purpose))
 	}
@@ -184,17 +186,17 @@ func (r *run) learnRoster(newer roster.Roster) {
 	}
 }
 
-// maxHistory bounds the log that is kept for a member that is away. One that is further behind gets a snapshot.
-const maxHistory = 256 // files
+// maxKeptLog bounds the log that is kept for a member that is away. One that is further behind gets a snapshot.
+const maxKeptLog = 256 // files
 
 // Retention implements [consensus.Storage].
 func (r *run) Retention(size int64) (needed, wanted uint64, budget int64) {
 	if s := r.state.Load(); s != nil {
 		needed = s.replica.Retired()
 	}
-	budget = maxHistory * r.node.config.logFileSize()
+	budget = maxKeptLog * r.node.config.logFileSize()
 	if free, err := r.node.disk.Free(); err == nil {
-		spare := free + size - r.node.config.Broker.StoreOptions().LowSpace // history must never be what raises the alarm
+		spare := free + size - r.node.config.Broker.StoreOptions().LowSpace // the log must never be what raises the alarm
 		budget = min(budget, spare/4)
 	}
 	return needed, r.replicated.Load(), budget

@@ -81,6 +81,7 @@ func (t *term) serve(logs durable.Logs) error {
 	}
 	config := n.config.Broker
 	config.Node = n.config.Name
+	config.History = n.history
 	config.Cluster, config.Term = operator{t.run}, &durable.Term{Replica: t.state.replica, Logs: logs, AwaitLease: t.awaitLease, MajorityFree: t.run.majorityFree.Load}
 	t.broker, err = broker.OpenWith(config, replicatedCatalog{t.state.catalog, t}, rows)
 	if err != nil {

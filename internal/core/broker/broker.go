@@ -9,11 +9,13 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/alarm"
 	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/members"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
@@ -37,6 +39,7 @@ type Config struct {
 	Node    string
 	Cluster members.Cluster
 	Term    *durable.Term
+	History *history.Store
 }
 
 // StoreOptions returns Store, with what follows from the rest.
@@ -47,11 +50,17 @@ func (c Config) StoreOptions() store.Options {
 	return options
 }
 
+// OpenHistory opens the directory's history.
+func (c Config) OpenHistory() *history.Store {
+	return history.Open(c.FS, c.Limits.WithDefaults().DiskFree, c.Logger)
+}
+
 // A Broker is everything but the listeners.
 type Broker struct {
 	Hosts    *topology.Hosts
 	Sessions *session.Registry
 	Admin    *admin.Admin
+	History  *history.Recorder
 	Cluster  members.Cluster // nil for a single node
 
 	env *topology.Env
@@ -83,6 +92,7 @@ func OpenWith(config Config, c durable.Catalog, rows *catalog.Definitions) (*Bro
 	env.Alarm = alarm.New(storage, env.Gate, env.Limits, env.Logger)
 
 	b := &Broker{Cluster: config.Cluster, env: env}
+	b.startHistory(config)
 	if err = env.Gate.Alone(func() error { return b.restore(rows, logs, config.Tokens) }); err != nil {
 		err = fmt.Errorf("%s holds a row that makes no sense: %w", config.FS.Path(catalog.FileName), err)
 	} else {
@@ -92,6 +102,19 @@ func OpenWith(config Config, c durable.Catalog, rows *catalog.Definitions) (*Bro
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
+}
+
+func (b *Broker) startHistory(config Config) {
+	env, files := b.env, config.History
+	if files == nil {
+		files = config.OpenHistory()
+	}
+	b.History = history.NewRecorder(history.Options{
+		Store: files, Clock: env.Clock, Background: env.Gate.Background,
+		Confirmed: func() uint64 { return env.Intake.Read(env.Clock.Now())[meter.Confirmed].Total },
+		Live:      func() []history.Key { return b.Hosts.HistoryKeys() },
+	})
+	env.History = b.History
 }
 
 func (b *Broker) restore(rows *catalog.Definitions, logs durable.Logs, tokens auth.Tokens) (err error) {
@@ -132,6 +155,7 @@ func (b *Broker) Close() error {
 	return b.env.Gate.Alone(func() error {
 		b.env.Alarm.Stop()
 		err := b.Hosts.Close()
+		b.History.Close()
 		b.env.Events.Close()
 		return errors.Join(err, b.env.Storage.Close())
 	})

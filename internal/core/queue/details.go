@@ -3,6 +3,7 @@ package queue
 import (
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/history"
 )
 
 // Details are a queue's counts for an operator.
@@ -11,6 +12,7 @@ type Details struct {
 	ReadyBytes         int64
 	PushOnly, PullOnly int // of the ready messages
 	Traffic            meter.Reading
+	Trend              history.Trend
 	Damage             error // why some of its messages cannot be read, or nil
 }
 
@@ -18,7 +20,7 @@ type Details struct {
 func (q *Queue) Details(now int64) Details {
 	q.log.Lock()
 	defer q.log.Unlock()
-	d := Details{Stats: q.stats(), ReadyBytes: q.log.ReadyBytes(), Traffic: q.meter.Read(now), Damage: q.log.Damage()}
+	d := Details{Stats: q.stats(), ReadyBytes: q.log.ReadyBytes(), Traffic: q.meter.Read(now), Trend: q.series.Trend(), Damage: q.log.Damage()}
 	for _, lane := range q.log.Lanes() {
 		if kind := kindOf(lane); kind == message.Push {
 			d.PushOnly += lane.Ready()

@@ -1,9 +1,9 @@
 // Package queue is one queue: the order of its messages, its consumers' turns,
-// settlement, expiry, delays and length limits. It calls store, spec and message.
+// settlement, expiry, delays and length limits. It calls store, history, spec and message.
 //
 // A queue has one lock, its log's, and no goroutine: its timer runs on the
 // [Scheduler] that all queues share. Under that lock it calls only its consumers'
-// [Sink] and the scheduler. All else that follows from an operation is gathered in an
+// [Sink], the scheduler and the history. All else that follows from an operation is gathered in an
 // [Effects], for the caller to run once it holds no lock. So two queues are never locked at once.
 //
 // A message is in one of these places:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/store"
 )
@@ -50,6 +51,7 @@ type Queue struct {
 	deserted, emptied int64 // see [Stats]
 	meter             *meter.Meter
 	utilisation       utilisation
+	series            history.Series
 
 	outbox    outbox
 	postponed []postponed
@@ -86,6 +88,7 @@ func New(log *store.QueueLog, rules spec.Rules, host Host, s *Scheduler, lastUse
 
 func (q *Queue) lock(fx *Effects) {
 	q.log.Lock()
+	q.series.Touch(q.History())
 	q.hold = hold{fx: fx, firstFlush: len(fx.flush), lenBefore: q.log.Len()}
 }
 
@@ -191,6 +194,7 @@ func (q *Queue) Delete(fx *Effects) {
 	q.log.Drop()
 	q.forgetPostponed(len(q.postponed))
 	q.stopTimer()
+	q.series.End()
 }
 
 // Park stops the queue from taking messages, and drops its transient ones. The

@@ -100,7 +100,7 @@ type ExchangeDetails struct {
 
 // Details describes the exchange.
 func (x *Exchange) Details() ExchangeDetails {
-	d := ExchangeDetails{VHost: x.vhost.name, Spec: x.declared, Governance: x.terms().Governance, Traffic: x.intake.Read(x.vhost.env.Clock.Now())}
+	d := ExchangeDetails{VHost: x.vhost.name, Spec: x.declared, Governance: x.terms().Governance, Traffic: x.intake.read(x.vhost.env.Clock.Now())}
 	if x.delayed != nil {
 		d.Delayed, d.Dropped = x.heldMessages(), x.delayed.Drops()
 		d.Damage = x.delayed.messages.Damage()

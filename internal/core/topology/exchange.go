@@ -10,6 +10,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/route"
 	"github.com/leveret-mq/leveret/internal/core/spec"
@@ -23,7 +24,7 @@ type Exchange struct {
 	routing  route.Kind
 	current  atomic.Pointer[spec.ExchangeTerms]
 	delayed  *Queue // the hidden queue of its delayed messages; nil unless it delays
-	intake   meter.Shared
+	intake   intake
 
 	// Written under both of the virtual host's locks.
 	table    route.Table[*endpoint] // nil for the default exchange
@@ -38,6 +39,7 @@ func (v *VHost) newDefaultExchange() *Exchange {
 	x := &Exchange{declared: spec.Exchange{Type: string(route.Direct), Durable: true}, routing: route.Direct}
 	x.endpoint = endpoint{vhost: v, exchange: x}
 	x.current.Store(new(spec.ExchangeTerms))
+	x.intake.begin(history.StoredKey(history.DefaultExchange, v.id, v.name, ""), v)
 	return x
 }
 
@@ -76,7 +78,7 @@ func (x *Exchange) RoutesByTopic() bool { return x.routing == route.Topic }
 
 // CountIntake counts publishes to the exchange: there, in its virtual host and in the broker.
 func (x *Exchange) CountIntake(count func(*meter.Meter)) {
-	x.intake.Update(count)
+	x.intake.update(count)
 	x.vhost.intake.Update(count)
 	x.vhost.env.Intake.Update(count)
 }
@@ -114,6 +116,7 @@ func (x *Exchange) install(recovered durable.Logs) {
 	if x.delayed != nil {
 		x.delayed.start(recovered, v.env.Clock.Now())
 	}
+	x.intake.begin(x.newHistoryKey(history.StoredExchange, history.TransientExchange), v)
 	v.showToRouting(func() { v.exchanges[x.name] = x })
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/alarm"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
 	"github.com/leveret-mq/leveret/internal/core/spec"
@@ -30,6 +31,7 @@ type Env struct {
 	Events  *events.Log
 	Alarm   *alarm.Alarm
 	Node    string // the name of the node that runs the broker
+	History *history.Recorder
 
 	// Counts for the whole broker, which outlive its virtual hosts.
 	Churn    meter.Shared // of connections, channels and queues

@@ -11,6 +11,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
@@ -153,6 +154,7 @@ func (q *Queue) start(recovered durable.Logs, lastUse int64) {
 func (q *Queue) install(recovered durable.Logs, lastUse int64) {
 	v := q.vhost
 	q.start(recovered, lastUse)
+	q.messages.Record(q.newHistoryKey(history.StoredQueue, history.TransientQueue), v.history)
 	v.showToRouting(func() { v.queues[q.name] = q })
 	q.watchExpiry()
 }

@@ -163,6 +163,7 @@ func (r *removal) apply(fx *queue.Effects) {
 		v.logEvent(&x.endpoint, events.Deleted, r.why[&x.endpoint], fx)
 		x.stopGrace()
 		x.noteBound(false)
+		x.intake.end()
 	}
 	r.announce(fx)
 	for _, e := range r.graced {

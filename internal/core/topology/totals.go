@@ -1,6 +1,9 @@
 package topology
 
-import "github.com/leveret-mq/leveret/internal/base/meter"
+import (
+	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/history"
+)
 
 // Totals are the sums over a virtual host, or one queue's part of them.
 type Totals struct {
@@ -10,6 +13,7 @@ type Totals struct {
 	DelayedAtExchanges           int
 	// Intake counts each publish once, and Traffic what queues did, deleted ones too.
 	Intake, Traffic meter.Reading
+	Trend           history.Trend // 0 in a queue's part
 }
 
 // Unacked returns the number of messages that await an ack.
@@ -27,6 +31,7 @@ func (t *Totals) Add(other *Totals) {
 	t.DelayedAtExchanges += other.DelayedAtExchanges
 	t.Intake.Add(&other.Intake)
 	t.Traffic.Add(&other.Traffic)
+	t.Trend.Add(other.Trend)
 }
 
 // Totals adds up the virtual host. If visit is not nil, it is shown each queue's
@@ -37,7 +42,7 @@ func (v *VHost) Totals(visit func(*Queue, *Totals)) Totals {
 	// that is deleted from here on counts once, and no counter goes down.
 	v.changes.Lock()
 	queues, exchanges := values(v.queues), values(v.exchanges)
-	t := Totals{Exchanges: len(exchanges), Intake: v.intake.Read(now), Traffic: v.departed.Read(now)}
+	t := Totals{Exchanges: len(exchanges), Intake: v.intake.Read(now), Traffic: v.departed.Read(now), Trend: v.history.Trend()}
 	v.changes.Unlock()
 
 	for _, x := range exchanges {

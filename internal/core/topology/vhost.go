@@ -8,6 +8,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/core/events"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
@@ -24,6 +25,7 @@ type VHost struct {
 	quotas   atomic.Pointer[spec.Quotas]
 	intake   meter.Shared // publishes, each counted once
 	departed meter.Shared // what its deleted queues did
+	history  *history.Group
 
 	changes  sync.Mutex
 	policies spec.Policies
@@ -37,6 +39,7 @@ type VHost struct {
 
 func newVHost(env *Env, id int64, name string) *VHost {
 	v := &VHost{env: env, id: id, name: name, queues: map[string]*Queue{}, replies: map[string]*Queue{}}
+	v.history = env.History.NewGroup(history.StoredKey(history.VHost, id, name, ""))
 	v.exchanges = map[string]*Exchange{"": v.newDefaultExchange()}
 	v.options.Store(new(spec.VHostOptions))
 	v.quotas.Store(new(spec.Quotas))

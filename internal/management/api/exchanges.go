@@ -37,17 +37,25 @@ func describeExchange(x *topology.Exchange) schema.Exchange {
 	return row
 }
 
-func listExchanges(r *request, vhosts []*topology.VHost) error {
+func (s *server) listExchanges(r *request, vhosts []*topology.VHost) error {
+	samples, err := s.newSampler(r, false)
+	if err != nil {
+		return err
+	}
 	exchanges := gather(vhosts, func(v *topology.VHost) []*topology.Exchange { return topology.ByName(v.Exchanges()) })
-	return listing[*topology.Exchange, schema.Exchange]{exchanges, (*topology.Exchange).Name, describeExchange}.stream(r)
+	return streamSampled(r, listing[*topology.Exchange, schema.Exchange]{exchanges, (*topology.Exchange).Name, describeExchange}, samples, samples.addToExchange)
 }
 
-func getExchange(r *request, v *topology.VHost) error {
+func (s *server) getExchange(r *request, v *topology.VHost) error {
 	x := v.FindExchange(r.exchangeName("name"))
 	if x == nil {
 		return absent(v, spec.KindExchange, r.exchangeName("name"))
 	}
-	return r.reply(describeExchange(x))
+	samples, err := s.newSampler(r, false)
+	if err != nil {
+		return err
+	}
+	return replySampled(r, x, describeExchange(x), samples.addToExchange)
 }
 
 func (s *server) putExchange(r *request, v *topology.VHost) error {

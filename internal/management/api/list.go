@@ -36,6 +36,8 @@ type listing[O, Row any] struct {
 type selection[O, Row any] struct {
 	listing[O, Row]
 	view projection
+	// complete, unless nil, adds to a row what is too dear to sort by.
+	complete func(O, *Row) error
 	// The JSON around the list, if it is a page.
 	before, after string
 }
@@ -66,6 +68,10 @@ func (l listing[O, Row]) stream(r *request) error {
 	if err != nil {
 		return err
 	}
+	return s.stream(r)
+}
+
+func (s selection[O, Row]) stream(r *request) error {
 	return r.streamJSON(budget.SizeOf(s.objects), func(w io.Writer) error {
 		out := bufio.NewWriterSize(w, budget.Chunk)
 		if err := s.write(out); err != nil {
@@ -196,7 +202,13 @@ func sortBy[O any](objects []O, key func(O) sortKey) {
 func (s selection[O, Row]) write(out io.Writer) error {
 	_, _ = io.WriteString(out, s.before+"[")
 	for i, o := range s.objects {
-		text, err := s.view.encode(s.describe(o))
+		row := s.describe(o)
+		if s.complete != nil {
+			if err := s.complete(o, &row); err != nil {
+				return err
+			}
+		}
+		text, err := s.view.encode(row)
 		if err != nil {
 			return err
 		}

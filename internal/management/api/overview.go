@@ -31,7 +31,8 @@ func (s *server) overview(r *request) error {
 		ExchangeTypes: exchangeTypes(), ChurnRates: newChurn(&status.Churn), Damaged: s.damageReport(r),
 	}
 	var sum topology.Totals
-	for _, v := range s.watchedVHosts(r) {
+	vhosts := s.watchedVHosts(r)
+	for _, v := range vhosts {
 		t := v.Totals(nil)
 		sum.Add(&t)
 	}
@@ -53,6 +54,9 @@ func (s *server) overview(r *request) error {
 		}
 	} else {
 		o.MessageStats = newPublisherStats(&sum.Intake, &sum.Traffic)
+	}
+	if err := s.sampleOverview(r, &o, vhosts); err != nil {
+		return err
 	}
 	return r.reply(o)
 }

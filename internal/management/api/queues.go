@@ -47,7 +47,7 @@ func (s *server) describeQueue(q *topology.Queue, on replicas) schema.Queue {
 		Arguments: d.Spec.Arguments.With(argQueueType, field.String(d.Type)), State: string(d.State), AutoDeleteWhen: d.Lifecycle.AutoDelete,
 		HeldSince: instant(d.HeldSince), HasToken: d.HasToken, AutoDeleteState: newAutoDeleteState(q.Life()),
 		Policy: d.Governance.Policy, OperatorPolicy: d.Governance.OperatorPolicy, Effective: d.Governance.Definition,
-		Consumers: d.Consumers, Depths: newDepths(d.Messages, d.Ready, d.Delayed), ReadyBytes: d.ReadyBytes, PushOnly: d.PushOnly, PullOnly: d.PullOnly,
+		Consumers: d.Consumers, Depths: newDepths(d.Messages, d.Ready, d.Delayed, d.Trend), ReadyBytes: d.ReadyBytes, PushOnly: d.PushOnly, PullOnly: d.PullOnly,
 		DeadLetters: d.DeadLetters, Dropped: d.Dropped.ByName(), Damage: damageText(d.Damage), QueueGauges: newQueueGauges(q.Gauges()),
 	}
 	declared := spec.DeclaredQueue{Queue: d.Spec, Lifecycle: d.Lifecycle}
@@ -69,9 +69,13 @@ func (s *server) describeQueue(q *topology.Queue, on replicas) schema.Queue {
 func queuesOf(v *topology.VHost) []*topology.Queue { return topology.ByName(v.Queues()) }
 
 func (s *server) listQueues(r *request, vhosts []*topology.VHost) error {
+	samples, err := s.newSampler(r, true)
+	if err != nil {
+		return err
+	}
 	on := s.replicas()
 	describe := func(q *topology.Queue) schema.Queue { return s.describeQueue(q, on) }
-	return listing[*topology.Queue, schema.Queue]{gather(vhosts, queuesOf), (*topology.Queue).Name, describe}.stream(r)
+	return streamSampled(r, listing[*topology.Queue, schema.Queue]{gather(vhosts, queuesOf), (*topology.Queue).Name, describe}, samples, samples.addToQueue)
 }
 
 func (s *server) getQueue(r *request, v *topology.VHost) error {
@@ -87,6 +91,13 @@ func (s *server) getQueue(r *request, v *topology.VHost) error {
 		if k.Activity == singleActive {
 			row.SingleActiveTag = &k.Tag
 		}
+	}
+	samples, err := s.newSampler(r, true)
+	if err == nil {
+		err = samples.addToQueue(q, &row.Queue)
+	}
+	if err != nil {
+		return err
 	}
 	return r.reply(row)
 }

@@ -99,9 +99,9 @@ func (s *server) addSettingRoutes() {
 }
 
 func (s *server) addTopologyRoutes() {
-	s.route("GET /api/exchanges", management, s.across(listExchanges))
-	s.route("GET /api/exchanges/{vhost}", management, s.across(listExchanges))
-	s.route("GET /api/exchanges/{vhost}/{name}", management, s.inVHost(getExchange))
+	s.route("GET /api/exchanges", management, s.across(s.listExchanges))
+	s.route("GET /api/exchanges/{vhost}", management, s.across(s.listExchanges))
+	s.route("GET /api/exchanges/{vhost}/{name}", management, s.inVHost(s.getExchange))
 	s.route("PUT /api/exchanges/{vhost}/{name}", management, s.inVHost(s.putExchange))
 	s.route("DELETE /api/exchanges/{vhost}/{name}", management, s.inVHost(s.deleteExchange))
 	s.route("POST /api/exchanges/{vhost}/{name}/publish", management, s.inVHost(s.publish))

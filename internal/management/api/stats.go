@@ -1,7 +1,10 @@
 package api
 
 import (
+	"math"
+
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
@@ -15,28 +18,46 @@ func figure(r *meter.Reading, events ...meter.Event) (total uint64, details sche
 	return total, details
 }
 
-// newMessageStats takes publishes from in, and deliveries from out.
+// eachCount shows visit each count that s has, with the events that it adds up.
+func eachCount(s *schema.MessageStats, visit func(total *uint64, details *schema.Rate, events ...meter.Event)) {
+	visit(&s.Publish, &s.PublishDetails, meter.Published)
+	visit(&s.Deliver, &s.DeliverDetails, meter.Delivered)
+	visit(&s.DeliverNoAck, &s.DeliverNoAckDetails, meter.DeliveredAutoAck)
+	visit(&s.Get, &s.GetDetails, meter.Pulled)
+	visit(&s.GetNoAck, &s.GetNoAckDetails, meter.PulledAutoAck)
+	visit(&s.GetEmpty, &s.GetEmptyDetails, meter.PulledEmpty)
+	visit(&s.DeliverGet, &s.DeliverGetDetails, meter.Delivered, meter.DeliveredAutoAck, meter.Pulled, meter.PulledAutoAck)
+	visit(&s.Redeliver, &s.RedeliverDetails, meter.Redelivered)
+	visit(&s.Ack, &s.AckDetails, meter.Acked)
+	if s.UnroutableStats != nil {
+		visit(&s.Return, &s.ReturnDetails, meter.Returned)
+		visit(&s.Drop, &s.DropDetails, meter.Dropped)
+	}
+	if s.ConfirmStats != nil {
+		visit(&s.Confirm, &s.ConfirmDetails, meter.Confirmed)
+	}
+}
+
+// fillStats takes what happens to publishes from in, and deliveries from out.
+func fillStats(s *schema.MessageStats, in, out *meter.Reading) *schema.MessageStats {
+	eachCount(s, func(total *uint64, details *schema.Rate, events ...meter.Event) {
+		switch events[0] {
+		case meter.Published, meter.Returned, meter.Dropped:
+			*total, *details = figure(in, events...)
+		default:
+			*total, *details = figure(out, events...)
+		}
+	})
+	return s
+}
+
 func newMessageStats(in, out *meter.Reading) *schema.MessageStats {
-	var s schema.MessageStats
-	s.Publish, s.PublishDetails = figure(in, meter.Published)
-	s.Deliver, s.DeliverDetails = figure(out, meter.Delivered)
-	s.DeliverNoAck, s.DeliverNoAckDetails = figure(out, meter.DeliveredAutoAck)
-	s.Get, s.GetDetails = figure(out, meter.Pulled)
-	s.GetNoAck, s.GetNoAckDetails = figure(out, meter.PulledAutoAck)
-	s.GetEmpty, s.GetEmptyDetails = figure(out, meter.PulledEmpty)
-	s.DeliverGet, s.DeliverGetDetails = figure(out, meter.Delivered, meter.DeliveredAutoAck, meter.Pulled, meter.PulledAutoAck)
-	s.Redeliver, s.RedeliverDetails = figure(out, meter.Redelivered)
-	s.Ack, s.AckDetails = figure(out, meter.Acked)
-	return &s
+	return fillStats(new(schema.MessageStats), in, out)
 }
 
 // newPublisherStats is newMessageStats for what is published to, and so can have unroutable messages.
 func newPublisherStats(in, out *meter.Reading) *schema.MessageStats {
-	s := newMessageStats(in, out)
-	s.UnroutableStats = new(schema.UnroutableStats)
-	s.Return, s.ReturnDetails = figure(in, meter.Returned)
-	s.Drop, s.DropDetails = figure(in, meter.Dropped)
-	return s
+	return fillStats(&schema.MessageStats{UnroutableStats: new(schema.UnroutableStats)}, in, out)
 }
 
 func newConfirmStats(in *meter.Reading) *schema.ConfirmStats {
@@ -48,8 +69,12 @@ func newConfirmStats(in *meter.Reading) *schema.ConfirmStats {
 // idle reports whether nothing was ever counted. RabbitMQ then leaves message_stats out.
 func idle(r *meter.Reading) bool { return *r == meter.Reading{} }
 
-func newDepths(messages, ready, delayed int) schema.Depths {
-	return schema.Depths{Messages: messages, Ready: ready, Delayed: delayed, Unacked: messages - ready - delayed}
+func newDepths(messages, ready, delayed int, t history.Trend) schema.Depths {
+	rate := func(r float32) schema.Rate { return schema.Rate{Rate: math.Round(float64(r)*100) / 100} }
+	return schema.Depths{
+		Messages: messages, Ready: ready, Delayed: delayed, Unacked: messages - ready - delayed,
+		MessagesDetails: rate(t.Ready + t.Delayed + t.Unacked), ReadyDetails: rate(t.Ready), DelayedDetails: rate(t.Delayed), UnackedDetails: rate(t.Unacked),
+	}
 }
 
 func newChurn(r *meter.Reading) (c schema.Churn) {
@@ -64,5 +89,5 @@ func newChurn(r *meter.Reading) (c schema.Churn) {
 }
 
 func newTotals(t *topology.Totals) schema.Totals {
-	return schema.Totals{Depths: newDepths(t.Messages, t.Ready, t.Delayed), DelayedAtExchanges: t.DelayedAtExchanges}
+	return schema.Totals{Depths: newDepths(t.Messages, t.Ready, t.Delayed, t.Trend), DelayedAtExchanges: t.DelayedAtExchanges}
 }

@@ -29,10 +29,20 @@ func (s *server) describeVHost(v *topology.VHost) schema.VHost {
 }
 
 func (s *server) listVHosts(r *request) error {
-	return listing[*topology.VHost, schema.VHost]{s.watchedVHosts(r), (*topology.VHost).Name, s.describeVHost}.stream(r)
+	samples, err := s.newSampler(r, false)
+	if err != nil {
+		return err
+	}
+	return streamSampled(r, listing[*topology.VHost, schema.VHost]{s.watchedVHosts(r), (*topology.VHost).Name, s.describeVHost}, samples, samples.addToVHost)
 }
 
-func (s *server) getVHost(r *request, v *topology.VHost) error { return r.reply(s.describeVHost(v)) }
+func (s *server) getVHost(r *request, v *topology.VHost) error {
+	samples, err := s.newSampler(r, false)
+	if err != nil {
+		return err
+	}
+	return replySampled(r, v, s.describeVHost(v), samples.addToVHost)
+}
 
 func (s *server) putVHost(r *request) error {
 	var body schema.VHostBody

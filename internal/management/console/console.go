@@ -41,10 +41,9 @@ type console struct {
 	mux    *http.ServeMux
 	assets func() *assets // read at the first visit, which most brokers never get
 
-	sessions  sessions
-	sampler   sampler
-	histories histories
-	pace      pace
+	sessions sessions
+	sampler  sampler
+	pace     pace
 }
 
 // Handler serves the console, and passes every other path to the API.

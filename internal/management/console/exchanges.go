@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/management/schema"
@@ -83,11 +84,10 @@ func (v *visit) exchange() error {
 	if p.Spec.AutoDelete {
 		p.Life = autoDeleteFacts("When it loses its last binding.", x.Life())
 	}
-	points := v.histories.record(subject{vhost: vh.Name(), exchange: x.Name()},
-		point{time.Now(), [measures]float64{published: p.In, delivered: p.Out, unroutable: p.Unroutable}})
+	points := v.past(flowPoint(time.Now(), &p.Traffic, history.Depths{}), x.History())
 	p.Charts = []chart{newChart(points, "rates", "Message rates", "rate",
 		line{measure: published, Label: "In", Colour: "blue"},
-		line{measure: delivered, Label: "To queues", Colour: "green"},
+		line{measure: routed, Label: "To queues", Colour: "green"},
 		line{measure: unroutable, Label: "Unroutable", Colour: "amber"})}
 	return v.show(page{template: "exchange", Title: exchangeLabel(x.Name()), Section: "exchanges", Live: true, Scripts: chartScripts(), Data: p})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
@@ -27,27 +28,21 @@ type overview struct {
 	VHost, URL string
 }
 
-// observe adds up the user's part of the latest sample, and records it for the charts.
-func (v *visit) observe() (*sample, topology.Totals, []point) {
-	s := v.sample()
-	var sum topology.Totals
+// observe adds up the user's part of a sample, and of the history.
+func (v *visit) observe(s *sample) (sum topology.Totals, points []point) {
+	var sources []history.Source
 	for _, vh := range v.as.WatchedVHosts() {
+		sources = append(sources, vh.History())
 		if one := s.vhosts[vh.Name()]; one != nil {
 			sum.Add(&one.Totals)
 		}
 	}
-	f := flowOf(&sum.Traffic)
-	p, whose := point{at: s.taken}, subject{user: v.session.user}
-	p.values = [measures]float64{
-		published: sum.Intake[meter.Published].Rate, delivered: f.Out, acked: f.Acked,
-		ready: float64(sum.Ready), unacked: float64(sum.Unacked()), delayed: float64(sum.Delayed),
-		memoryUsed: float64(s.status.MemoryUsed), diskFree: float64(s.status.DiskFree),
-		syncMean: milliseconds(s.syncMean), syncSlowest: milliseconds(s.syncSlowest),
-	}
 	if v.may(apiNodes) {
-		whose = subject{}
+		sources = []history.Source{v.broker.History.Broker()}
 	}
-	return s, sum, v.histories.record(whose, p)
+	present := flowPoint(s.taken, &sum.Traffic, depthsOf(sum.Ready, sum.Unacked(), sum.Delayed))
+	present.values[published] = sum.Intake[meter.Published].Rate
+	return sum, v.past(present, sources...)
 }
 
 func milliseconds(d time.Duration) float64 {
@@ -58,7 +53,8 @@ func milliseconds(d time.Duration) float64 {
 }
 
 func (v *visit) overview() error {
-	s, sum, points := v.observe()
+	s := v.sample()
+	sum, points := v.observe(s)
 	o := overview{Totals: sum, Cluster: v.broker.Admin.ClusterName(), Members: v.clusterHealth(), Charts: messageCharts(points)}
 	for _, c := range v.visibleConnections() {
 		o.Connections++
@@ -81,7 +77,7 @@ func (v *visit) overview() error {
 		o.URL = v.amqpURL(o.VHost)
 	}
 	if v.may(apiNodes) {
-		o.Uptime, o.NodeCharts = uptime(s.status.Started), nodeCharts(points, v.broker.Limits())
+		o.Uptime, o.NodeCharts = uptime(s.status.Started), nodeCharts(s.nodePoints, v.broker.Limits())
 	}
 	return v.show(page{template: "overview", Title: "Overview", Live: true, Scripts: chartScripts(), Data: &o})
 }

@@ -64,7 +64,7 @@ func (v *visit) update(template, part string, data any) error {
 	if v.session != nil && v.may(apiOverview) {
 		wait := v.pace.after(v.r.RequestURI, time.Since(v.began))
 		v.w.Header().Set("Leveret-Refresh", strconv.FormatInt(wait.Milliseconds(), 10))
-		v.observe() // so that the overview's charts go on while another page is open
+		v.sample() // so that the node's charts go on while another page is open
 	}
 	return v.render(http.StatusOK, template, part, data)
 }

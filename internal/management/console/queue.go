@@ -38,9 +38,7 @@ func (v *visit) queue() error {
 	if owner := session.OwnerOf(&d.QueueDetails); owner != nil {
 		p.Holder = new(v.clientOf(owner))
 	}
-	p.Charts = messageCharts(v.histories.record(subject{vhost: vh.Name(), queue: q.Name()}, point{time.Now(), [measures]float64{
-		published: d.In, delivered: d.Out, acked: d.Acked, ready: float64(d.Ready), unacked: float64(d.Unacked()), delayed: float64(d.Delayed),
-	}}))
+	p.Charts = messageCharts(v.past(flowPoint(time.Now(), &d.Traffic, depthsOf(d.Ready, d.Unacked(), d.Delayed)), q.History()))
 	return v.show(page{template: "queue", Title: q.Name(), Section: "queues", Live: true, Scripts: chartScripts(), Data: p})
 }
 

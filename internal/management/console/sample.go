@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"math"
 	"sync"
 	"time"
 
@@ -72,10 +73,10 @@ type vhostSample struct {
 
 // A sample is the whole broker at one time. It is never changed.
 type sample struct {
-	taken                 time.Time
-	status                admin.Status
-	vhosts                map[string]*vhostSample
-	syncMean, syncSlowest time.Duration
+	taken      time.Time
+	status     admin.Status
+	vhosts     map[string]*vhostSample
+	nodePoints []point // its own and those before it, which the history does not have
 }
 
 // The sampler shares one sample among all who look, until it has been rested for.
@@ -94,10 +95,17 @@ func (c *console) sample() *sample {
 		return c.sampler.last
 	}
 	s := &sample{taken: now, status: c.broker.Admin.Status(), vhosts: map[string]*vhostSample{}}
+	p := point{now, [measures]float64{
+		memoryUsed: float64(s.status.MemoryUsed), diskFree: float64(s.status.DiskFree), syncMean: math.NaN(), syncSlowest: math.NaN(),
+	}}
 	// After a time with no console, the syncs since the last sample are not those of the present.
 	if mean, worst := c.config.SyncLatency(); now.Sub(c.sampler.stale) < slowest {
-		s.syncMean, s.syncSlowest = mean, worst
+		p.values[syncMean], p.values[syncSlowest] = milliseconds(mean), milliseconds(worst)
 	}
+	if last := c.sampler.last; last != nil {
+		s.nodePoints = last.nodePoints
+	}
+	s.nodePoints = withPoint(s.nodePoints, p)
 	for _, vh := range c.broker.Hosts.All() {
 		s.vhosts[vh.Name()] = sampleVHost(vh)
 	}

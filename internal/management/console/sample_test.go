@@ -1,12 +1,12 @@
 package console
 
 import (
-	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/testkit/check"
+	"github.com/leveret-mq/leveret/internal/testkit/coretest"
 )
 
 func TestViewersShareASampleAndNobodyElseTakesOne(t *testing.T) {
@@ -39,19 +39,26 @@ func TestPagesWaitForWhatAllOfThemCost(t *testing.T) {
 	})
 }
 
-func TestHistoriesAreBounded(t *testing.T) {
-	var h histories
+func TestTheNodesPointsAreBounded(t *testing.T) {
 	var points []point
-	start := time.Now()
 	for i := range 10_000 {
-		points = h.record(subject{}, point{at: start.Add(time.Duration(i) * time.Second / 4)})
+		points = withPoint(points, point{at: time.Unix(int64(i), 0)})
 	}
-	check.Equal(t, len(points), int(historySpan/time.Second)+1)
-	for i := range 2 * maxHistories {
-		h.record(subject{queue: strconv.Itoa(i)}, point{at: start})
-	}
-	check.Equal(t, len(h.points), maxHistories)
-	check.Equal(t, len(h.points[subject{}]), len(points))
+	check.Equal(t, len(points), int(chartSpan/time.Second)+1)
+}
+
+func TestAChartShowsWhatHappenedWhileNobodyLooked(t *testing.T) {
+	coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
+		b.Connect().HasQueue(coretest.Durable("q"), "a", "b", "c", "d", "e")
+		time.Sleep(12 * time.Second)
+		c := console{broker: b.Broker}
+		points := c.past(point{at: time.Now()}, b.Hosts.Find("/").FindQueue("q").History())
+		var got [][2]float64
+		for _, p := range points[len(points)-4:] {
+			got = append(got, [2]float64{p.values[published], p.values[ready]})
+		}
+		check.Equal(t, got, [][2]float64{{0, 0}, {1, 5}, {0, 5}, {0, 0}})
+	})
 }
 
 func TestAChartHasAGapWhereNobodyLooked(t *testing.T) {

@@ -2,7 +2,21 @@ package schema
 
 // A Rate is per second, over the last few.
 type Rate struct {
-	Rate float64 `json:"rate"`
+	Rate     float64 `json:"rate"`
+	*History         // nil unless a range was asked for
+}
+
+// A History is a figure's samples over a range, newest first.
+type History struct {
+	Samples     []Sample `json:"samples"`
+	Average     float64  `json:"avg"`
+	AverageRate float64  `json:"avg_rate"` // the change per second from the oldest to the newest
+}
+
+// A Sample is a depth or a count at a time, in Unix milliseconds.
+type Sample struct {
+	Value int64 `json:"sample"`
+	Time  int64 `json:"timestamp"`
 }
 
 // MessageStats are the counts that queues, channels and virtual hosts share.
@@ -57,6 +71,11 @@ type Depths struct {
 	Ready    int `json:"messages_ready"`
 	Delayed  int `json:"messages_delayed"`
 	Unacked  int `json:"messages_unacknowledged"`
+
+	MessagesDetails Rate `json:"messages_details"`
+	ReadyDetails    Rate `json:"messages_ready_details"`
+	DelayedDetails  Rate `json:"messages_delayed_details"`
+	UnackedDetails  Rate `json:"messages_unacknowledged_details"`
 }
 
 // Totals are the depths of many queues, and the messages that are in none yet.

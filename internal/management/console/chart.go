@@ -4,15 +4,15 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/history"
 )
 
 const (
-	historySpan  = 10 * time.Minute
-	maxHistories = 128
+	chartSpan = 10 * time.Minute
+	chartStep = 5 * time.Second
 )
 
 // A measure is one line of a chart.
@@ -22,6 +22,7 @@ const (
 	published measure = iota
 	delivered
 	acked
+	routed
 	unroutable
 	ready
 	unacked
@@ -38,45 +39,36 @@ type point struct {
 	values [measures]float64 // NaN where there was nothing to measure
 }
 
-// A subject is what a history is of: a queue, an exchange, a user's part of the broker, or with neither all of it.
-type subject struct {
-	vhost, queue, exchange string
-	user                   *auth.User
+// withPoint adds a point, and drops those that are too old to be drawn. It changes nothing that an earlier result holds.
+func withPoint(points []point, p point) []point {
+	points = append(points, p)
+	return points[slices.IndexFunc(points, func(old point) bool { return p.at.Sub(old.at) <= chartSpan }):]
 }
 
-// histories hold the points of what was looked at lately.
-type histories struct {
-	mu     sync.Mutex
-	points map[subject][]point // oldest first, and never empty
+func flowPoint(at time.Time, traffic *meter.Reading, d history.Depths) point {
+	f := flowOf(traffic)
+	return point{at, [measures]float64{
+		published: f.In, delivered: f.Out, acked: f.Acked,
+		routed: traffic[meter.Routed].Rate, unroutable: traffic[meter.Returned].Rate + traffic[meter.Dropped].Rate,
+		ready: float64(d.Ready), unacked: float64(d.Unacked), delayed: float64(d.Delayed),
+	}}
 }
 
-// record adds a point, unless the last is under a second old, and returns all of the subject's.
-func (h *histories) record(s subject, p point) []point {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	points := h.points[s]
-	if len(points) > 0 && p.at.Sub(points[len(points)-1].at) < quickest/2 {
-		return points
-	}
-	if h.points == nil {
-		h.points = map[subject][]point{}
-	} else if points == nil && len(h.points) >= maxHistories {
-		h.forgetStalest()
-	}
-	points = append(points, p) // past the end of what earlier callers hold
-	h.points[s] = points[slices.IndexFunc(points, func(old point) bool { return p.at.Sub(old.at) <= historySpan }):]
-	return h.points[s]
-}
-
-func (h *histories) forgetStalest() {
-	var stalest subject
-	var since time.Time
-	for s, points := range h.points {
-		if last := points[len(points)-1].at; since.IsZero() || last.Before(since) {
-			stalest, since = s, last
+// past returns the recorded points of the sum of some sources, and then the present one.
+func (c *console) past(present point, sources ...history.Source) (points []point) {
+	recorded, _ := c.broker.History.Query(history.Range{Age: chartSpan, Step: chartStep}).Read(sources...) // a page is worth showing without them
+	for i := 1; i < len(recorded) && recorded[i].Time.Before(present.at); i++ {
+		var traffic meter.Reading
+		for e, n := range recorded[i].Counts {
+			traffic[e].Rate = float64(n-recorded[i-1].Counts[e]) / chartStep.Seconds()
 		}
+		points = append(points, flowPoint(recorded[i].Time, &traffic, recorded[i].Depths))
 	}
-	delete(h.points, stalest)
+	return append(points, present)
+}
+
+func depthsOf(ready, unacked, delayed int) history.Depths {
+	return history.Depths{Ready: int64(ready), Unacked: int64(unacked), Delayed: int64(delayed)}
 }
 
 // A chart is drawn by charts.js.
