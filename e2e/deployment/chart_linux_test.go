@@ -94,3 +94,9 @@ func TestWhatIsReadAtTheStartReplacesThePods(t *testing.T) {
 	check.Equal(t, maps.Equal(annotations("{definitions: b, settings: {log-level: warn}}"), before), false)
 	check.Equal(t, maps.Equal(annotations("{definitions: a, settings: {log-level: info}}"), before), false)
 }
+
+func TestTheShippedAlertsBecomeAPrometheusRule(t *testing.T) {
+	t.Parallel()
+	all := render(t, "{}", "--set-file", "prometheusRule.rules=../../packaging/monitoring/alerts.yml")
+	check.Equal(t, len(all.get(t, "PrometheusRule", "leveret").Spec.Groups) > 0, true)
+}

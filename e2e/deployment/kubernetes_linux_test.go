@@ -4,6 +4,7 @@ package deployment_test
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net/url"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/leveret-mq/leveret/internal/testkit/check"
+	"github.com/leveret-mq/leveret/internal/testkit/issuertest"
 )
 
 func TestOneNodeGrowsToThree(t *testing.T) {
@@ -120,4 +122,26 @@ serviceMonitor: {enabled: true}
 		scraped.WriteString(metrics)
 	}
 	check.Equal(t, strings.Contains(scraped.String(), `queue="orders"`), true)
+}
+
+func TestOAuthIsSetUpThroughValues(t *testing.T) {
+	t.Parallel()
+	const values = `
+settings:
+  oauth-issuer: %s
+  oauth-resource-server-id: %s
+  oauth-client-id: %s
+  oauth-console-url: https://mq.example.com:15671
+  oauth-scope-aliases: |
+    auditors=rabbitmq.tag:monitoring
+    shop=rabbitmq.configure:*/* rabbitmq.write:*/* rabbitmq.read:*/*
+settingFiles:
+  oauth-client-secret-file: {secret: mq-oauth, key: client-secret}
+`
+	issuer := issuertest.Start(t)
+	r := install(t, fmt.Sprintf(values, issuer.URL, issuertest.Audience, issuertest.ClientID),
+		secret("mq-oauth", map[string]string{"client-secret": issuertest.ClientSecret}))
+	p := r.pods[1]
+	p.dial(p.servicePort("leveret", "amqp"), url.UserPassword("token", issuer.Token(issuertest.Claims{"scope": "shop"}))).publish("a")
+	r.pods[2].client().finds("a")
 }

@@ -12,6 +12,10 @@ spec:
     - port: monitor
       path: /metrics
       interval: {{ .Values.serviceMonitor.interval }}
+      # The shipped rules take a job for one cluster, and an instance for one node. A pod's address does not last.
+      relabelings:
+        - {action: replace, targetLabel: job, replacement: {{ print .Release.Namespace "/" (include "leveret.name" .) | quote }}}
+        - {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_name]}
 {{- end }}
 {{- with .Values.prometheusRule.rules }}
 {{- $file := fromYaml . }}
