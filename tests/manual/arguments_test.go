@@ -79,6 +79,7 @@ func knownNames(t *testing.T) map[string]string {
 	}
 	delete(names, spec.DelayedType) // these two are types of exchange
 	delete(names, string(route.ConsistentHash))
+	delete(names, "x-gzip") // a content encoding
 	return names
 }
 

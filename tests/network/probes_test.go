@@ -223,7 +223,7 @@ func TestAFollowerWithAFullDiskStaysReadyForConsumers(t *testing.T) {
 	leader, full := nodes[0], nodes[1]
 	name := full.config.Cluster.Name
 	for _, port := range []*nettest.Caller{full.web(), full.monitor()} {
-		port.Reads(200, "/metrics/per-object", "leveret_cluster_is_leader 0")
+		port.Reads(200, "/metrics", "leveret_cluster_is_leader 0")
 	}
 	c := leader.dial()
 	c.Queue("q", nil)
