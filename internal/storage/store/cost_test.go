@@ -101,6 +101,24 @@ func TestSlowQueueIsNotAPageForEachMessage(t *testing.T) {
 	})
 }
 
+func TestSegmentsForgetTheExtentsThatWereMerged(t *testing.T) {
+	simulate(t, 200, small, func(t *testing.T, r *rig) {
+		for n := range 200 * 30 {
+			r.publish(text(n, 300), Durable, uint64(1+n%200))
+			if n%10 == 0 {
+				r.publish(text(n, 3000), Durable, 1) // keeps the segments from being compacted
+			}
+		}
+		r.commit()
+		r.rest()
+		var listed, inUse int
+		for _, s := range r.keeper.segments {
+			listed, inUse = listed+cap(s.extents), inUse+s.extentsInUse
+		}
+		atMost(t, "extents in memory", listed, 2*inUse+10*len(r.keeper.segments))
+	})
+}
+
 func TestStuckMessagesDoNotPinTheDisk(t *testing.T) {
 	simulate(t, 1, small, func(t *testing.T, r *rig) {
 		for n := range 2000 {

@@ -110,9 +110,7 @@ func (k *keeper) dropExtent(e *extent) {
 		k.manifestChanges = format.AppendDrop(k.manifestChanges, e.location())
 		k.noteDrop(e)
 	}
-	e.page = nil
-	e.setLive(0)
-	s.extentsInUse--
+	e.unassign()
 	k.classifySegment(s)
 }
 

@@ -58,12 +58,21 @@ func (e *extent) location() format.Location {
 func (e *extent) assignTo(p *page) {
 	p.extent, e.page = e, p
 	s := e.segment
-	if len(s.extents) > 2*s.extentsInUse+8 {
-		s.extents = slices.DeleteFunc(s.extents, func(e *extent) bool { return e.page == nil })
-	}
 	s.extents = append(s.extents, e)
 	s.extentsInUse++
 	e.setLive(p.live)
+}
+
+// unassign undoes assignTo. With thousands of slow queues, most of a segment's
+// extents are soon merged into later ones, so its list must shrink too.
+func (e *extent) unassign() {
+	e.page = nil
+	e.setLive(0)
+	s := e.segment
+	s.extentsInUse--
+	if len(s.extents) > s.extentsInUse+s.extentsInUse/4+8 {
+		s.extents = slices.Clone(slices.DeleteFunc(s.extents, func(e *extent) bool { return e.page == nil }))
+	}
 }
 
 // setLive records how many of e's messages are left.
