@@ -29,12 +29,15 @@ const (
 	kindMask       = 3
 	flagDead       = 8
 	flagShared     = 16
+	flagEncoded    = 32
+	flagGap        = 64
 
 	noteTTL     = "ttl"
 	noteBCC     = "bcc"
 	noteDue     = "due"
 	noteReturns = "returns"
 	noteReason  = "reason"
+	noteFilter  = "filter"
 
 	// maxReserve is the largest body that room is reserved for. A larger one
 	// gets its room as it arrives, which saves clearing that room first.
@@ -66,6 +69,8 @@ type Envelope struct {
 	Dead                 bool        // see [Message.Dead]
 	Due, Returns         int64       // of a retry, if Returns is above 0
 	Reason               string      // see [Message.Reason]
+	Encoded              bool        // see [Message.Encoded]
+	FilterValue          []byte      // of an encoded message; nil for none
 }
 
 // New returns a message with no body yet. bodySize is a hint.
@@ -83,6 +88,9 @@ func New(e *Envelope, bodySize int) Message {
 	if e.Reason != "" {
 		notes = notes.Append(noteReason, field.String(e.Reason))
 	}
+	if e.FilterValue != nil {
+		notes = notes.Append(noteFilter, field.String(string(e.FilterValue)))
+	}
 	size := headerSize + len(e.Exchange) + len(e.RoutingKey) + len(e.Properties) + len(notes)
 	if bodySize <= maxReserve {
 		size += bodySize
@@ -94,6 +102,9 @@ func New(e *Envelope, bodySize int) Message {
 	}
 	if e.Dead {
 		m[0] |= flagDead
+	}
+	if e.Encoded {
+		m[0] |= flagEncoded
 	}
 	m[1], m[2], m[3] = e.Priority, byte(len(e.Exchange)), byte(len(e.RoutingKey))
 	le.PutUint32(m[4:], uint32(len(e.Properties)))
