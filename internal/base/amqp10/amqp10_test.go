@@ -1,0 +1,207 @@
+package amqp10
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/base/message"
+)
+
+// wire returns bytes that are written in hexadecimal, with 'text' in quotes.
+func wire(t testing.TB, notation string) (b []byte) {
+	t.Helper()
+	for i, part := range strings.Split(notation, "'") {
+		if i%2 == 1 {
+			b = append(b, part...)
+			continue
+		}
+		var err error
+		if b, err = hex.AppendDecode(b, []byte(strings.Join(strings.Fields(part), ""))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return b
+}
+
+func encoded(body []byte) message.Message {
+	m := message.New(&message.Envelope{Encoded: true, Persistent: true, Properties: message.NoProperties}, len(body))
+	m.Stamp(7)
+	return m.AppendBody(body, 0)
+}
+
+func plain(p message.Properties, body string, dead bool) message.Message {
+	e := message.Envelope{Exchange: []byte("e"), RoutingKey: []byte("k"), Properties: p.Append(nil), Dead: dead}
+	return message.New(&e, len(body)).AppendBody([]byte(body), 0)
+}
+
+// show lists what a consumer sees, but for what is empty.
+func show(m message.Message) string {
+	p := m.Properties()
+	var out []string
+	for _, f := range []struct {
+		name string
+		text []byte
+	}{
+		{"exchange", m.Exchange()}, {"key", m.RoutingKey()}, {"content-type", p.ContentType}, {"encoding", p.ContentEncoding},
+		{"correlation", p.CorrelationID}, {"reply-to", p.ReplyTo}, {"expiration", p.Expiration}, {"id", p.MessageID},
+		{"type", p.Type}, {"user", p.UserID}, {"app", p.AppID}, {"body", m.Body()},
+	} {
+		if len(f.text) > 0 {
+			out = append(out, fmt.Sprintf("%s=%q", f.name, f.text))
+		}
+	}
+	if p.Flags&(message.HasDeliveryMode|message.HasPriority|message.HasTimestamp) != 0 {
+		out = append(out, fmt.Sprintf("mode=%d priority=%d time=%d", p.DeliveryMode, p.Priority, p.Timestamp))
+	}
+	for name, v := range p.Headers.All() {
+		out = append(out, fmt.Sprintf("%s:%c=%s", name, v.Type, v))
+	}
+	return strings.Join(out, " ")
+}
+
+var conversions = []struct{ name, wire, want string }{
+	{"data", "005375 a002'hi'", `key="s" body="hi"`},
+	{"several data sections and a footer", "005375 a001'a' 005375 b000000001'b' 005378 c10100", `key="s" body="ab"`},
+	{"a symbolic descriptor", "00 a310'amqp:data:binary' a001'a'", `key="s" body="a"`},
+	{"no body", "005373 45", `key="s"`},
+	{"a value", "005377 a101'v'", `key="s" type="amqp-1.0" body="\x00Sw\xa1\x01v"`},
+	{"the header", "005370 c00603 41 5004 520a 005375 a000", `key="s" expiration="10" mode=2 priority=4 time=0`},
+	{
+		"the properties",
+		"005373 c02f0b 5307 a001'u' a101't' 40 a10d'/queues/a%20b' a101'c' a301'j' a301'z' 40 8300000000000007d0 a101'g'",
+		`key="s" content-type="j" encoding="z" correlation="c" reply-to="a b" id="7" user="u" app="g" mode=0 priority=0 time=2`,
+	},
+	{"a UUID", "005373 c01201 98 550e8400e29b41d4a716446655440000", `key="s" id="urn:uuid:550e8400-e29b-41d4-a716-446655440000"`},
+	{"a binary id", "005373 c00401 a001'b'", `key="s" x-message-id:x=b`},
+	{
+		"annotations",
+		"005372 c1400a a30a'x-exchange'a101'e' a30d'x-routing-key'a101'k' a30c'x-basic-type'a101't' a303'x-a'54ff a303'own'41",
+		`exchange="e" key="k" type="t" x-a:I=-1`,
+	},
+	{
+		"application properties, without a decimal and a described value",
+		"005374 c1240c a101'a'43 a101'b'55fe a101'c'a001'x' a101'd'7400000000 a101'e'00530140 a101'f'5601",
+		`key="s" a:i=0 b:l=-2 c:S=x f:t=true`,
+	},
+	{"an annotation wins", "005372 c10702 a303'x-a'41 005374 c10702 a103'x-a'42", `key="s" x-a:t=true`},
+	{"text", "'plain'", `key="s" body="plain"`},
+	{"a truncated section", "005375 a005'a'", `key="s" body="\x00Su\xa0\x05a"`},
+	{"billions of nulls", "005377 f000000005ffffffff40", `key="s" body="\x00Sw\xf0\x00\x00\x00\x05\xff\xff\xff\xff@"`},
+	{"a key with no value", "005374 c1020140", `key="s" body="\x00St\xc1\x02\x01@"`},
+}
+
+func TestConvert(t *testing.T) {
+	for _, c := range conversions {
+		original := encoded(wire(t, c.wire))
+		m := Convert(original, "s")
+		if got := show(m); got != c.want || m.Encoded() || m.Arrival() != 7 {
+			t.Errorf("%s:\n got %s\nwant %s", c.name, got, c.want)
+		}
+		if got := AppendMessage(nil, original); !bytes.Equal(got, wire(t, c.wire)) {
+			t.Errorf("%s: the original became %x", c.name, got)
+		}
+	}
+}
+
+func TestAppendMessage(t *testing.T) {
+	p := message.Properties{Flags: message.HasReplyTo | message.HasDeliveryMode, ReplyTo: []byte("a/ b"), DeliveryMode: 2}
+	p.SetHeaders(field.Table(nil).Append("n", field.Int(1)).Append("list", field.Array()))
+	want := wire(t, `'>' 005370 c00605 4140404143
+		005372 c12204 a30a'x-exchange'a101'e' a30d'x-routing-key'a101'k'
+		005373 c01705 40404040 a110'/queues/a%2F%20b'
+		005374 c10602 a101'n'5501
+		005375 a002'hi'`)
+	if got := AppendMessage([]byte(">"), plain(p, "hi", false)); !bytes.Equal(got, want) {
+		t.Errorf("\n got %x\nwant %x", got, want)
+	}
+}
+
+func TestRoundTrip(t *testing.T) {
+	death := field.Table(nil).Append("original-expiration", field.String("5")).Append("count", field.Int(2)).
+		Append("reason", field.String("expired")).Append("queue", field.String("q")).Append("exchange", field.String("e")).
+		Append("routing-keys", field.Array(field.String("k"))).Append("time", field.Timestamp(9))
+	headers := field.Table(nil).Append("x-death", field.Array(field.Nested(death), field.Nested(death))).
+		Append("CC", field.Array(field.String("c"))).
+		Append("x-table", field.Nested(field.Table(nil).Append("in", field.Array(field.Int(-300), field.Bool(false))))).
+		Append("long", field.String(strings.Repeat("é", 200))).Append("int", field.Int32(70000)).
+		Append("void", field.Value{Type: 'V'}).Append("short", field.Value{Type: 's', Data: []byte{1, 2}})
+	p := message.Properties{
+		Flags: ^message.Flags(0) &^ (message.HasAppID - 1), DeliveryMode: 1, Priority: 3, Timestamp: 1700000000, Headers: headers,
+		ContentType: []byte("a"), ContentEncoding: []byte("b"), CorrelationID: []byte("urn:uuid:550e8400-e29b-41d4-a716-446655440000"),
+		ReplyTo: []byte("c+d"), Expiration: []byte("60000"), MessageID: []byte("urn:uuid:x"), UserID: []byte("f"), AppID: []byte("g"),
+	}
+	for _, c := range []struct{ kind, body string }{{"t", strings.Repeat("x", 300)}, {encodedType, "\x00Sw\x40"}, {encodedType, "not sections"}} {
+		p.Type = []byte(c.kind)
+		m := plain(p, c.body, true)
+		if back := Convert(encoded(AppendMessage(nil, m)), "s"); show(back) != show(m) || !bytes.Equal(back.RawProperties(), m.RawProperties()) {
+			t.Errorf("\n got %q\nwant %q", back, m)
+		}
+	}
+}
+
+func applicationProperties(values ...[]byte) []byte {
+	b, entries := beginCompound(beginSection(nil, sectionApplicationProperties), codeMap8)
+	for i, v := range values {
+		b = append(entries.key(b, codeString8, fmt.Append(nil, i)), v...)
+	}
+	return entries.end(b)
+}
+
+func TestHeadersThatDoNotFitAreLeftOut(t *testing.T) {
+	large := appendSized(nil, codeString8, make([]byte, 100<<10))
+	nulls, list := beginCompound(nil, codeList8)
+	nulls, list.count = append(nulls, bytes.Repeat([]byte{codeArray8, 2, 255, codeUlong0}, 1000)...), 1000
+	m := Convert(encoded(applicationProperties(large, large, []byte{codeTrue}, list.end(nulls))), "s")
+	var names []string
+	for name := range m.Properties().Headers.All() {
+		names = append(names, string(name))
+	}
+	if got := strings.Join(names, " "); got != "0 2" {
+		t.Errorf("the headers are %q", got)
+	}
+}
+
+func TestNesting(t *testing.T) {
+	nested := func(depth int) []byte {
+		v := []byte{codeNull}
+		for range depth - 1 {
+			b, list := beginCompound(nil, codeList8)
+			list.count = 1
+			v = list.end(append(b, v...))
+		}
+		return applicationProperties(v)
+	}
+	if m := Convert(encoded(nested(maxDepth)), "s"); !m.HasHeaders() {
+		t.Error("a value at the limit was not converted")
+	}
+	if m := Convert(encoded(nested(maxDepth+1)), "s"); !bytes.Equal(m.Body(), nested(maxDepth+1)) {
+		t.Error("a message over the limit did not become the body")
+	}
+}
+
+func FuzzConvert(f *testing.F) {
+	for _, c := range conversions {
+		f.Add(wire(f, c.wire))
+	}
+	f.Add(AppendMessage(nil, plain(message.Properties{
+		Flags: message.HasHeaders, Headers: field.Table(nil).Append("x-death", field.Array(field.Nested(nil))),
+	}, "", true)))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		m := Convert(encoded(input), "s")
+		var p message.Properties
+		if err := p.Parse(m.RawProperties(), field.MaxDepth); err != nil || len(m.RawProperties()) > 127<<10 {
+			t.Fatalf("%d bytes of properties: %v", len(m.RawProperties()), err)
+		}
+		again := AppendMessage(nil, m)
+		if _, err := parseSections(again); err != nil {
+			t.Fatalf("%x is no message: %v", again, err)
+		}
+		if back := Convert(encoded(again), "s"); !bytes.Equal(back.Body(), m.Body()) && string(p.Type) != encodedType {
+			t.Fatalf("the body %x came back as %x", m.Body(), back.Body())
+		}
+	})
+}
