@@ -125,7 +125,7 @@ func TestBrowserMessages(t *testing.T) {
 	b.follow("#move")
 	b.click("#f-origin")
 	b.click("#submit")
-	b.sees("#outcome", "Moved 0 messages. 3 stayed.", "not a dead letter")
+	b.sees("#outcome", "Moved 0 messages. 3 could not be moved:", "not a dead letter")
 
 	b.openQueue(odd)
 	b.follow("#purge")

@@ -64,7 +64,7 @@ func (a *findAction) apply(r *remote, where messagesOf, handles []string) (err e
 		}
 	}
 	bar.clear()
-	if err != nil && sum == (schema.Handled{}) {
+	if err != nil && sum.Done+sum.Gone+sum.Stayed == 0 {
 		return err
 	}
 	_, done, _ := a.request(nil)
@@ -73,7 +73,7 @@ func (a *findAction) apply(r *remote, where messagesOf, handles []string) (err e
 	case err != nil:
 		return err
 	case sum.Stayed > 0:
-		return fmt.Errorf("%s could not be %s: %s", counted(sum.Stayed, "message"), done, sum.Reason)
+		return fmt.Errorf("%s could not be %s: %s", counted(sum.Stayed, "message"), done, whyStayed(sum.Stays))
 	case sum.Gone > 0:
 		return fmt.Errorf("%s had left or changed state since the search; search again", counted(sum.Gone, "message"))
 	}

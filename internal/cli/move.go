@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
@@ -34,7 +34,7 @@ func (c *queueMove) Run(r *remote) error {
 		total = int(min(uint(total), c.Count))
 	}
 	sum, err := c.takeSteps(r, total)
-	if err != nil && sum == (schema.Moved{}) {
+	if err != nil && sum.Moved+sum.Stayed == 0 {
 		return err
 	}
 	if err != nil || c.To != "" && sum.Stayed > 0 { // it ended early, so the rest were not tried
@@ -48,9 +48,20 @@ func (c *queueMove) Run(r *remote) error {
 	case err != nil:
 		return fmt.Errorf("%w; none is lost, so run it again to move the rest", err)
 	case sum.Stayed > 0:
-		return fmt.Errorf("%s stayed: %s", counted(sum.Stayed, "message"), sum.Reason)
+		return fmt.Errorf("%s stayed: %s", counted(sum.Stayed, "message"), whyStayed(sum.Stays))
 	}
 	return printErr
+}
+
+func whyStayed(s schema.Stays) string {
+	if len(s.Reasons) <= 1 {
+		return s.Reason
+	}
+	var reasons []string
+	for _, r := range s.Reasons {
+		reasons = append(reasons, fmt.Sprintf("%s (%d)", r.Reason, r.Count))
+	}
+	return strings.Join(reasons, "; ")
 }
 
 func (c *queueMove) takeSteps(r *remote, total int) (sum schema.Moved, err error) {
@@ -66,7 +77,8 @@ func (c *queueMove) takeSteps(r *remote, total int) (sum schema.Moved, err error
 		count := pageSize(sum.Moved+sum.Stayed, c.Count)
 		body := schema.MoveBody{To: c.To, ToOrigin: schema.Flag(c.ToOrigin), Count: schema.Integer(count), Cursor: cursor}
 		err := uninterrupted.call(http.MethodPost, at("queues", r.vhost(), c.Name, "move"), body, &step)
-		sum = schema.Moved{Moved: sum.Moved + step.Moved, Stayed: sum.Stayed + step.Stayed, Reason: cmp.Or(sum.Reason, step.Reason)}
+		sum.Moved += step.Moved
+		sum.Add(step.Stays)
 		cursor = step.Next
 		if cursor == "" || pageSize(sum.Moved+sum.Stayed, c.Count) == 0 {
 			bar.show(sum.Moved+sum.Stayed, total)

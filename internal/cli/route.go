@@ -100,6 +100,13 @@ func (d tree) exchange(name, lead, indent string) {
 		lead += ": " + x.Note
 	}
 	d.line(lead)
+	for i, miss := range x.Misses {
+		branch := "├─ "
+		if i == len(x.Misses)-1 && len(x.Bindings) == 0 && x.Alternate == "" {
+			branch = "└─ "
+		}
+		d.line(fmt.Sprintf("%s%snot to %s %s: %s", indent, branch, miss.Binding.DestinationType, fault.Quote(miss.Binding.Destination), miss.Reason))
+	}
 	for i, b := range x.Bindings {
 		lead, below := indent+"├─ ", indent+"│  "
 		if i == len(x.Bindings)-1 && x.Alternate == "" {

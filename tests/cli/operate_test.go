@@ -177,6 +177,7 @@ func TestRoute(t *testing.T) {
 reaches 2 queues
 `)
 	s.fails("route front b").says("matches the key 'b' └─ alternate → exchange 'amq.fanout' (fanout): it has no bindings", "would reach no queue")
+	s.run("route front a.b --header n=1.0").says("├─ not to queue 'then': header 'n' is the float 1, not the integer 1")
 	s.run("route amq.default then --json").says(`"routed": true`)
 	s.run("status").says("Messages ready 0", "Messages delayed 0")
 }

@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ func (w *world) moves(from, to string, moved, left int) (reason string) {
 	for spec := (topology.MoveSpec{From: from, To: to, ToOrigin: to == "", Count: 2}); ; {
 		step, err := w.tryMove("guest", spec)
 		check.OK(w.t, err)
-		moved, left, reason = moved-step.Moved, left-step.Left, reason+step.Reason
+		moved, left, reason = moved-step.Moved, left-step.Left, reason+fmt.Sprint(step.Reasons)
 		if spec.Cursor = step.Next; step.Next == "" {
 			check.Equal(w.t, []int{moved, left}, []int{0, 0})
 			return reason

@@ -74,7 +74,7 @@ func TestDeadLettersMoveBack(t *testing.T) {
 	c.Send("amq.direct", "k", amqptest.Text("dead"))
 	check.OK(t, c.Hold(c.Channel, "work").Reject(false))
 	o.comesToShow("queues/%2F/q", `{"messages":2}`)
-	o.answers(200, move, `{"to_origin":true}`, `"moved":1,"stayed":1`, "not a dead letter")
+	o.answers(200, move, `{"to_origin":true}`, `"moved":1,"stayed":1`, `"reasons":[{"reason":"a message is not a dead letter`)
 	o.shows("queues/%2F/work/peek", `{"messages":[{"payload":"dead","exchange":"amq.direct","routing_key":"k"}]}`)
 	c.Holds("q", "plain")
 }

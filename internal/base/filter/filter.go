@@ -111,6 +111,9 @@ func textOf(v field.Value) []byte {
 	if v.Type == 'S' || v.Type == 'x' {
 		return v.Data
 	}
+	if decimal, ok := v.AsDecimal(); ok {
+		return []byte(decimal)
+	}
 	return []byte(v.String())
 }
 

@@ -54,16 +54,21 @@ func (*headers[T]) Check(_ string, args field.Table) error {
 	return err
 }
 
+func newRule[T comparable](args field.Table) *rule[T] {
+	needsAll, withX, _ := parseMode(args) // it passed Check
+	r := &rule[T]{needsAll: needsAll}
+	for name, v := range args.All() {
+		if string(name) != matchArgument && (withX || !bytes.HasPrefix(name, []byte("x-"))) {
+			r.wanted = r.wanted.Append(string(name), v)
+		}
+	}
+	return r
+}
+
 func (h *headers[T]) Add(_ string, args field.Table, to T) {
 	r := h.byArgs.entries[string(args)]
 	if r == nil {
-		needsAll, withX, _ := parseMode(args) // it passed Check
-		r = &rule[T]{needsAll: needsAll}
-		for name, v := range args.All() {
-			if string(name) != matchArgument && (withX || !bytes.HasPrefix(name, []byte("x-"))) {
-				r.wanted = r.wanted.Append(string(name), v)
-			}
-		}
+		r = newRule[T](args)
 		h.byArgs.put(string(args), r)
 		h.rules.add(r)
 	}
@@ -91,14 +96,7 @@ type header struct {
 const fewHeaders = 32
 
 func (h *headers[T]) Match(in *Input, out []T) []T {
-	// Sorted once, so that many headers against many arguments is not
-	// quadratic. Reversed first, because of a repeated name the last counts.
-	sorted := make([]header, 0, fewHeaders)
-	for name, v := range in.Headers.All() {
-		sorted = append(sorted, header{name, v})
-	}
-	slices.Reverse(sorted)
-	slices.SortStableFunc(sorted, func(a, b header) int { return compareName(a, b.name) })
+	sorted := sortHeaders(in.Headers, make([]header, 0, fewHeaders))
 	for _, r := range h.rules.items {
 		if r.matches(sorted) {
 			out = append(out, r.bound.items...)
@@ -107,14 +105,31 @@ func (h *headers[T]) Match(in *Input, out []T) []T {
 	return out
 }
 
+// sortHeaders keeps many headers against many arguments from being quadratic.
+func sortHeaders(t field.Table, sorted []header) []header {
+	for name, v := range t.All() {
+		sorted = append(sorted, header{name, v})
+	}
+	slices.Reverse(sorted) // because of a repeated name, the last counts
+	slices.SortStableFunc(sorted, func(a, b header) int { return compareName(a, b.name) })
+	return sorted
+}
+
+// lookUp returns a header, and whether it is what a binding wants. A void argument asks only that it be there.
+func lookUp(sorted []header, name []byte, want field.Value) (got field.Value, hit bool) {
+	at, present := slices.BinarySearchFunc(sorted, name, compareName)
+	if !present {
+		return got, false
+	}
+	got = sorted[at].value
+	return got, want.Type == 'V' || field.Equal(want, got)
+}
+
 func compareName(h header, name []byte) int { return bytes.Compare(h.name, name) }
 
 func (r *rule[T]) matches(sorted []header) bool {
 	for name, want := range r.wanted.All() {
-		at, present := slices.BinarySearchFunc(sorted, name, compareName)
-		// A void argument asks only that the header be there.
-		hit := present && (want.Type == 'V' || field.Equal(want, sorted[at].value))
-		if hit != r.needsAll {
+		if _, hit := lookUp(sorted, name, want); hit != r.needsAll {
 			return hit // one miss decides "all", and one hit decides "any"
 		}
 	}

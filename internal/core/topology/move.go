@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -24,9 +23,9 @@ type MoveSpec struct {
 
 // Moved is what a step did.
 type Moved struct {
-	Moved, Left int    // those that are left stay where they were
-	Reason      string // why the first of those was
-	Next        string // the cursor of the next step, or "" after the last
+	Moved, Left int         // those that are left stay where they were
+	Reasons     fault.Tally // why they were
+	Next        string      // the cursor of the next step, or "" after the last
 }
 
 // Move carries out one step of a move from this queue. A message leaves it only
@@ -107,7 +106,7 @@ func (q *Queue) moveHeld(held []queue.Delivery, to *Queue, result *Moved, fx *qu
 			moved = append(moved, held[i].Ref)
 		} else {
 			left = append(left, held[i].Ref)
-			result.Reason = cmp.Or(result.Reason, whyLeft(p, targets[i]))
+			result.Reasons.Add(whyLeft(p, targets[i]), 1)
 		}
 	}
 	result.Moved += len(moved)

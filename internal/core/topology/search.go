@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
@@ -39,14 +38,13 @@ func (q *Queue) Search(s queue.Search) (found queue.Searched, err error) {
 // A Handled is what became of the messages that some handles named.
 type Handled struct {
 	Done, Gone, Stayed int
-	Reason             string // why the first of those stayed
+	Reasons            fault.Tally // why those stayed
 }
 
 // Stay counts messages that stayed.
 func (h *Handled) Stay(count int, reason string) {
-	if count > 0 {
-		h.Stayed, h.Reason = h.Stayed+count, cmp.Or(h.Reason, reason)
-	}
+	h.Stayed += count
+	h.Reasons.Add(reason, count)
 }
 
 // Each of the methods below deals with the first few handles, and returns the rest.
@@ -87,7 +85,8 @@ func (q *Queue) MovePicked(by *Actor, handles []queue.Handle, s MoveSpec, result
 	}
 	result.Done += moved.Moved
 	result.Gone += p.Gone
-	result.Stay(moved.Left, moved.Reason)
+	result.Stayed += moved.Left
+	result.Reasons.Merge(moved.Reasons)
 	result.Stay(p.Busy, "a message is with a consumer, who has not acked it yet")
 	return p.Rest, err
 }

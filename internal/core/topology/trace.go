@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +17,9 @@ import (
 
 // maxTraced bounds the exchanges, the bindings and the queues that a trace lists.
 const maxTraced = 1000
+
+// maxMisses bounds the misses of a step, and the differences that each names.
+const maxMisses = 5
 
 // A TraceSpec is a message to trace.
 type TraceSpec struct {
@@ -35,9 +40,28 @@ type Trace struct {
 type TraceStep struct {
 	Exchange, Type string
 	Bindings       []spec.Binding // that match; of the default exchange, its implicit routes
+	Misses         []Miss         // of a headers exchange, the few bindings that came nearest to matching
 	Parked         []string       // queues among their destinations that take nothing
 	Alternate      string         // the exchange that it goes on to, as nothing took it
 	Note           string         // why nothing took it, or that it is delayed
+}
+
+// A Miss is a binding of a headers exchange that does not match.
+type Miss struct {
+	spec.Binding
+	Differences []route.Difference
+}
+
+// Reason says which headers differed.
+func (m *Miss) Reason() string {
+	var reasons []string
+	for _, d := range m.Differences[:min(len(m.Differences), maxMisses)] {
+		reasons = append(reasons, d.String())
+	}
+	if rest := len(m.Differences) - len(reasons); rest > 0 {
+		reasons = append(reasons, fmt.Sprintf("and %d more", rest))
+	}
+	return cmp.Or(strings.Join(reasons, "; "), "it asks for any of its headers, and names none that counts")
 }
 
 // A TracedQueue is a queue that a message would reach.
@@ -104,6 +128,9 @@ func (r *Router) step(v *VHost, x *Exchange) TraceStep {
 		}
 	}
 	slices.Sort(step.Parked)
+	if x.routing == route.Headers {
+		step.Misses = nearestMisses(x, r.input.Headers, reached)
+	}
 	var notes []string
 	if slices.Contains(r.delaying, x) {
 		notes = append(notes, fmt.Sprintf("it is delayed by %d ms", r.delay))
@@ -143,6 +170,24 @@ func (r *Router) bindingsTo(x *Exchange, to *endpoint) (matching []spec.Binding)
 		table.Remove(b.key, field.Table(b.arguments), to)
 	}
 	return matching
+}
+
+// nearestMisses leaves out the bindings to where the message goes anyway.
+func nearestMisses(x *Exchange, headers field.Table, reached map[*endpoint]bool) (nearest []Miss) {
+	compare := route.Compare(headers)
+	for _, b := range x.outgoing {
+		differences, matches := compare(field.Table(b.arguments))
+		if matches || reached[b.to] {
+			continue
+		}
+		miss := Miss{b.spec(), differences}
+		at, _ := slices.BinarySearchFunc(nearest, miss, func(a, b Miss) int {
+			return cmp.Or(cmp.Compare(len(a.Differences), len(b.Differences)), cmp.Compare(a.Destination, b.Destination), bytes.Compare(a.Arguments, b.Arguments))
+		})
+		nearest = slices.Insert(nearest, at, miss)
+		nearest = nearest[:min(len(nearest), maxMisses)]
+	}
+	return nearest
 }
 
 func (r *Router) whyNone(x *Exchange, parked bool) string {

@@ -67,5 +67,5 @@ func (s *server) move(r *request, v *topology.VHost) error {
 	if err != nil {
 		return err
 	}
-	return r.reply(schema.Moved{Moved: step.Moved, Stayed: step.Left, Reason: step.Reason, Next: step.Next})
+	return r.reply(schema.Moved{Moved: step.Moved, Stays: schema.NewStays(step.Left, step.Reasons), Next: step.Next})
 }

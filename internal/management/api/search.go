@@ -56,6 +56,11 @@ func (f payloadFormat) describeMatch(q *topology.Queue, m queue.Match, remaining
 	return found
 }
 
+// DescribeMatch returns a message as the API does, with all of its body.
+func DescribeMatch(q *topology.Queue, m queue.Match) schema.FoundMessage {
+	return payloadFormat{schema.EncodingAuto, math.MaxInt}.describeMatch(q, m, q.Stats().Ready)
+}
+
 // search takes one step.
 func (h holder) search(r *request, v *topology.VHost) error {
 	query, queryErr := url.ParseQuery(r.URL.RawQuery) // URL.Query would drop a condition that it cannot read

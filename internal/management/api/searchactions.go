@@ -35,7 +35,7 @@ func (h holder) apply(r *request, v *topology.VHost, body any, texts *[]string, 
 	if err != nil {
 		return err
 	}
-	return r.reply(schema.Handled(result))
+	return r.reply(schema.Handled{Done: result.Done, Gone: result.Gone, Stays: schema.NewStays(result.Stayed, result.Reasons)})
 }
 
 func (h holder) deleteMessages(r *request, v *topology.VHost) error {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
@@ -12,13 +13,13 @@ func (s *server) trace(r *request, v *topology.VHost) error {
 	if err := r.decode(&p, &p.Key); err != nil {
 		return err
 	}
-	spec := topology.TraceSpec{Exchange: r.exchangeName("name"), Key: p.Key, Headers: p.Headers}
+	traced := topology.TraceSpec{Exchange: r.exchangeName("name"), Key: p.Key, Headers: p.Headers}
 	if p.Properties.Headers != nil {
-		spec.Headers = *p.Properties.Headers
+		traced.Headers = *p.Properties.Headers
 	}
 	var t topology.Trace
 	err := s.act(r, v, func(c *session.Connection) (err error) {
-		t, err = c.In(v).Trace(spec)
+		t, err = c.In(v).Trace(traced)
 		return err
 	})
 	if err != nil {
@@ -32,6 +33,9 @@ func (s *server) trace(r *request, v *topology.VHost) error {
 		x := schema.TracedExchange{Name: step.Exchange, Type: step.Type, Bindings: []schema.Binding{}, Parked: step.Parked, Alternate: step.Alternate, Note: step.Note}
 		for _, b := range bindingsIn(v, step.Bindings) {
 			x.Bindings = append(x.Bindings, describeBinding(b))
+		}
+		for _, miss := range step.Misses {
+			x.Misses = append(x.Misses, schema.Miss{Binding: describeBinding(bindingsIn(v, []spec.Binding{miss.Binding})[0]), Reason: miss.Reason()})
 		}
 		row.Exchanges = append(row.Exchanges, x)
 	}

@@ -3,19 +3,20 @@ package console
 import (
 	"bytes"
 	"encoding/hex"
-	"encoding/json"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/leveret-mq/leveret/internal/base/message"
+	"github.com/leveret-mq/leveret/internal/base/payload"
 )
 
-// How much of a body is shown.
-const (
-	maxText   = 32 << 10
-	maxBinary = 1 << 10
-	// maxJSONNesting bounds what indentation can add to a body.
-	maxJSONNesting = 24
+// shownBytes are how many bytes of a body are shown.
+type shownBytes struct{ text, binary int }
+
+var (
+	inList    = shownBytes{32 << 10, 1 << 10}
+	onOwnPage = shownBytes{payload.MaxDecoded, 64 << 10}
 )
 
 // A body is a message's, made readable.
@@ -23,70 +24,50 @@ type body struct {
 	Kind, Class string
 	Tokens      []token
 	Omitted     int64 // bytes
+
+	Undone  string // the gzip and the charset that its properties declare
+	Decoded int64  // its size without those
+	Cut     bool   // it is larger than that
+	Problem string // why they could not be undone
 }
 
 type token struct{ Class, Text string }
 
+func bodyOf(m message.Message, shown shownBytes) body {
+	decoded := payload.Decode(new(m.Properties()), m.Body())
+	if decoded.Cut {
+		decoded.Bytes = wholeRunes(decoded.Bytes, len(decoded.Bytes)-utf8.UTFMax)
+	}
+	b := readable(decoded.Bytes, shown)
+	b.Decoded, b.Cut = int64(len(decoded.Bytes)), decoded.Cut
+	b.Undone = strings.Join(strings.Fields(badge(decoded.Gzip, "gzip")+" "+decoded.Charset), ", ")
+	if decoded.Err != nil {
+		b.Problem = "The body is shown as it is: " + decoded.Err.Error() + "."
+	}
+	return b
+}
+
 // readable goes by what the bytes are, since a content type is often missing or wrong.
-func readable(content []byte) body {
-	if len(content) <= maxText && utf8.Valid(content) {
-		if tokens := jsonTokens(content); tokens != nil {
-			return body{"JSON", "json", tokens, 0}
+func readable(content []byte, shown shownBytes) body {
+	head := wholeRunes(content, shown.text)
+	omitted := int64(len(content) - len(head))
+	if utf8.Valid(head) {
+		if tokens := jsonTokens(content, len(head)); tokens != nil {
+			return body{Kind: "JSON", Class: "json", Tokens: tokens, Omitted: omitted}
+		}
+		if !bytes.ContainsFunc(head, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }) {
+			return body{Kind: "text", Class: "text", Tokens: []token{{Text: string(head)}}, Omitted: omitted}
 		}
 	}
-	head := content[:min(len(content), maxText)]
+	head = content[:min(len(content), shown.binary)]
+	return body{Kind: "binary", Class: "binary", Tokens: []token{{Text: hex.Dump(head)}}, Omitted: int64(len(content) - len(head))}
+}
+
+// wholeRunes returns at most so many bytes, and cuts no character in two.
+func wholeRunes(content []byte, most int) []byte {
+	head := content[:min(len(content), most)]
 	for cut := 1; cut < utf8.UTFMax && len(head) < len(content) && !utf8.RuneStart(content[len(head)]); cut++ {
 		head = head[:len(head)-1]
 	}
-	if utf8.Valid(head) && !bytes.ContainsFunc(head, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }) {
-		return body{"text", "text", []token{{Text: string(head)}}, int64(len(content) - len(head))}
-	}
-	head = content[:min(len(content), maxBinary)]
-	return body{"binary", "binary", []token{{Text: hex.Dump(head)}}, int64(len(content) - len(head))}
-}
-
-// jsonPart matches a string with its colon if it is a key, a bracket, a literal, or what lies between.
-var jsonPart = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?|[\[\]{}]|[\w.+-]+|[\s,]+`)
-
-// jsonEscape matches an escaped backslash, or a run of escaped characters.
-var jsonEscape = regexp.MustCompile(`\\\\|(?:\\u[[:xdigit:]]{4})+`)
-
-// unescaped spells out what encoders escape only for being outside ASCII.
-func unescaped(escapes string) string {
-	var text string
-	_ = json.Unmarshal([]byte(`"`+escapes+`"`), &text) // from valid JSON
-	if strings.ContainsFunc(text, func(r rune) bool { return r < utf8.RuneSelf || r == utf8.RuneError || !unicode.IsPrint(r) }) {
-		return escapes
-	}
-	return text
-}
-
-// jsonTokens returns an object or an array, indented, or nil. Numbers and the order of keys stay as they are.
-func jsonTokens(content []byte) (tokens []token) {
-	content = bytes.TrimSpace(content)
-	if !json.Valid(content) || content[0] != '{' && content[0] != '[' {
-		return nil
-	}
-	depth := 0
-	for _, part := range jsonPart.FindAll(content, -1) {
-		depth += strings.Count("[{", string(part[:1])) - strings.Count("]}", string(part[:1]))
-		if depth > maxJSONNesting {
-			return nil
-		}
-	}
-	var indented bytes.Buffer
-	_ = json.Indent(&indented, content, "", "  ") // it is valid
-	for _, part := range jsonPart.FindAllString(indented.String(), -1) {
-		var class string
-		switch {
-		case strings.HasSuffix(part, ":"):
-			class = "key"
-		case part[0] == '"':
-			class = "string"
-		case !strings.ContainsAny(part[:1], "[]{}, \n"):
-			class = "literal"
-		}
-		tokens = append(tokens, token{class, jsonEscape.ReplaceAllStringFunc(part, unescaped)})
-	}
-	return tokens
+	return head
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/leveret-mq/leveret/internal/core/session"
 )
@@ -12,11 +13,19 @@ type channelRow struct {
 	Client *connectionRow
 }
 
+// Modes are how its client has set the channel up.
+func (ch *channelRow) Modes() []string {
+	return slices.DeleteFunc([]string{
+		badge(ch.Confirming, "confirms"), badge(ch.Transactional, "transaction"),
+		badge(ch.Prefetch > 0, "prefetch "+count(ch.Prefetch)), badge(ch.SharedPrefetch > 0, "global prefetch "+count(ch.SharedPrefetch)),
+	}, func(mode string) bool { return mode == "" })
+}
+
 func (v *visit) channelTable(connections []*connectionRow) table[*channelRow] {
 	l := v.newList()
 	return table[*channelRow]{list: l, Rows: pageOf(l, func(yield func(entry[*channelRow]) bool) {
 		for _, c := range connections {
-			if !l.finds(c) {
+			if !l.covers(c.VHost) {
 				continue
 			}
 			for _, ch := range c.connection.Channels() {
@@ -24,7 +33,7 @@ func (v *visit) channelTable(connections []*connectionRow) table[*channelRow] {
 				row := &channelRow{d, flowOf(&d.Traffic), c}
 				number := map[string]float64{"consumers": float64(d.Consumers), "unacked": float64(d.Unacked),
 					"unconfirmed": float64(d.Unconfirmed), "in": row.In, "out": row.Out, "acked": row.Acked}[l.Sort]
-				if !yield(entry[*channelRow]{row, number, c.Label(), fmt.Sprintf("%s %10d", c.Name, d.Number)}) {
+				if l.findsChannel(row) && !yield(entry[*channelRow]{row, number, c.Label(), fmt.Sprintf("%s %10d", c.Name, d.Number)}) {
 					return
 				}
 			}
@@ -38,7 +47,8 @@ func (v *visit) channels() error {
 
 type consumerRow struct {
 	session.ConsumerDetails
-	Number uint32
+	Number         uint32
+	SharedPrefetch int // of its channel
 	client
 }
 
@@ -56,7 +66,7 @@ func (v *visit) clientOf(connection *session.Connection) client {
 func (v *visit) describeConsumer(k *session.Consumer) *consumerRow {
 	d := k.Details()
 	ch := d.Channel.Details()
-	return &consumerRow{d, ch.Number, v.clientOf(ch.Connection)}
+	return &consumerRow{d, ch.Number, ch.SharedPrefetch, v.clientOf(ch.Connection)}
 }
 
 // consumersOn returns those in the virtual hosts that the user may look into.
@@ -94,9 +104,9 @@ func (v *visit) consumers() error {
 	l := v.newList()
 	rows := pageOf(l, func(yield func(entry[*session.Consumer]) bool) {
 		for _, c := range v.broker.Sessions.Connections() {
-			name := c.Name()
+			name, of := c.Name(), v.clientOf(c)
 			for _, k := range v.consumersOn(c.Channels()) {
-				found := (l.VHost == "" || l.VHost == k.VHost()) && l.matches(k.Queue(), k.Tag(), name)
+				found := l.covers(k.VHost()) && l.findsConsumer(k, of)
 				if found && !yield(entry[*session.Consumer]{k, 0, k.Queue(), k.Tag() + name}) {
 					return
 				}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/management/api"
 	"github.com/leveret-mq/leveret/internal/management/schema"
@@ -43,11 +44,6 @@ func (v *visit) visibleConnections() (rows []*connectionRow) {
 	return rows
 }
 
-// finds reports whether a connection is within the list's search and virtual host.
-func (l *list) finds(c *connectionRow) bool {
-	return (l.VHost == "" || l.VHost == c.VHost) && l.matches(c.Label(), c.Name, c.User, c.Product())
-}
-
 func (v *visit) connections() error {
 	l := v.newList()
 	rows := pageOf(l, entriesOf(v.visibleConnections(), func(c *connectionRow) (entry[*connectionRow], bool) {
@@ -64,7 +60,7 @@ func (v *visit) connections() error {
 		case "since":
 			e.number = float64(c.Since.UnixMilli())
 		}
-		return e, l.finds(c)
+		return e, l.covers(c.VHost) && l.matches(c.texts()...)
 	}), same)
 	return v.show(page{template: "connections", Title: "Connections", Section: "connections", Live: true, Data: table[*connectionRow]{list: l, Rows: rows}})
 }
@@ -85,9 +81,14 @@ func (v *visit) connection() error {
 	channels := c.connection.Channels()
 	return v.show(page{template: "connection", Title: c.Label(), Section: "connections", Live: true, Data: struct {
 		*connectionRow
+		Closable      bool
 		ChannelTable  table[*channelRow]
 		ConsumerTable excerpt[*consumerRow]
-	}{c, v.channelTable([]*connectionRow{c}), v.someConsumers(v.consumersOn(channels), link("consumers", "q", c.Address()))}})
+	}{c, v.mayClose(c), v.channelTable([]*connectionRow{c}), v.someConsumers(v.consumersOn(channels), link("consumers", "q", c.Address()))}})
+}
+
+func (v *visit) mayClose(c *connectionRow) bool {
+	return c.User == v.session.user.Name || v.session.user.Is(auth.Administrator)
 }
 
 func (v *visit) askClose() error {

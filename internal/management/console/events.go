@@ -1,6 +1,7 @@
 package console
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/leveret-mq/leveret/internal/core/auth"
@@ -77,7 +78,11 @@ func (v *visit) events() error {
 	}{Kind: spec.Kind(v.get("kind")), Kinds: v.kindChoices(), Audit: v.get("audit") != "", By: v.get("by")}
 	p.list = v.newList()
 	before, _ := strconv.ParseUint(v.get("before"), 10, 64) // anything else is the newest
-	p.Rows = v.findEvents(events.Filter{VHost: p.VHost, Kind: p.Kind, Search: p.Search, Audited: p.Audit, User: p.By, Before: before, Limit: pageSize + 1})
+	filter := events.Filter{VHost: p.VHost, Kind: p.Kind, Audited: p.Audit, User: p.By, Before: before}
+	if p.Search == "" { // a search looks at more than the filter can, and so needs them all
+		filter.Limit = pageSize + 1
+	}
+	p.Rows = slices.DeleteFunc(v.findEvents(filter), func(e eventRow) bool { return !p.findsEvent(e) })
 	if len(p.Rows) > pageSize {
 		p.Rows = p.Rows[:pageSize]
 		p.Older = p.with("before", strconv.FormatUint(p.Rows[pageSize-1].ID, 10))

@@ -99,7 +99,7 @@ type pair struct{ Name, Value string }
 
 func pairsOf(t field.Table) (pairs []pair) {
 	for name, value := range t.All() {
-		pairs = append(pairs, pair{field.JSONText(name), valueText(value)})
+		pairs = append(pairs, pair{field.JSONText(name), shownValue(value)})
 	}
 	return pairs
 }

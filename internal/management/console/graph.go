@@ -19,6 +19,8 @@ const (
 	farBindings  = 4
 	// maxScanned is how many of an object's bindings those are chosen from.
 	maxScanned = 20_000
+	// maxLabel has room for any key, and so cuts only arguments.
+	maxLabel = spec.MaxNameSize
 )
 
 // A place is an exchange or a queue.
@@ -31,6 +33,10 @@ func exchangeAt(name string) place { return place{spec.KindExchange, name} }
 
 func queueAt(name string) place { return place{spec.KindQueue, name} }
 
+func (p place) compare(other place) int {
+	return cmp.Or(cmp.Compare(p.name, other.name), cmp.Compare(p.kind, other.kind))
+}
+
 func destinationOf(b spec.Binding) place { return place{b.DestinationKind(), b.Destination} }
 
 // A graph is the part of a virtual host that graph.js draws.
@@ -41,6 +47,8 @@ type graph struct {
 	vhost  *topology.VHost
 	places map[place]int
 	walked map[walk]bool
+	// arrivals are the detours that lead to each place. They are gathered at the first need, as that reads every queue.
+	arrivals map[place][]detour
 }
 
 type node struct {
@@ -122,6 +130,9 @@ func (g *graph) bind(b spec.Binding, lit bool) {
 	if len(b.Arguments) > 0 {
 		label = strings.TrimSpace(label + " " + strings.ReplaceAll(pairsText(b.Arguments), "\n", " "))
 	}
+	if letters := []rune(label); len(letters) > maxLabel {
+		label = string(letters[:maxLabel]) + "…"
+	}
 	g.join(g.add(exchangeAt(b.Source)), g.add(destinationOf(b)), label, false, lit)
 }
 
@@ -131,26 +142,15 @@ func (g *graph) follow(w walk, limit int) (next []place) {
 		return nil
 	}
 	g.walked[w] = true
-	here := g.add(w.from)
-	addFallback := func(label, exchange string, exists bool) {
-		if exists {
-			g.join(here, g.add(exchangeAt(exchange)), label, true, false)
-			next = append(next, exchangeAt(exchange))
-		}
-	}
+	g.add(w.from)
+	next = g.followDetours(w, limit)
 	var scan topology.Bindings
 	switch q, x, isQueue := g.vhost.FindQueue(w.from.name), g.vhost.FindExchange(w.from.name), w.from.kind == spec.KindQueue; {
-	case isQueue && q == nil, !isQueue && x == nil:
-		return nil
-	case isQueue && w.downstream:
-		name, ok := q.DeadLetterExchange()
-		addFallback("dead letters", name, ok)
+	case isQueue && (q == nil || w.downstream), !isQueue && x == nil:
 		return next
 	case isQueue:
 		scan = q.Incoming()
 	case w.downstream:
-		name, ok := x.Alternate()
-		addFallback("alternate", name, ok)
 		scan = x.Outgoing()
 	default:
 		scan = x.Incoming()
@@ -172,14 +172,19 @@ func (g *graph) follow(w walk, limit int) (next []place) {
 		}
 	}
 	if rest := all - len(first.kept); rest > 0 {
-		from, to := here, len(g.Nodes)
-		if !w.downstream {
-			from, to = to, from
-		}
-		g.Nodes = append(g.Nodes, &node{Kind: "more", Label: plural(rest, "more binding"), Detail: "search them", Link: g.page(w.from)})
-		g.join(from, to, "", true, false)
+		g.addMore(w, plural(rest, "more binding"), "search them")
 	}
 	return next
+}
+
+// addMore stands in for what is left out on one side of a place.
+func (g *graph) addMore(w walk, label, detail string) {
+	from, to := g.add(w.from), len(g.Nodes)
+	if !w.downstream {
+		from, to = to, from
+	}
+	g.Nodes = append(g.Nodes, &node{Kind: "more", Label: label, Detail: detail, Link: g.page(w.from)})
+	g.join(from, to, "", true, false)
 }
 
 // addNeighbourhood adds what is up to two steps before and after a place.

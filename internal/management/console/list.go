@@ -32,20 +32,6 @@ func (v *visit) newList() *list {
 	return l
 }
 
-// matches reports whether each word of the search is in one of the texts.
-func (l *list) matches(texts ...string) bool {
-words:
-	for _, word := range l.words {
-		for _, text := range texts {
-			if strings.Contains(strings.ToLower(text), word) {
-				continue words
-			}
-		}
-		return false
-	}
-	return true
-}
-
 // An entry is an object with what it is sorted by: a number, then two texts.
 type entry[T any] struct {
 	object       T

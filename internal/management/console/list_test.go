@@ -8,10 +8,12 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -69,6 +71,20 @@ func TestPages(t *testing.T) {
 		if got := fmt.Sprintf("%d: %s to %s", len(rows), rows[0][1], rows[len(rows)-1][1]); got != want {
 			t.Errorf("%q: got %s, want %s", query, got, want)
 		}
+	}
+}
+
+func TestSearchesCoverWhatRowsShow(t *testing.T) {
+	topic := newRig(t).Hosts.Find("/").FindExchange("amq.topic")
+	table := field.Table(nil).Append("max-length", field.Int(20))
+	for search, want := range map[string][]bool{
+		"topic /": {true, false, false}, "max-length=20": {false, true, true}, "operator queues": {false, false, true}, "internal": {false, false, false},
+	} {
+		l := &list{words: strings.Fields(search), VHosts: []string{"/", "second"}}
+		check.Equal(t, []bool{
+			l.findsExchange(topic), l.findsBinding(spec.Binding{Arguments: table}, "q"),
+			l.findsPolicy(&spec.Policy{Name: "p", Operator: true, ApplyTo: "queues", Definition: table}),
+		}, want)
 	}
 }
 

@@ -1,90 +1,125 @@
 package console
 
 import (
-	"slices"
+	"cmp"
+	"fmt"
+	"hash/fnv"
+	"net/http"
 	"strconv"
-	"time"
 
-	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
+	"github.com/leveret-mq/leveret/internal/management/api"
 )
 
 const messagesPerPage = 20
 
-type messageRow struct {
-	Number              int
-	Exchange, Key       string
-	Traits              []string
-	Arrival             time.Time
-	Size                int64
-	Body                body
-	Properties, Headers []pair
-}
+// A messagesPage is the first of a queue's ready messages, or what a search has found so far.
+type messagesPage struct {
+	*holder
+	Conditions              conditions
+	Ready, Unacked, Delayed int
+	Skipped                 int // on the pages before, which only numbers them
+	Messages                []messageRow
+	Next                    string
 
-func describeMessage(number int, peeked topology.Peeked) messageRow {
-	m, p := peeked.Message, peeked.Message.Properties()
-	row := messageRow{
-		Number: number, Exchange: string(m.Exchange()), Key: field.JSONText(m.RoutingKey()), Arrival: time.UnixMilli(m.Arrival()),
-		Size: int64(len(m.Body())), Body: readable(m.Body()), Headers: pairsOf(p.Headers),
-	}
-	for trait, holds := range map[string]bool{"persistent": m.Persistent(), "redelivered": peeked.Redelivered, "dead letter": m.Dead(),
-		"push only": m.Kind() == message.Push, "pull only": m.Kind() == message.Pull} {
-		if holds {
-			row.Traits = append(row.Traits, trait)
-		}
-	}
-	slices.Sort(row.Traits)
-	for _, property := range []struct {
-		flag  message.Flags
-		name  string
-		value []byte
-	}{
-		{message.HasContentType, "content_type", p.ContentType},
-		{message.HasContentEncoding, "content_encoding", p.ContentEncoding},
-		{message.HasMessageID, "message_id", p.MessageID},
-		{message.HasCorrelationID, "correlation_id", p.CorrelationID},
-		{message.HasReplyTo, "reply_to", p.ReplyTo},
-		{message.HasType, "type", p.Type},
-		{message.HasPriority, "priority", strconv.AppendUint(nil, uint64(p.Priority), 10)},
-		{message.HasExpiration, "expiration", p.Expiration},
-		{message.HasTimestamp, "timestamp", []byte(stamp(time.Unix(int64(p.Timestamp), 0)))},
-		{message.HasUserID, "user_id", p.UserID},
-		{message.HasAppID, "app_id", p.AppID},
-		{message.HasClusterID, "cluster_id", p.ClusterID},
-	} {
-		if p.Flags&property.flag != 0 {
-			row.Properties = append(row.Properties, pair{property.name, field.JSONText(property.value)})
-		}
-	}
-	return row
+	// Of a search, at most one of these.
+	Progress *progress
+	Summary  *searchSummary
 }
 
 func (v *visit) messages() error {
-	vh, q, err := v.findQueue()
-	if err != nil {
+	p, err := v.findMessages()
+	switch {
+	case err != nil && v.resuming():
+		return v.tell(http.StatusConflict, outcome{Tone: "bad", Text: "The search has stopped. " + explain(err)})
+	case err != nil || p == nil:
 		return err
+	case v.resuming():
+		return v.render(http.StatusOK, "messages", "step", p)
 	}
+	return v.show(page{template: "messages", Title: "Messages in " + p.Name, Section: p.section(), Data: p})
+}
+
+// findMessages returns no page if it has led on to another.
+func (v *visit) findMessages() (*messagesPage, error) {
+	h, err := v.findHolder()
+	if err != nil {
+		return nil, err
+	}
+	d := h.queue.Details()
+	p := &messagesPage{holder: h, Conditions: v.conditions(), Ready: d.Ready, Unacked: d.Unacked(), Delayed: d.Delayed}
+	p.Skipped, _ = strconv.Atoi(v.get("skipped")) // none on the first page
+	switch {
+	case v.has("pick"):
+		return p.pick()
+	case h.Kind == spec.KindQueue && p.Conditions.Given() == nil:
+		return p, p.peek()
+	}
+	return p, p.find()
+}
+
+// peek lists the ready messages in the order of their delivery, which a search does not keep to.
+func (p *messagesPage) peek() error {
+	v := p.visit
 	var peeked topology.Page
-	err = v.as.Act(vh, func(c *session.Connection) (err error) {
-		peeked, err = c.In(vh).Peek(q.Name(), v.get("cursor"), messagesPerPage)
+	err := v.as.Act(p.vhost, func(c *session.Connection) (err error) {
+		peeked, err = c.In(p.vhost).Peek(p.Name, v.get("cursor"), messagesPerPage)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	p := struct {
-		VHost, Name, Next string
-		Ready, Skipped    int
-		Messages          []messageRow
-	}{VHost: vh.Name(), Name: q.Name(), Ready: q.Stats().Ready}
-	p.Skipped, _ = strconv.Atoi(v.get("skipped")) // it only numbers them
 	for i, m := range peeked.Messages {
-		p.Messages = append(p.Messages, describeMessage(p.Skipped+i+1, m))
+		row := p.describeMessage(m.Message, m.Redelivered, inList)
+		row.Number = p.Skipped + i + 1
+		row.Open = p.Link("messages", "arrived", strconv.FormatInt(m.Message.Arrival(), 10), "pick", fingerprint(m.Message), "back", v.r.URL.RequestURI())
+		p.Messages = append(p.Messages, row)
 	}
 	if peeked.Next != "" {
-		p.Next = link("queue/messages", "vhost", p.VHost, "name", p.Name, "cursor", peeked.Next, "skipped", strconv.Itoa(p.Skipped+len(p.Messages)))
+		p.Next = p.Link("messages", "cursor", peeked.Next, "skipped", strconv.Itoa(p.Skipped+len(p.Messages)))
 	}
-	return v.show(page{template: "messages", Title: "Messages in " + q.Name(), Section: "queues", Data: p})
+	return err
+}
+
+// fingerprint tells apart the messages that arrived in one millisecond, but for those that are the same in every byte.
+func fingerprint(m message.Message) string {
+	sum := fnv.New64a()
+	for _, part := range [][]byte{m.Exchange(), m.RoutingKey(), m.RawProperties(), m.Body()} {
+		fmt.Fprint(sum, len(part), ":")
+		sum.Write(part)
+	}
+	return strconv.FormatUint(sum.Sum64(), 36)
+}
+
+// pick leads to the page of a message that a peek showed. A peek gives no handle, so a search has to find it again.
+func (p *messagesPage) pick() (*messagesPage, error) {
+	v := p.visit
+	var s searchState
+	arrived, arrivedErr := wholeNumber("arrived", v.get("arrived"))
+	resumeErr := resume(v, &s)
+	search, err := conditions{}.search(s.Cursor)
+	if err := cmp.Or(arrivedErr, resumeErr, err); err != nil {
+		return nil, err
+	}
+	if v.stopping() {
+		return nil, v.redirect(p.listPage())
+	}
+	search.Filter.Since, search.Filter.Until, search.Count = arrived, arrived+1, topology.MaxPage
+	for range searchesPerRequest {
+		found, err := p.search(&search)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range found.Matches {
+			if fingerprint(p.queue.Present(m.Delivery)) == v.get("pick") {
+				return nil, v.redirect(p.Link("message", "handle", api.FormatHandle(m.Handle), "back", p.listPage()))
+			}
+		}
+		s.note(found)
+		if s.Cursor == "" {
+			return nil, api.ErrMessageGone
+		}
+	}
+	p.Progress = nextStep(v, p.progressOf(&s, "Looking for the message."), s)
+	return p, nil
 }

@@ -2,8 +2,11 @@ package console
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/field"
@@ -50,10 +53,54 @@ func valueText(v field.Value) string {
 	return string(encoded)
 }
 
+// shownValue is valueText for reading only, so it can show decimals and times as such.
+func shownValue(v field.Value) string {
+	if _, isText := v.AsString(); isText {
+		return valueText(v)
+	}
+	return nestedValue(v)
+}
+
+// nestedValue is like JSON, and so quotes every text.
+func nestedValue(v field.Value) string {
+	var items []string
+	if table, ok := v.AsTable(); ok {
+		for name, item := range table.All() {
+			items = append(items, strconv.Quote(string(name))+": "+nestedValue(item))
+		}
+		return "{" + strings.Join(items, ", ") + "}"
+	}
+	if array, ok := v.AsArray(); ok {
+		for item := range array {
+			items = append(items, nestedValue(item))
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	}
+	if text, ok := v.AsString(); ok {
+		return strconv.Quote(text)
+	}
+	if decimal, ok := v.AsDecimal(); ok {
+		return decimal
+	}
+	if at, ok := timeOf(v); ok {
+		return stamp(at)
+	}
+	return valueText(v)
+}
+
+// timeOf reads a timestamp, unless it is too large to be one in seconds: some clients send milliseconds.
+func timeOf(v field.Value) (time.Time, bool) {
+	const year10000 = 253402300800
+	if v.Type != 'T' || binary.BigEndian.Uint64(v.Data) >= year10000 {
+		return time.Time{}, false
+	}
+	return time.Unix(int64(binary.BigEndian.Uint64(v.Data)), 0), true
+}
+
 func pairsText(t field.Table) string {
 	var lines []string
-	for _, p := range pairsOf(t) {
-		lines = append(lines, p.Name+"="+p.Value)
+	for name, value := range t.All() {
+		lines = append(lines, field.JSONText(name)+"="+valueText(value))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -59,7 +59,7 @@ func (v *visit) queues() error {
 	rows := pageOf(l, func(yield func(entry[*topology.Queue]) bool) {
 		for _, vh := range vhosts {
 			for _, q := range vh.Queues() {
-				if l.matches(q.Name()) && shown(q) && !yield(entry[*topology.Queue]{q, number(q), q.Name(), vh.Name()}) {
+				if l.findsQueue(vh, q) && shown(q) && !yield(entry[*topology.Queue]{q, number(q), q.Name(), vh.Name()}) {
 					return
 				}
 			}

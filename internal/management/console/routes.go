@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
 // The API's routes that the console mirrors or calls.
@@ -17,7 +18,6 @@ const (
 	apiQueue       = "GET /api/queues/{vhost}/{name}"
 	apiPutQueue    = "PUT /api/queues/{vhost}/{name}"
 	apiDeleteQueue = "DELETE /api/queues/{vhost}/{name}"
-	apiPeek        = "GET /api/queues/{vhost}/{name}/peek"
 	apiMove        = "POST /api/queues/{vhost}/{name}/move"
 	apiPurge       = "DELETE /api/queues/{vhost}/{name}/contents"
 
@@ -85,12 +85,22 @@ func (c *console) addRoutes() {
 
 	view("queues", apiQueues, (*visit).queues)
 	view("queue", apiQueue, (*visit).queue)
-	view("queue/messages", apiPeek, (*visit).messages)
 	form("queue/new", apiPutQueue, (*visit).queueForm, (*visit).declareQueue)
 	form("queue/purge", apiPurge, (*visit).askPurge, (*visit).purge)
 	form("queue/move", apiMove, (*visit).askMove, (*visit).move)
 	form("queue/set-aside", apiSetAsideInQueue, (*visit).askSetAsideInQueue, (*visit).setAsideInQueue)
 	form("queue/delete", apiDeleteQueue, (*visit).askDeleteQueue, (*visit).deleteQueue)
+
+	for _, kind := range []spec.Kind{spec.KindQueue, spec.KindExchange} {
+		holder := string(kind)
+		view(holder+"/messages", messagesRoute("GET", kind, ""), (*visit).messages)
+		view(holder+"/messages/download", messagesRoute("GET", kind, ""), (*visit).downloadMatches)
+		view(holder+"/message", messagesRoute("GET", kind, "/{handle}"), (*visit).message)
+		view(holder+"/message/body", messagesRoute("GET", kind, "/{handle}/body"), (*visit).downloadBody)
+		for _, a := range messageActions() {
+			form(holder+"/messages"+a.path(), messagesRoute("POST", kind, a.path()), a.ask, a.submit)
+		}
+	}
 
 	view("exchanges", apiExchanges, (*visit).exchanges)
 	view("exchange", apiExchange, (*visit).exchange)
@@ -100,6 +110,7 @@ func (c *console) addRoutes() {
 	form("binding/new", "POST "+apiToQueue, (*visit).bindingForm, (*visit).bind)
 	form("binding/delete", "DELETE "+apiToQueue+"/{properties}", (*visit).askUnbind, (*visit).unbind)
 	view("topology", apiTrace, (*visit).topology)
+	view("topology/names", apiTrace, (*visit).suggestNames)
 	act("publish", apiPublish, (*visit).publish)
 
 	view("connections", apiConnections, (*visit).connections)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestReadable(t *testing.T) {
+	maxText := inList.text
 	deep := strings.Repeat("[", 100) + strings.Repeat("]", 100)
 	for content, want := range map[string]string{
 		`{"b":12345678901234567890,"a":["\u8336","\\u8336\u0022:"]}`: "JSON 0 {\n  \"b\": 12345678901234567890,\n  \"a\": [\n    \"茶\",\n    \"\\\\u8336\\u0022:\"\n  ]\n}",
@@ -22,8 +23,10 @@ func TestReadable(t *testing.T) {
 		deep:                         "text 0 " + deep,
 		"a\x00":                      "binary 0 00000000  61 00                                             |a.|\n",
 		strings.Repeat("茶", maxText): fmt.Sprintf("text %d %s", 3*(maxText-maxText/3), strings.Repeat("茶", maxText/3)),
+		`["` + strings.Repeat("a", maxText) + `"]`:               "JSON 4 [\n  \"" + strings.Repeat("a", maxText-2),
+		"\ufeff" + ` [{ },[],"\u003c\ud83d\ude00\u0000\ud83d"] `: "JSON 0 [\n  {},\n  [],\n  \"<😀\\u0000\\ud83d\"\n]",
 	} {
-		b := readable([]byte(content))
+		b := readable([]byte(content), inList)
 		got := fmt.Sprintf("%s %d ", b.Kind, b.Omitted)
 		for _, token := range b.Tokens {
 			got += token.Text

@@ -3,8 +3,8 @@ package console
 import (
 	"cmp"
 	"slices"
-	"strings"
 
+	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
@@ -16,11 +16,13 @@ type topologyPage struct {
 	VHost                  string
 	VHosts                 []string
 	Focus                  *focus
-	Graph, Missing         string
-	Empty                  bool
+	Graph                  string
+	Names                  *nameChoice
+	LeftOut                leftOut
+	Empty, MayPublish      bool
 	Exchanges              []choice
 	Exchange, Key, Headers string
-	Verdict                *outcome
+	Verdict                *verdict
 }
 
 type focus struct {
@@ -42,10 +44,10 @@ func (v *visit) topology() error {
 	g, exchanges, queues := newGraph(vh), vh.Exchanges(), vh.Queues()
 	p := topologyPage{VHost: vh.Name(), VHosts: names, Exchanges: choices(firstNames(exchanges)...), Exchange: v.get("exchange"), Key: v.get("key"), Headers: v.get("headers")}
 	if text := v.get("find"); text != "" && !v.has("key") {
-		if found, ok := findPlace(text, exchanges, queues); ok {
-			return v.redirect(g.around(found))
+		p.Names = g.findNames(text, exchanges, queues)
+		if only, ok := p.Names.only(); ok {
+			return v.redirect(only.Link)
 		}
-		p.Missing = "No exchange or queue has " + quote(text) + " in its name."
 	}
 
 	if centre, ok := v.centre(vh, exchanges, queues); ok {
@@ -60,7 +62,8 @@ func (v *visit) topology() error {
 	if v.has("key") {
 		p.Verdict = v.trace(g, p.Exchange)
 	}
-	p.Graph, p.Empty = g.String(), len(g.Nodes) == 0
+	p.Graph, p.Empty, p.LeftOut = g.String(), len(g.Nodes) == 0, g.leftOut(exchanges, queues)
+	p.MayPublish = v.session.user.In(vh.Name()).Allows(auth.Write, cmp.Or(p.Exchange, defaultExchange))
 	return v.show(page{template: "topology", Title: "Topology", Section: "topology", Scripts: []string{"lib/dagre.min.js", "graph.js"}, Data: p})
 }
 
@@ -96,22 +99,4 @@ func (g *graph) entrance() string {
 		}
 	}
 	return name
-}
-
-// findPlace returns the object with the shortest name that has the text in it, in any case.
-func findPlace(text string, exchanges []*topology.Exchange, queues []*topology.Queue) (found place, ok bool) {
-	lower := strings.ToLower(text)
-	consider := func(p place) {
-		if strings.Contains(strings.ToLower(p.name), lower) &&
-			(!ok || cmp.Or(cmp.Compare(len(p.name), len(found.name)), cmp.Compare(oneIf(found.name == text), oneIf(p.name == text)), cmp.Compare(p.name, found.name)) < 0) {
-			found, ok = p, true
-		}
-	}
-	for _, x := range exchanges {
-		consider(exchangeAt(x.Name()))
-	}
-	for _, q := range queues {
-		consider(queueAt(q.Name()))
-	}
-	return found, ok
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -11,8 +12,17 @@ import (
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
 
+// A verdict is where a message would end, and why it would not go on somewhere.
+type verdict struct {
+	outcome
+	Why []string
+}
+
+// maxListed bounds each list of a verdict.
+const maxListed = 8
+
 // trace lights the path of the message that the visit describes, and says where it ends.
-func (v *visit) trace(g *graph, exchange string) *outcome {
+func (v *visit) trace(g *graph, exchange string) *verdict {
 	if exchange == defaultExchange {
 		exchange = ""
 	}
@@ -25,39 +35,53 @@ func (v *visit) trace(g *graph, exchange string) *outcome {
 		})
 	}
 	if err != nil {
-		return &outcome{Tone: "bad", Text: explain(err)}
+		return &verdict{outcome: outcome{Tone: "bad", Text: explain(err)}}
 	}
 	g.light(&t)
-	return verdict(&t)
+	return &verdict{destinations(&t), obstacles(&t)}
 }
 
-func verdict(t *topology.Trace) *outcome {
-	const listed = 8
-	o := &outcome{Tone: "good", Text: "It would reach " + plural(len(t.Queues), "queue") + ":"}
+func destinations(t *topology.Trace) outcome {
+	o := outcome{Tone: "good", Text: "It would reach " + plural(len(t.Queues), "queue") + ":"}
 	if t.Cut {
 		o.Text = "It would reach at least " + plural(len(t.Queues), "queue") + ":"
 	}
-	for _, q := range t.Queues[:min(len(t.Queues), listed)] {
+	for _, q := range t.Queues[:min(len(t.Queues), maxListed)] {
 		if q.Delay > 0 {
 			q.Name += ", after " + span(q.Delay)
 		}
 		o.Details = append(o.Details, q.Name)
 	}
-	if len(t.Queues) > listed {
-		o.Details = append(o.Details, "and "+count(len(t.Queues)-listed)+" more")
+	if len(t.Queues) > maxListed {
+		o.Details = append(o.Details, "and "+count(len(t.Queues)-maxListed)+" more")
 	}
 	if len(t.Queues) == 0 {
-		o.Tone, o.Text = "warn", "It would reach no queue:"
-		for _, step := range t.Steps {
-			if step.Note != "" && len(o.Details) < listed {
-				o.Details = append(o.Details, exchangeLabel(step.Exchange)+": "+step.Note)
-			}
-		}
+		o.Tone, o.Text = "warn", "It would reach no queue."
 	}
 	if t.Refusal != "" {
 		o.Tone, o.Text = "warn", "You could not publish it: "+t.Refusal+". "+o.Text
 	}
 	return o
+}
+
+// obstacles says what would stop, delay or divert the message at each exchange.
+func obstacles(t *topology.Trace) (why []string) {
+	for _, step := range t.Steps {
+		at := "At " + exchangeLabel(step.Exchange) + ", "
+		if step.Alternate != "" {
+			step.Note += ", so it goes to the alternate exchange " + quote(step.Alternate)
+		}
+		if step.Note != "" {
+			why = append(why, at+step.Note+".")
+		}
+		for _, miss := range step.Misses {
+			why = append(why, fmt.Sprintf("%sthe binding to %s %s does not match: %s.", at, miss.DestinationKind(), quote(miss.Destination), miss.Reason()))
+		}
+	}
+	if rest := len(why) - maxListed; rest > 1 {
+		why = append(why[:maxListed], "And "+count(rest)+" more.")
+	}
+	return why
 }
 
 func (v *visit) publish() error {

@@ -1,10 +1,12 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"unicode/utf8"
 
+	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/field"
 )
 
@@ -78,8 +80,24 @@ type MoveBody struct {
 
 // Moved is what one step of a move did.
 type Moved struct {
-	Moved  int    `json:"moved"`
-	Stayed int    `json:"stayed"`
-	Reason string `json:"reason,omitempty"` // why the first stayed
-	Next   string `json:"next_cursor,omitempty"`
+	Moved int `json:"moved"`
+	Stays
+	Next string `json:"next_cursor,omitempty"`
+}
+
+// Stays are the messages that an action could not deal with.
+type Stays struct {
+	Stayed  int         `json:"stayed"`
+	Reason  string      `json:"reason,omitempty"` // the first of the reasons
+	Reasons fault.Tally `json:"reasons,omitempty"`
+}
+
+// NewStays returns them as the API shows them.
+func NewStays(stayed int, reasons fault.Tally) Stays { return Stays{stayed, reasons.First(), reasons} }
+
+// Add adds those of a later request.
+func (s *Stays) Add(later Stays) {
+	s.Stayed += later.Stayed
+	s.Reason = cmp.Or(s.Reason, later.Reason)
+	s.Reasons.Merge(later.Reasons)
 }

@@ -56,16 +56,16 @@ type RepublishHandles struct {
 
 // Handled is what became of the messages that handles named.
 type Handled struct {
-	Done   int    `json:"done"`
-	Gone   int    `json:"gone"` // they were no longer where they had been found
-	Stayed int    `json:"stayed"`
-	Reason string `json:"reason,omitempty"` // why the first stayed
+	Done int `json:"done"`
+	Gone int `json:"gone"` // they were no longer where they had been found
+	Stays
 }
 
 // Add adds the result of a later request.
 func (h *Handled) Add(later Handled) {
-	h.Done, h.Gone, h.Stayed = h.Done+later.Done, h.Gone+later.Gone, h.Stayed+later.Stayed
-	h.Reason = cmp.Or(h.Reason, later.Reason)
+	h.Done += later.Done
+	h.Gone += later.Gone
+	h.Stays.Add(later.Stays)
 }
 
 // SortHandles puts handles in the order in which their messages came. Each starts with that number, in hexadecimal.

@@ -151,11 +151,18 @@ type TracedQueue struct {
 	Delay int64  `json:"delay,omitempty"` // milliseconds
 }
 
+// A Miss is a binding of a headers exchange that the message does not match.
+type Miss struct {
+	Binding Binding `json:"binding"`
+	Reason  string  `json:"reason"`
+}
+
 // A TracedExchange is one that the message would pass, with the bindings that match.
 type TracedExchange struct {
 	Name      string    `json:"name"`
 	Type      string    `json:"type"`
 	Bindings  []Binding `json:"bindings"`
+	Misses    []Miss    `json:"misses,omitempty"`
 	Parked    []string  `json:"parked,omitempty"`
 	Alternate string    `json:"alternate_exchange,omitempty"`
 	Note      string    `json:"note,omitempty"`

@@ -15,28 +15,36 @@
     return element;
   };
 
-  // A long name loses its middle, since names tend to differ at their ends.
-  const fit = (text, font, room) => {
+  // A long name goes on in further lines, since two may differ anywhere. It breaks after a separator where it can.
+  const wrap = (text, font, room) => {
     ruler.font = font;
-    const letters = [...text];
-    for (let kept = Math.min(letters.length >> 1, 24); ruler.measureText(text).width > room && kept > 0; kept--) {
-      text = `${letters.slice(0, kept).join("")}…${letters.slice(-kept).join("")}`;
+    const widthOf = (line) => ruler.measureText(line).width;
+    const words = (text.match(/[^\s._:/-]*[\s._:/-]*/gu) ?? []).flatMap((word) => (widthOf(word) > room ? [...word] : [word]));
+    const lines = [""];
+    for (const word of words) {
+      if (widthOf(lines.at(-1) + word) > room) lines.push(word);
+      else lines[lines.length - 1] += word;
     }
-    return { text, width: ruler.measureText(text).width };
+    return { lines, width: Math.max(...lines.map(widthOf)) };
+  };
+
+  const addLines = (parent, { x, y, ...attributes }, lines, leading) => {
+    const text = add(parent, "text", { ...attributes, "text-anchor": "middle" });
+    lines.forEach((line, i) => add(text, "tspan", { x, y: y + i * leading }, line));
   };
 
   const layOut = ({ nodes, edges }) => {
     const g = new dagre.graphlib.Graph({ multigraph: true });
     g.setGraph({ rankdir: "LR", nodesep: 14, edgesep: 8, ranksep: 44, marginx: 20, marginy: 20 });
     nodes.forEach((node, i) => {
-      const name = fit(node.label, `550 13px ${fontFamily}`, 190);
-      const detail = fit(node.detail, `11px ${fontFamily}`, 190);
-      g.setNode(`n${i}`, { node, name, detail, width: Math.max(name.width, detail.width, 50) + 28, height: 42 });
+      const name = wrap(node.label, `550 13px ${fontFamily}`, 190);
+      const detail = wrap(node.detail, `11px ${fontFamily}`, Infinity);
+      g.setNode(`n${i}`, { node, name, detail, width: Math.max(name.width, detail.width, 50) + 28, height: 26 + 16 * name.lines.length });
     });
     edges.forEach((edge, i) => {
       const [first = "", ...others] = edge.labels ?? [];
-      const label = fit(others.length ? `${first} +${others.length}` : first, `11px ${mono}`, 140);
-      g.setEdge(`n${edge.from}`, `n${edge.to}`, { edge, text: label.text, width: label.width + 6, height: 14, labelpos: "c", weight: edge.dashed ? 1 : 3 }, `e${i}`);
+      const label = wrap(others.length ? `${first} +${others.length}` : first, `11px ${mono}`, 150);
+      g.setEdge(`n${edge.from}`, `n${edge.to}`, { edge, lines: label.lines, width: label.width + 6, height: 14 * label.lines.length, labelpos: "c", weight: edge.dashed ? 1 : 3 }, `e${i}`);
     });
     dagre.layout(g);
     return g;
@@ -53,25 +61,25 @@
   };
 
   const drawEdge = (svg, g, ends) => {
-    const { edge, text, points, x, y, width } = g.edge(ends);
+    const { edge, lines, points, x, y, width, height } = g.edge(ends);
     const [from, to] = [g.node(ends.v), g.node(ends.w)];
     // The line is level under its label.
     const level = points.flatMap((p) => (from.x < to.x && p.x === x && p.y === y ? [{ x: x - width / 2, y }, { x: x + width / 2, y }] : [p]));
     const group = add(svg, "g", { class: `edge${edge.lit ? " lit" : ""}${edge.dashed ? " dashed" : ""}` });
     add(group, "title", {}, edge.labels?.join(", ") ?? "");
     add(group, "path", { d: curve(from, to, level), "marker-end": `url(#${edge.lit ? "lit-arrow" : "arrow"})` });
-    if (!text) return;
-    add(group, "rect", { x: x - width / 2, y: y - 7, width, height: 14, rx: 3 });
-    add(group, "text", { x, y: y + 4, "text-anchor": "middle" }, text);
+    if (!lines[0]) return;
+    add(group, "rect", { x: x - width / 2, y: y - height / 2, width, height, rx: 3 });
+    addLines(group, { x, y: y - height / 2 + 11 }, lines, 14);
   };
 
   const drawNode = (svg, { node, name, detail, x, y, width, height }) => {
     // From this page, ".." is the prefix under which a proxy may serve the console.
     const link = add(svg, "a", { href: ".." + node.link, class: `node ${node.kind}${node.lit ? " lit" : ""}${node.focus ? " focus" : ""}` });
     add(link, "title", {}, node.label);
-    add(link, "rect", { x: x - width / 2, y: y - height / 2, width, height, rx: node.kind === "exchange" ? height / 2 : 6 });
-    add(link, "text", { x, y: y - 2, "text-anchor": "middle" }, name.text);
-    add(link, "text", { x, y: y + 13, "text-anchor": "middle", class: "detail" }, detail.text);
+    add(link, "rect", { x: x - width / 2, y: y - height / 2, width, height, rx: node.kind === "exchange" ? 21 : 6 });
+    addLines(link, { x, y: y - height / 2 + 19 }, name.lines, 16);
+    addLines(link, { x, y: y + height / 2 - 8, class: "detail" }, detail.lines, 0);
   };
 
   const draw = () => {
@@ -98,6 +106,9 @@
     const centre = g.nodes().map((id) => g.node(id)).findLast(({ node }) => (lit ? node.lit : node.focus));
     if (centre) drawing.scrollTo(centre.x * scale - drawing.clientWidth / 2, centre.y * scale - drawing.clientHeight / 2);
   };
+
+  // Back may bring the page back as it was left, which is with the next virtual host chosen.
+  addEventListener("pageshow", () => document.getElementById("find").reset());
 
   document.addEventListener("leveret:updated", draw);
   draw();

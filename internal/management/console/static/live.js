@@ -7,7 +7,7 @@
   let every = 2000;
   let lastAnswer = new Date();
   let timer;
-  let focused;
+  let restore;
 
   // The page is changed in place. What the user has typed, selected or opened is left alone.
   Idiomorph.defaults.callbacks.beforeNodeMorphed = (old, fresh) => {
@@ -44,7 +44,8 @@
     });
   });
 
-  const unreachable = () => {
+  const unreachable = ({ detail }) => {
+    if (detail.requestConfig.elt !== offline) return; // a form says so itself
     offline.querySelector("time").textContent = lastAnswer.toLocaleTimeString();
     offline.hidden = false;
     every = 2000;
@@ -53,18 +54,33 @@
     document.addEventListener(failure, unreachable);
   }
 
+  // Rows that an update reorders are out of the page for a moment, which costs the focus and can move the scroll.
+  const notePlace = () => {
+    const [focused, top] = [document.activeElement, scrollY];
+    const table = focused.closest("table");
+    return () => {
+      if (document.activeElement === document.body) {
+        // If its row has left the page, the table takes the focus: a link in its place would lead elsewhere.
+        if (!focused.isConnected && table) table.tabIndex = -1;
+        (focused.isConnected ? focused : table)?.focus({ preventScroll: true });
+      }
+      if (scrollY !== top) scrollTo(scrollX, top);
+    };
+  };
+  Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name, element) => name !== "tabindex" || !element.matches("table");
+
   document.addEventListener("htmx:beforeSwap", ({ detail }) => {
     if (detail.isError) return;
     offline.hidden = true;
     lastAnswer = new Date();
     every = Number(detail.xhr.getResponseHeader("Leveret-Refresh")) || every;
-    focused = document.activeElement;
+    if (detail.target === main) restore = notePlace();
   });
 
   document.addEventListener("htmx:afterSwap", ({ detail }) => {
-    // A row that has moved loses the focus in some browsers.
-    if (focused?.isConnected && document.activeElement === document.body) focused.focus({ preventScroll: true });
-    if (detail.target === main) document.dispatchEvent(new Event("leveret:updated"));
+    if (detail.target !== main) return;
+    restore();
+    document.dispatchEvent(new Event("leveret:updated"));
   });
 
   document.addEventListener("leveret:refresh", refresh);

@@ -1,21 +1,16 @@
 // Long work goes on for as long as each answer asks for the next step. This stops it, and says when it has been cut off.
 "use strict";
 {
-  let stopping = false;
-
-  // The step that is under way may finish, so that the counts in the last answer are true.
+  // The step that is under way may finish, so that the counts in the last answer are true. The mark lasts as long as the progress.
+  const stopped = new WeakSet();
   document.addEventListener("click", ({ target }) => {
     if (target.id !== "stop") return;
-    stopping = true;
+    stopped.add(target.closest("#steps"));
     target.disabled = true;
   });
 
   document.addEventListener("htmx:configRequest", ({ detail }) => {
-    if (detail.elt.matches("[data-step]")) {
-      if (stopping) detail.parameters.stop = "true";
-    } else if (detail.elt.closest("#outcome, #progress, form")) {
-      stopping = false;
-    }
+    if (stopped.has(detail.elt.closest("#steps"))) detail.parameters.stop = "true";
   });
 
   const cutOff = () => {
