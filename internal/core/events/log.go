@@ -131,12 +131,19 @@ func (l *Log) Add(e Event, stored bool) {
 	defer l.mu.Unlock()
 	e.Time = time.Now()
 	e.ID = idAfter(l.lastID, e.Time)
-	if !stored {
+	if !stored && !l.outdatesSavedDeletion(&e) {
 		l.put(&l.transient, &e)
 		return
 	}
 	l.put(&l.stored, &e)
 	l.saveAfter(saveDelay)
+}
+
+// outdatesSavedDeletion reports whether e makes an object again whose deletion survives a restart. Then
+// e must survive too, or that deletion would pass for the cause when a restart takes the new object.
+func (l *Log) outdatesSavedDeletion(e *Event) bool {
+	deletion := l.deletions[e.object()]
+	return e.Action == Created && deletion != nil && (deletion.Audited || slices.Contains(l.stored.slots, deletion))
 }
 
 func (l *Log) saveAfter(delay time.Duration) {

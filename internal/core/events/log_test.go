@@ -92,6 +92,22 @@ func TestDeletionExplainsOnlyUntilTheNameIsUsedAgain(t *testing.T) {
 	})
 }
 
+func TestAnOlderDeletionDoesNotExplainWhatARestartTook(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := open(t, coretest.NewDisk(t))
+		l.Add(happened("expired", events.Deleted), stored)
+		l.Audit(happened("deleted", events.Deleted))
+		l.Add(happened("temporary", events.Deleted), transient)
+		for _, name := range []string{"expired", "deleted", "temporary"} {
+			l.Add(happened(name, events.Created), transient)
+		}
+		l.Save()
+		restarted := l.afterPowerCut(t)
+		check.Equal(t, restarted.explains("expired") || restarted.explains("deleted"), false)
+		check.Equal(t, restarted.names(), []string{"deleted", "expired", "deleted", "expired"})
+	})
+}
+
 func TestOldestEventsLeaveMemoryAndTheCatalog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const kept = 4096
