@@ -64,7 +64,7 @@ func (s *server) importDefinitions(r *request, options definitions.Options) erro
 	if err != nil {
 		return err
 	}
-	options.SkipRefused, options.By = skipRefused, r.actor()
+	options.SkipRefused, options.By, options.Importer = skipRefused, r.actor(), r.user.LocalName()
 	report, err := definitions.Import(s.broker, file, options)
 	if refused, ok := errors.AsType[definitions.Refused](err); ok {
 		return writeJSON(r.w, http.StatusBadRequest, struct {

@@ -20,6 +20,8 @@ type Options struct {
 	DryRun      bool
 	SkipRefused bool
 	By          spec.Actor // who asks, for the audit trail
+	// Importer, if set, is a user who gets every permission in a new virtual host, unless the file has users or permissions.
+	Importer string
 }
 
 // A Remark is about one thing in a file.
@@ -73,7 +75,7 @@ func Import(b *broker.Broker, file io.Reader, options Options) (Report, error) {
 		}
 	}
 	var document Document
-	t := translation{broker: b, target: target}
+	t := translation{broker: b, target: target, importer: options.Importer}
 	if err := decodeDocument(text, &document, &t.warnings); err != nil {
 		return Report{}, err
 	}

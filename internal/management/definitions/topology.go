@@ -29,10 +29,12 @@ func (t *translation) exchange(x exchange) {
 		}
 		return
 	}
-	t.Exchanges = append(t.Exchanges, admin.In[spec.Exchange]{VHost: vhost, Spec: spec.Exchange{
+	declared := spec.Exchange{
 		Name: x.Name, Type: x.Type, Durable: x.Durable == nil || bool(*x.Durable),
 		AutoDelete: bool(x.AutoDelete), Internal: bool(x.Internal), Arguments: x.Arguments,
-	}})
+	}
+	t.warnOfUnread("exchange", x.Name, vhost, declared.UnreadArguments())
+	t.Exchanges = append(t.Exchanges, admin.In[spec.Exchange]{VHost: vhost, Spec: declared})
 }
 
 func (t *translation) queue(q queue) {
@@ -56,9 +58,9 @@ func (t *translation) queue(q queue) {
 		t.warnings.ignore("member 'exclusive' of "+label("queue", q.Name, vhost), "exclusive", "without x-on-owner-exit, the queue is open to all")
 		q.Exclusive = false
 	}
-	t.Queues = append(t.Queues, admin.In[spec.Queue]{VHost: vhost, Spec: spec.Queue{
-		Name: q.Name, Durable: durable, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive, Arguments: q.Arguments,
-	}})
+	declared := spec.Queue{Name: q.Name, Durable: durable, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive, Arguments: q.Arguments}
+	t.warnOfUnread("queue", q.Name, vhost, declared.UnreadArguments())
+	t.Queues = append(t.Queues, admin.In[spec.Queue]{VHost: vhost, Spec: declared})
 }
 
 func (t *translation) binding(b binding) {

@@ -37,6 +37,7 @@ type translation struct {
 	target       *topology.VHost // where everything goes, if the caller said
 	defaultVHost string          // the virtual host of whatever names none
 	named        string          // the first that anything names
+	importer     string
 	err          error
 
 	queueTypes map[string]string // the default of each virtual host that the file describes
@@ -85,6 +86,7 @@ func (t *translation) translate(d *Document) error {
 		each(d.Permissions, t.permission)
 		each(d.TopicPermissions, t.topicPermission)
 		each(d.Globals, t.global)
+		t.admitImporter(d)
 	} else {
 		t.defaultVHost = t.target.Name()
 		t.ignoreAroundTarget(d)
@@ -95,6 +97,7 @@ func (t *translation) translate(d *Document) error {
 	each(d.Exchanges, t.exchange)
 	each(slices.Concat(d.Queues, d.Own.Queues), t.queue)
 	each(slices.Concat(d.Bindings, d.Own.Bindings), t.binding)
+	t.warnOfMissingExchanges()
 	if !t.ownExport {
 		t.warnOfHashing()
 	}

@@ -76,6 +76,16 @@ func (t *translation) ownVHost(d *Document) {
 	}
 }
 
+// admitImporter makes the importer the creator of the file's virtual hosts, unless the file says who may use what.
+func (t *translation) admitImporter(d *Document) {
+	if len(d.Users)+len(d.Permissions) > 0 {
+		return
+	}
+	for i := range t.VHosts {
+		t.VHosts[i].Creator = t.importer
+	}
+}
+
 // ignoreAroundTarget reports what an import into one virtual host does not read.
 func (t *translation) ignoreAroundTarget(d *Document) {
 	why := "ignored: an import into vhost " + fault.Quote(t.defaultVHost) + " takes only what goes inside it"

@@ -23,8 +23,11 @@ func (w *warnings) add(what, reason string) {
 	w.list = append(w.list, warning{Remark: Remark{what, reason}})
 }
 
-func (w *warnings) ignore(what, member, why string) {
-	key := ignoredMember{member, why}
+func (w *warnings) ignore(what, member, why string) { w.addOnce(what, member, "ignored: "+why) }
+
+// addOnce only counts a warning if one has been given for the same member and reason.
+func (w *warnings) addOnce(what, member, reason string) {
+	key := ignoredMember{member, reason}
 	if i, ok := w.first[key]; ok {
 		w.list[i].more++
 		return
@@ -33,7 +36,7 @@ func (w *warnings) ignore(what, member, why string) {
 		w.first = map[ignoredMember]int{}
 	}
 	w.first[key] = len(w.list)
-	w.add(what, "ignored: "+why)
+	w.add(what, reason)
 }
 
 func (w *warnings) all() []Remark {
