@@ -39,13 +39,10 @@ func TestBrowserLiveUpdates(t *testing.T) {
 	check.Equal(t, b.eval(`(e => [e.id, e.value, e.selectionStart])(document.activeElement)`), "search,q1,1")
 
 	b.expectErrors("net::ERR_", "htmx:sendError", "htmx:afterRequest")
-	block := func(patterns ...*network.BlockPattern) {
-		check.OK(t, check.Err(chromedp.Call(b.ctx, network.SetBlockedURLs, network.SetBlockedURLsParams{URLPatterns: patterns})))
-	}
 	const unreachable = "#offline:not([hidden]) strong"
-	block(&network.BlockPattern{URLPattern: b.site + "/*", Block: true})
+	b.block(&network.BlockPattern{URLPattern: b.site + "/*", Block: true})
 	b.lists(unreachable, "The broker is unreachable.")
-	block()
+	b.block()
 	b.lists(unreachable)
 
 	b.open("queue/new") // a page that is not live notices too

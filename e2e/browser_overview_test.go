@@ -11,16 +11,27 @@ import (
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 )
 
+// pasteFirstMessage gives the overview's program to an interactive Python, and then what the user would type.
+func (b *browser) pasteFirstMessage(typed string) {
+	b.t.Helper()
+	program := b.eval(`document.querySelector("#first pre").textContent`)
+	// With no terminal to ask on, getpass reads the input, whether or not the tests run in one.
+	python := exec.CommandContext(b.t.Context(), "setsid", "--wait", "/usr/bin/python3", "-i")
+	python.Stdin = strings.NewReader(program + "\n" + typed)
+	output, err := python.CombinedOutput()
+	check.OK(b.t, err)
+	if strings.Contains(string(output), "Error") {
+		b.t.Fatalf("%s\n%s", program, output)
+	}
+}
+
 func TestBrowserOverview(t *testing.T) {
 	b := signedIn(t)
 	b.sees(".title", "Healthy")
 	b.lists("figure:has(canvas) h2", "Message rates", "Backlog", "Memory", "Disk", "Sync latency")
 
 	// The first message is sent by the very lines that the page shows.
-	program := strings.Replace(b.eval(`document.querySelector("#first pre").textContent`), "USER:PASSWORD", "guest:guest", 1)
-	python := exec.CommandContext(t.Context(), "/usr/bin/python3", "-c", program)
-	python.Stderr = t.Output()
-	check.OK(t, python.Run())
+	b.pasteFirstMessage("")
 	b.sees("#concerns", "hello no consumer")
 	b.lists("#first")
 

@@ -33,15 +33,13 @@ func TestBrowserUserOfOneVHost(t *testing.T) {
 	b.sees("#outcome", "Wrong user name or password")
 	b.signIn("ann", "密码")
 	b.lists("h1 .name", "hers")
-	b.follow("#delete")
-	b.click("#submit")
-	b.sees("#outcome", "Configure access to queue 'hers'")
+	b.lists(".title .buttons a[href]", "Messages", "Publish", "Move", "Purge")
 
 	b.open("")
 	b.lists(".tiles b", "0", "1", "7", "0", "0", "0")
 	b.lists("figure h2", "Message rates", "Backlog")
-	b.lists("nav a", "Overview", "Queues", "Exchanges", "Topology", "Events", "Connections", "Channels", "Consumers", "Virtual hosts", "Policies")
-	for path := range strings.FieldsSeq("queues exchanges topology events connections channels consumers vhosts policies queue/new") {
+	b.lists(".sidebar nav a", "Overview", "Queues", "Exchanges", "Topology", "Events", "Connections", "Channels", "Consumers", "Virtual hosts", "Policies")
+	for path := range strings.FieldsSeq("queues exchanges topology events connections channels consumers vhosts policies") {
 		b.open(path)
 		if page := b.eval("document.body.innerHTML"); strings.Contains(page, "secret") || strings.Contains(page, "guest") || strings.Contains(page, "vhost=%2F\"") {
 			t.Errorf("%s shows what is not hers:\n%s", path, page)
@@ -49,13 +47,13 @@ func TestBrowserUserOfOneVHost(t *testing.T) {
 	}
 	b.expectErrors("status of 403")
 	b.openQueue("secret")
-	b.sees("main", "Not allowed", "not authorised to access virtual host")
+	b.sees("main", "Not allowed", "You have no permission in this virtual host")
 	b.open("users")
-	b.sees("main", "Not administrator user")
+	b.sees("main", "This needs a user with the tag administrator")
 
 	b.open("queues")
 	b.api("PUT", `{"password":"new","tags":"management"}`, "users", "ann")
-	b.lists("h1", "Sign in to Leveret")
+	b.sees("#why", "Your password was changed.")
 	b.signIn("ann", "new")
 	b.lists("#queues a.name", "hers")
 	b.follow("#sign-out")

@@ -167,6 +167,7 @@ func (b *browser) lists(selector string, texts ...string) {
 
 func (b *browser) click(selector string) {
 	b.t.Helper()
+	b.holds(script(`!document.querySelector(%s)?.closest("[data-busy]")`, selector)) // or it would count as a double click
 	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
 
@@ -226,6 +227,21 @@ func (b *browser) submit(notice string) {
 	b.t.Helper()
 	b.follow("#submit")
 	b.sees("#notice", notice)
+}
+
+// warned sends the page's form, and requires it to come back with these warnings. It then ticks "Go ahead anyway".
+func (b *browser) warned(texts ...string) {
+	b.t.Helper()
+	b.click("#submit")
+	b.sees("#outcome .warn", texts...)
+	b.click("#heed")
+}
+
+// refused sends the page's form, and requires it to come back with this reason.
+func (b *browser) refused(texts ...string) {
+	b.t.Helper()
+	b.click("#submit")
+	b.sees("#outcome .bad", texts...)
 }
 
 func (b *browser) signIn(user, password string) {

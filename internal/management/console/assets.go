@@ -28,7 +28,7 @@ func readAssets() *assets {
 		return err
 	})
 	a := &assets{static: fmt.Sprintf("%sstatic/%x/", root, sum.Sum(nil)[:6]), pages: map[string]*template.Template{}}
-	shared := template.Must(template.New("").Funcs(formats()).ParseFS(files, "templates/shared/*.html"))
+	shared := template.Must(template.New("").Funcs(formats()).Funcs(template.FuncMap{"padded": padded}).ParseFS(files, "templates/shared/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html")
 	for _, name := range names {
 		a.pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))

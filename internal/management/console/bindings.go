@@ -25,7 +25,7 @@ func (v *visit) bindingTable(vh *topology.VHost, scans ...topology.Bindings) tab
 				if other == v.get("name") {
 					other = b.Source
 				}
-				return !l.matches(other, b.Key) || yield(entry[spec.Binding]{b, float64(i), other, b.Key + string(b.Arguments)})
+				return !l.findsBinding(b, other) || yield(entry[spec.Binding]{b, float64(i), other, b.Key + string(b.Arguments)})
 			})
 		}
 	}, func(b spec.Binding) bindingRow {
@@ -62,10 +62,16 @@ func (v *visit) bindingForm() error {
 
 func (v *visit) bind() error {
 	arguments, err := parsePairs("arguments", v.get("arguments"))
-	if err != nil {
+	vh, vhostErr := v.vhost()
+	if err := cmp.Or(err, vhostErr); err != nil {
 		return err
 	}
-	vhost, source, destination := v.get("vhost"), v.get("source"), v.get("destination")
+	vhost, source, destination := vh.Name(), v.get("source"), v.get("destination")
+	if x := vh.FindExchange(source); x != nil {
+		if err := v.confirm(bindingWarnings(x, arguments)); err != nil {
+			return err
+		}
+	}
 	err = v.call("POST "+v.bindingRoute(), schema.BindingBody{Key: v.get("key"), Arguments: arguments}, vhost, source, destination)
 	return v.done(err, ownPage(cmp.Or(v.get("back"), at(spec.KindExchange, vhost, source))), "Bound %s to %s.", quote(destination), quote(source))
 }

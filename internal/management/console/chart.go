@@ -41,6 +41,13 @@ type point struct {
 
 // withPoint adds a point, and drops those that are too old to be drawn. It changes nothing that an earlier result holds.
 func withPoint(points []point, p point) []point {
+	if len(points) > 0 && p.at.Sub(points[len(points)-1].at) > slowest+quickest { // nobody was looking, so the lines get a gap
+		gap := point{at: p.at.Add(-time.Second)}
+		for m := range gap.values {
+			gap.values[m] = math.NaN()
+		}
+		points = append(points, gap)
+	}
 	points = append(points, p)
 	return points[slices.IndexFunc(points, func(old point) bool { return p.at.Sub(old.at) <= chartSpan }):]
 }
@@ -54,15 +61,56 @@ func flowPoint(at time.Time, traffic *meter.Reading, d history.Depths) point {
 	}}
 }
 
+// A chartRange is how far back the charts of messages go. Its step is the finest that the history keeps for so long.
+type chartRange struct {
+	key, Label string
+	age, step  time.Duration
+}
+
+var chartRanges = []chartRange{
+	{"10m", "10 minutes", chartSpan, chartStep},
+	{"1h", "hour", time.Hour, time.Minute},
+	{"1d", "day", 24 * time.Hour, 10 * time.Minute},
+	{"7d", "7 days", history.Span, time.Hour},
+}
+
+// chartRange returns the one that the visit asks for, or the shortest.
+func (v *visit) chartRange() chartRange {
+	return chartRanges[max(slices.IndexFunc(chartRanges, func(r chartRange) bool { return r.key == v.get("range") }), 0)]
+}
+
+type rangeChoice struct {
+	ID, Label, Link string
+	Chosen          bool
+}
+
+func (v *visit) rangeChoices() (all []rangeChoice) {
+	query := v.r.URL.Query()
+	for _, r := range chartRanges {
+		query.Set("range", r.key)
+		all = append(all, rangeChoice{"range-" + r.key, r.Label, v.r.URL.Path + "?" + query.Encode(), r == v.chartRange()})
+	}
+	return all
+}
+
 // past returns the recorded points of the sum of some sources, and then the present one.
-func (c *console) past(present point, sources ...history.Source) (points []point) {
-	recorded, _ := c.broker.History.Query(history.Range{Age: chartSpan, Step: chartStep}).Read(sources...) // a page is worth showing without them
-	for i := 1; i < len(recorded) && recorded[i].Time.Before(present.at); i++ {
+func (c *console) past(r chartRange, present point, sources ...history.Source) (points []point) {
+	// A long step is shown as far as it has come, or the last hour would be missing from the week.
+	unfinished := r.step > chartStep
+	recorded, _ := c.broker.History.Query(history.Range{Age: r.age, Step: r.step, RoundUp: unfinished}).Read(sources...) // a page is worth showing without them
+	for i := 1; i < len(recorded); i++ {
+		from, to := recorded[i-1].Time, recorded[i].Time
+		if !to.Before(present.at) {
+			to = present.at.Add(-time.Second)
+			if !unfinished || to.Sub(from) < chartStep {
+				break
+			}
+		}
 		var traffic meter.Reading
 		for e, n := range recorded[i].Counts {
-			traffic[e].Rate = float64(n-recorded[i-1].Counts[e]) / chartStep.Seconds()
+			traffic[e].Rate = float64(n-recorded[i-1].Counts[e]) / to.Sub(from).Seconds()
 		}
-		points = append(points, flowPoint(recorded[i].Time, &traffic, recorded[i].Depths))
+		points = append(points, flowPoint(to, &traffic, recorded[i].Depths))
 	}
 	return append(points, present)
 }
@@ -90,19 +138,12 @@ func newChart(points []point, id, title, unit string, lines ...line) chart {
 	add := func(column int, value float64) {
 		var rounded *float64
 		if !math.IsNaN(value) {
-			rounded = new(math.Round(value*100) / 100)
+			rounded = new(math.Round(value*1e4) / 1e4)
 		}
 		columns[column] = append(columns[column], rounded)
 	}
-	for i, p := range points {
-		seconds := float64(p.at.UnixMilli()) / 1000
-		if i > 0 && p.at.Sub(points[i-1].at) > slowest+quickest { // nobody was looking
-			add(0, seconds-1)
-			for j := range lines {
-				add(1+j, math.NaN())
-			}
-		}
-		add(0, seconds)
+	for _, p := range points {
+		add(0, float64(p.at.UnixMilli())/1000)
 		for j, l := range lines {
 			add(1+j, p.values[l.measure])
 		}

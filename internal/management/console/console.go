@@ -1,5 +1,5 @@
 // Package console is the web console: pages rendered here, which htmx keeps up
-// to date. It decides no permission. Each page names the route of the API that
+// to date. It grants nothing. Each page names the route of the API that
 // it mirrors, and a change is a call of that route through an [api.Caller].
 //
 // Names travel in the query, never in the path, where a browser would rewrite
@@ -50,6 +50,7 @@ type console struct {
 func Handler(b *broker.Broker, a *api.API, config Config) http.Handler {
 	c := &console{broker: b, api: a, config: config, mux: http.NewServeMux(), assets: sync.OnceValue(readAssets)}
 	c.addRoutes()
+	c.addDisconnectRoutes()
 	pages := http.NewCrossOriginProtection().Handler(c.mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/" && !strings.HasPrefix(r.URL.Path+"/", root) {

@@ -44,6 +44,7 @@ func ownPage(address string) string {
 }
 
 func (v *visit) askToSignIn() error {
+	v.w.Header().Set("Leveret-Signed-Out", v.whySignedOut()) // forms.js then keeps a page that has been filled in
 	next := v.r.RequestURI
 	if v.partial() || v.r.Method == http.MethodPost {
 		next = strings.Replace(v.r.Referer(), v.prefix()+root, root, 1)

@@ -21,7 +21,10 @@ func (v *visit) bodyLimit() int64 {
 }
 
 func (v *visit) definitions() error {
-	return v.show(page{template: "definitions", Title: "Definitions", Section: "definitions", Data: vhostNames(v.visibleVHosts())})
+	return v.show(page{template: "definitions", Title: "Definitions", Section: "definitions", Data: struct {
+		VHosts  []string
+		MaxSize int
+	}{vhostNames(v.visibleVHosts()), definitions.MaxSize}})
 }
 
 // within narrows a call to a virtual host, unless that is empty.
@@ -83,6 +86,9 @@ func (v *visit) importFrom(file io.Reader, vhost, mode string) error {
 	if answer.status != http.StatusOK {
 		o = outcome{Tone: "bad", Text: "Nothing was imported. The file holds "}
 	}
+	if call.Route == apiImport && answer.status == http.StatusOK && v.staySignedIn() {
+		o.Text = "Imported. Your own password is now the one in the file, which you need at your next sign-in. The file holds "
+	}
 	var found []string
 	for _, c := range report.Found {
 		if c.Count > 0 {
@@ -98,7 +104,7 @@ func (v *visit) importFrom(file io.Reader, vhost, mode string) error {
 	}
 	const shown = 100
 	for _, r := range report.Refused[:min(len(report.Refused), shown)] {
-		o.Details = append(o.Details, r.String())
+		o.Details = append(o.Details, r.What+": "+plainly(r.Reason))
 	}
 	for _, r := range report.Warnings[:min(len(report.Warnings), shown)] {
 		o.Details = append(o.Details, "Warning: "+r.String())

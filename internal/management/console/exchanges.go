@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -39,7 +40,7 @@ func (v *visit) exchanges() error {
 	rows := pageOf(l, func(yield func(entry[*topology.Exchange]) bool) {
 		for _, vh := range vhosts {
 			for _, x := range vh.Exchanges() {
-				if l.matches(exchangeLabel(x.Name())) && !yield(entry[*topology.Exchange]{x, number(x), x.Name(), vh.Name()}) {
+				if l.findsExchange(x) && !yield(entry[*topology.Exchange]{x, number(x), x.Name(), vh.Name()}) {
 					return
 				}
 			}
@@ -62,12 +63,15 @@ func (v *visit) findExchange() (*topology.VHost, *topology.Exchange, error) {
 
 type exchangePage struct {
 	*exchangeRow
-	Alternate       string
-	Builtin, Stored bool
-	Life, Drops     []pair
-	Bound           table[bindingRow]
-	Events          []eventRow
-	Charts          []chart
+	Alternate                   string
+	Builtin, Stored             bool
+	AlternateExists, CanPublish bool
+	Notes                       []outcome
+	Ranges                      []rangeChoice
+	Life, Drops                 []pair
+	Bound                       table[bindingRow]
+	Events                      []eventRow
+	Charts                      []chart
 }
 
 func (v *visit) exchange() error {
@@ -80,11 +84,14 @@ func (v *visit) exchange() error {
 	p := exchangePage{exchangeRow: describeExchange(x), Builtin: spec.IsBuiltinExchange(x.Name()), Stored: x.Stored(), Bound: v.bindingTable(vh, x.Outgoing(), x.Incoming())}
 	p.Drops = dropFacts(p.Dropped)
 	p.Alternate, _ = x.Alternate()
+	p.AlternateExists = p.Alternate != "" && vh.FindExchange(p.Alternate) != nil
+	p.Notes, p.Ranges = asNotes(exchangeWarnings(vh, &p.Spec, p.Alternate)), v.rangeChoices()
+	p.CanPublish = !x.Internal() && v.can(auth.Write, vh.Name(), x.Name())
 	p.Events = v.eventsOf(vh, spec.KindExchange)
 	if p.Spec.AutoDelete {
 		p.Life = autoDeleteFacts("When it loses its last binding.", x.Life())
 	}
-	points := v.past(flowPoint(time.Now(), &p.Traffic, history.Depths{}), x.History())
+	points := v.past(v.chartRange(), flowPoint(time.Now(), &p.Traffic, history.Depths{}), x.History())
 	p.Charts = []chart{newChart(points, "rates", "Message rates", "rate",
 		line{measure: published, Label: "In", Colour: "blue"},
 		line{measure: routed, Label: "To queues", Colour: "green"},
@@ -104,7 +111,7 @@ func exchangeOptions() []optionGroup {
 func (v *visit) exchangeForm() error {
 	basics := fields(
 		input{Name: "name", Label: "Name", Value: v.get("name"), Required: true, Help: "Publishers send to an exchange, and its bindings choose the queues."},
-		v.vhostInput(),
+		v.vhostInput(v.vhostsWith(auth.Configure)),
 		input{Name: "type", Label: "Type", Type: "select", Help: "How it matches a message with its bindings.", Choices: []choice{
 			{"direct", "direct: the key is equal"},
 			{"topic", "topic: the key fits a pattern"},
@@ -128,7 +135,9 @@ func (v *visit) declareExchange() error {
 		return err
 	}
 	name := v.get("name")
-	if err := refuseExisting(vh.FindExchange(name) != nil, spec.KindExchange, name); err != nil {
+	x := spec.Exchange{Type: v.get("type"), Arguments: arguments}
+	err = cmp.Or(refuseExisting(vh.FindExchange(name) != nil, spec.KindExchange, name), v.confirm(exchangeWarnings(vh, &x, x.Alternate())))
+	if err != nil {
 		return err
 	}
 	err = v.call(apiPutExchange, schema.ExchangeBody{
@@ -137,21 +146,64 @@ func (v *visit) declareExchange() error {
 	return v.done(err, at(spec.KindExchange, vh.Name(), name), "Created exchange %s.", quote(name))
 }
 
+// dependentsOf says what else would lose messages without the exchange, and counts all that is at stake.
+func dependentsOf(x *topology.Exchange) (warnings []string, stakes []stake) {
+	var policies, senders, receivers []string
+	for _, p := range x.VHost().Policies() {
+		deadLetter, _ := p.Definition.Text("dead-letter-exchange")
+		alternate, _ := p.Definition.Text("alternate-exchange")
+		if x.Name() == deadLetter || x.Name() == alternate {
+			policies = append(policies, p.Name)
+		}
+	}
+	x.Incoming()(func(b spec.Binding) bool {
+		senders = append(senders, b.Source)
+		return true
+	})
+	x.Outgoing()(func(b spec.Binding) bool {
+		receivers = append(receivers, b.Destination)
+		return true
+	})
+	dying, unrouting := namesOf(x.DeadLetterSources()), namesOf(x.AlternateFor())
+	for _, d := range []struct {
+		names []string
+		words string
+	}{
+		{dying, "It is the dead-letter exchange of these queues, whose dead letters would reach no queue: "},
+		{unrouting, "It is the alternate of these exchanges, whose unroutable messages would be dropped: "},
+		{policies, "These policies name it: "},
+		{senders, "These exchanges pass messages on to it: "},
+		{receivers, "These would no longer get its messages: "},
+	} {
+		if len(d.names) > 0 {
+			warnings = append(warnings, d.words+someOf(d.names)+".")
+		}
+	}
+	return warnings, []stake{
+		{"delayed message", x.Details().Delayed}, {"binding", len(senders) + len(receivers)}, {"dependent", len(dying) + len(unrouting) + len(policies)},
+	}
+}
+
 func (v *visit) askDeleteExchange() error {
 	vh, x, err := v.findExchange()
 	if err != nil {
 		return err
 	}
-	return v.showForm("exchanges", form{Title: "Delete exchange", Subject: exchangeLabel(x.Name()), Dangerous: true,
+	warnings, stakes := dependentsOf(x)
+	return v.showStakes("exchanges", form{Title: "Delete exchange", Subject: exchangeLabel(x.Name()), Dangerous: true, Warnings: warnings,
 		Intro: "Its bindings and delayed messages go with it, and a client that publishes to it gets an error. Queues keep their messages.",
 		Facts: []pair{{"Bindings from it", count(x.Outgoing().Count())}, {"Bindings to it", count(x.Incoming().Count())},
 			{"Delayed messages", count(x.Details().Delayed)}},
-		Back: at(spec.KindExchange, vh.Name(), x.Name()), Submit: "Delete exchange"})
+		Back: at(spec.KindExchange, vh.Name(), x.Name()), Submit: "Delete exchange"}, stakes)
 }
 
 func (v *visit) deleteExchange() error {
 	vh, x, err := v.findExchange()
 	if err != nil {
+		return err
+	}
+	_, stakes := dependentsOf(x)
+	if err := v.checkStakes(stakes); err != nil {
 		return err
 	}
 	return v.done(v.call(apiDeleteExchange, nil, vh.Name(), x.Name()), link("exchanges"), "Deleted exchange %s.", quote(x.Name()))

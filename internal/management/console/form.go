@@ -14,8 +14,11 @@ const maxSuggestions = 200
 type form struct {
 	Title, Subject, Intro string
 	Facts                 []pair // what a confirmation will touch
+	Warnings              []string
+	Hidden                []pair
 	Groups                []group
 	Submit, Back, Action  string
+	Cancel                string // the label of the way back, if "Cancel" would mislead
 	Dangerous             bool
 }
 
@@ -57,8 +60,14 @@ func (v *visit) checked(name string) bool { return v.get(name) != "" }
 
 func (v *visit) flag(name string) schema.Flag { return schema.Flag(v.checked(name)) }
 
-func (v *visit) vhostInput() input {
-	return input{Name: "vhost", Label: "Virtual host", Type: "select", Value: v.get("vhost"), Choices: choices(vhostNames(v.visibleVHosts())...), Required: true}
+func (v *visit) vhostInput(among []*topology.VHost) input {
+	return input{Name: "vhost", Label: "Virtual host", Type: "select", Value: v.get("vhost"), Choices: choices(vhostNames(among)...), Required: true}
+}
+
+// fixed returns the field of something that an edit cannot change.
+func (in input) fixed() input {
+	in.Type, in.Choices, in.Fixed = "", nil, true
+	return in
 }
 
 // firstNames returns the first of some objects' names.

@@ -77,6 +77,16 @@ func queueOptions() []optionGroup {
 	}
 }
 
+const onlyNewQueues = "Reaches only queues that are declared from now on."
+
+// policyReach is said of the keys that do not simply take effect at once.
+var policyReach = map[string]string{
+	"auto-delete-when": onlyNewQueues,
+	"on-owner-exit":    onlyNewQueues,
+	"message-ttl":      "A shorter lifetime reaches only messages that arrive from now on.",
+	"delivery-limit":   "For classic queues, the policy must apply to classic_queues.",
+}
+
 // policyOptions are named by their keys in a policy.
 func policyOptions() (groups []optionGroup) {
 	others := optionGroup{"Exclusive queues and exchanges", []option{
@@ -88,6 +98,7 @@ func policyOptions() (groups []optionGroup) {
 		kept := optionGroup{title: g.title}
 		for _, o := range g.options {
 			o.name = strings.TrimPrefix(o.name, "x-")
+			o.help = strings.TrimSpace(o.help + " " + policyReach[o.name])
 			if !o.argumentOnly {
 				kept.options = append(kept.options, o)
 			}

@@ -1,10 +1,7 @@
 package console
 
 import (
-	"fmt"
 	"math"
-	"net"
-	"net/url"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
@@ -24,8 +21,12 @@ type overview struct {
 	Several, Alarmed      bool
 	Members               clusterHealth
 	Charts, NodeCharts    []chart
-	// For the first message.
-	VHost, URL string
+	Ranges                []rangeChoice
+	Strays                []stray // the first of Strayed
+	Strayed               int
+	Unroutable            float64 // dropped per second
+	Admitted              bool    // to some virtual host
+	First                 *firstMessage
 }
 
 // observe adds up the user's part of a sample, and of the history.
@@ -42,7 +43,7 @@ func (v *visit) observe(s *sample) (sum topology.Totals, points []point) {
 	}
 	present := flowPoint(s.taken, &sum.Traffic, depthsOf(sum.Ready, sum.Unacked(), sum.Delayed))
 	present.values[published] = sum.Intake[meter.Published].Rate
-	return sum, v.past(present, sources...)
+	return sum, v.past(v.chartRange(), present, sources...)
 }
 
 func milliseconds(d time.Duration) float64 {
@@ -64,6 +65,9 @@ func (v *visit) overview() error {
 	worst := topK[concern]{limit: maxConcerns, order: worstFirst}
 	for _, vh := range vhosts {
 		if one := s.vhosts[vh.Name()]; one != nil {
+			o.Strays = append(o.Strays, one.strays[:min(len(one.strays), maxConcerns-len(o.Strays))]...)
+			o.Strayed += len(one.strays)
+			o.Unroutable += one.Intake[meter.Dropped].Rate
 			o.Concerned += one.concerns.seen
 			for _, c := range one.concerns.kept {
 				worst.add(c)
@@ -72,9 +76,9 @@ func (v *visit) overview() error {
 	}
 	o.Concerns, o.Several, o.Alarmed = worst.sorted(), len(vhosts) > 1, v.alarms() != nil
 	o.Damage, o.Damaged = s.damage(vhosts)
-	if len(vhosts) > 0 {
-		o.VHost = vhosts[0].Name()
-		o.URL = v.amqpURL(o.VHost)
+	o.Ranges, o.Admitted = v.rangeChoices(), len(vhosts) > 0
+	if o.Queues == 0 {
+		o.First = v.firstMessage(vhosts)
 	}
 	if v.may(apiNodes) {
 		o.Uptime, o.NodeCharts = uptime(s.status.Started), nodeCharts(s.nodePoints, v.broker.Limits())
@@ -97,17 +101,4 @@ func nodeCharts(points []point, limits spec.Limits) []chart {
 	disk.Note = "blocks under " + size(limits.DiskFree)
 	return []chart{memory, disk, newChart(points, "sync", "Sync latency", "ms",
 		line{measure: syncMean, Label: "Mean", Colour: "violet"}, line{measure: syncSlowest, Label: "Slowest", Colour: "amber"})}
-}
-
-// amqpURL is where a client on the browser's machine would connect, or "".
-func (v *visit) amqpURL(vhost string) string {
-	if v.config.AMQP == nil {
-		return ""
-	}
-	_, port, _ := net.SplitHostPort(v.config.AMQP.String()) // a TCP listener's own
-	scheme, host := "amqp", net.JoinHostPort((&url.URL{Host: v.r.Host}).Hostname(), port)
-	if v.config.AMQPOverTLS {
-		scheme = "amqps"
-	}
-	return fmt.Sprintf("%s://USER:PASSWORD@%s/%s", scheme, host, url.PathEscape(vhost))
 }

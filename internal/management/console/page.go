@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -28,9 +29,10 @@ type page struct {
 // A frame is a page with what surrounds it.
 type frame struct {
 	page
-	Static, Version, User, Notice string
-	Sections                      []section
-	Alarms                        []alarm
+	Static, Version, User string
+	Notice                *outcome
+	Sections              []section
+	Alarms                []alarm
 }
 
 // show answers with a whole page, or for htmx with its main part.
@@ -42,19 +44,15 @@ func (v *visit) show(p page) error {
 	if v.partial() {
 		return v.update(p.template, "main", f)
 	}
-	var notice *string
 	if v.session != nil {
 		f.Sections = slices.DeleteFunc(sections(), func(s section) bool {
 			return !v.may(s.mirrors) || s.Path == clusterSection && v.broker.Cluster == nil
 		})
-		notice = v.session.notice.Swap(nil)
-	}
-	if notice != nil {
-		f.Notice = *notice
+		f.Notice = v.session.notice.Swap(nil)
 	}
 	err := v.render(cmp.Or(p.status, http.StatusOK), p.template, "layout", f)
-	if err != nil && notice != nil { // it was not shown, so it is for the next try
-		v.session.notice.CompareAndSwap(nil, notice)
+	if err != nil && f.Notice != nil { // it was not shown, so it is for the next try
+		v.session.notice.CompareAndSwap(nil, f.Notice)
 	}
 	return err
 }
@@ -74,6 +72,7 @@ func (v *visit) render(status int, template, part string, data any) error {
 	if err := v.assets().pages[template].ExecuteTemplate(&html, part, data); err != nil {
 		return err
 	}
+	v.withhold(&html)
 	v.prefixLinks(&html)
 	if err := budget.Hold(v.w, html.Cap()); err != nil {
 		return err
@@ -88,6 +87,8 @@ func (v *visit) render(status int, template, part string, data any) error {
 type outcome struct {
 	Tone, Text string
 	Details    []string
+	// Heed offers to go ahead despite the warnings with this id. Heeded keeps that choice through a refusal.
+	Heed, Heeded string
 }
 
 // tell answers a form with an outcome.
@@ -107,6 +108,16 @@ func (v *visit) showOutcome(status int, o outcome) error {
 }
 
 func (v *visit) refuse(err error) {
+	if outgrown, ok := errors.AsType[*outgrownError](err); ok {
+		_ = v.askAgain(outgrown) // a redirect cannot fail
+		return
+	}
+	if q, ok := errors.AsType[*question](err); ok {
+		if v.tell(http.StatusConflict, q.outcome()) != nil {
+			http.Error(v.w, q.Error(), http.StatusConflict)
+		}
+		return
+	}
 	status, reason := api.Explain(err)
 	if status == http.StatusUnauthorized { // which would promise a challenge
 		status = http.StatusForbidden
@@ -114,7 +125,7 @@ func (v *visit) refuse(err error) {
 	if status == http.StatusInternalServerError && v.r.Context().Err() == nil {
 		v.broker.Logger().Error("a request to the console failed", "error", err)
 	}
-	o := outcome{Tone: "bad", Text: sentence(reason)}
+	o := outcome{Tone: "bad", Text: explain(err), Heeded: v.r.PostForm.Get("heeded")}
 	if v.r.Method == http.MethodPost {
 		err = v.tell(status, o)
 	} else {
@@ -127,7 +138,7 @@ func (v *visit) refuse(err error) {
 
 func explain(err error) string {
 	_, reason := api.Explain(err)
-	return sentence(reason)
+	return sentence(plainly(reason))
 }
 
 func sentence(reason string) string {

@@ -1,24 +1,52 @@
 package console
 
 import (
+	"cmp"
+
 	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
 
 const patternsHelp = "Each is a regular expression, found anywhere unless anchored with ^ and $. Everything is .* and an empty one allows nothing."
 
+// permissionIn returns the user's patterns and the same in words, or every right and "" if there are none.
+func (u *userRow) permissionIn(vhost string) (patterns auth.Patterns, state string) {
+	for _, p := range u.Permissions {
+		if p.VHost == vhost {
+			return p.Patterns, "configure " + quote(p.Patterns[auth.Configure]) + ", " + keysState(p.Patterns[auth.Write], p.Patterns[auth.Read])
+		}
+	}
+	return auth.Everything(), ""
+}
+
+// topicPermissionIn is permissionIn for the keys of one exchange.
+func (u *userRow) topicPermissionIn(vhost, exchange string) (patterns auth.Patterns, state string) {
+	for _, p := range u.Topics {
+		if p.VHost == vhost && p.Exchange == exchange {
+			return auth.Patterns{auth.Write: p.Write, auth.Read: p.Read}, keysState(p.Write, p.Read)
+		}
+	}
+	return auth.Everything(), ""
+}
+
+func keysState(write, read string) string { return "write " + quote(write) + ", read " + quote(read) }
+
 func (v *visit) permissionForm() error {
 	u, err := v.findUser()
 	if err != nil {
 		return err
 	}
-	patterns, vhost := auth.Everything(), v.vhostInput()
-	for _, p := range u.Permissions {
-		if p.VHost == v.get("vhost") {
-			patterns, vhost.Type, vhost.Choices, vhost.Fixed = p.Patterns, "", nil, true
+	vhost := v.vhostInput(v.visibleVHosts())
+	patterns, state := u.permissionIn(vhost.Value)
+	if state != "" {
+		vhost = vhost.fixed()
+	}
+	for _, c := range vhost.Choices { // a new permission is likeliest meant for where there is none
+		if _, taken := u.permissionIn(c.Value); taken == "" {
+			vhost.Value = cmp.Or(vhost.Value, c.Value)
 		}
 	}
-	return v.showForm("users", form{Title: "Permission of", Subject: u.Name, Submit: "Save permission", Back: v.userPage(),
+	return v.showForm("users", form{Title: "Permission of", Subject: u.Name, Submit: "Save permission", Back: v.userPage(), Hidden: edits(state),
 		Intro: "The patterns choose exchanges and queues by name. " + patternsHelp,
 		Groups: fields(vhost,
 			input{Name: "configure", Label: "Configure", Value: patterns[auth.Configure], Help: "May declare and delete them."},
@@ -28,9 +56,18 @@ func (v *visit) permissionForm() error {
 }
 
 func (v *visit) putPermission() error {
+	u, err := v.findUser()
+	if err != nil {
+		return err
+	}
+	vhost := v.get("vhost")
+	_, state := u.permissionIn(vhost)
+	warnings, err := v.checkEdit("the permission in "+quote(vhost), state)
+	if err := cmp.Or(err, v.confirm(warnings)); err != nil {
+		return err
+	}
 	body := schema.PermissionBody{Configure: v.get("configure"), Write: v.get("write"), Read: v.get("read")}
-	err := v.call(apiPutPermission, body, v.get("vhost"), v.get("user"))
-	return v.done(err, v.userPage(), "Saved the permission in %s.", quote(v.get("vhost")))
+	return v.done(v.call(apiPutPermission, body, vhost, u.Name), v.userPage(), "Saved the permission in %s.", quote(vhost))
 }
 
 func (v *visit) topicPermissionForm() error {
@@ -38,25 +75,36 @@ func (v *visit) topicPermissionForm() error {
 	if err != nil {
 		return err
 	}
-	write, read := ".*", ".*"
-	for _, p := range u.Topics {
-		if p.VHost == v.get("vhost") && p.Exchange == v.get("exchange") {
-			write, read = p.Write, p.Read
-		}
+	vhost, exchange := v.vhostInput(v.visibleVHosts()), input{Name: "exchange", Label: "Topic exchange", Value: v.get("exchange"), Required: true}
+	patterns, state := u.topicPermissionIn(vhost.Value, exchange.Value)
+	if state != "" {
+		vhost, exchange = vhost.fixed(), exchange.fixed()
 	}
-	return v.showForm("users", form{Title: "Topic permission of", Subject: u.Name, Submit: "Save permission", Back: v.userPage(),
+	return v.showForm("users", form{Title: "Topic permission of", Subject: u.Name, Submit: "Save permission", Back: v.userPage(), Hidden: edits(state),
 		Intro: "The patterns choose the keys of one topic exchange, and may use {username} and {vhost}. " + patternsHelp,
-		Groups: fields(v.vhostInput(),
-			input{Name: "exchange", Label: "Topic exchange", Value: v.get("exchange"), Required: true},
-			input{Name: "write", Label: "Write", Value: write, Help: "May publish with these keys."},
-			input{Name: "read", Label: "Read", Value: read, Help: "May bind with these keys."},
+		Groups: fields(vhost, exchange,
+			input{Name: "write", Label: "Write", Value: patterns[auth.Write], Help: "May publish with these keys."},
+			input{Name: "read", Label: "Read", Value: patterns[auth.Read], Help: "May bind with these keys."},
 		)})
 }
 
 func (v *visit) putTopicPermission() error {
-	body := schema.TopicPermissionBody{Exchange: v.get("exchange"), Write: v.get("write"), Read: v.get("read")}
-	err := v.call(apiPutTopicPermission, body, v.get("vhost"), v.get("user"))
-	return v.done(err, v.userPage(), "Saved the topic permission for %s.", quote(v.get("exchange")))
+	u, err := v.findUser()
+	vh, vhostErr := v.vhost()
+	if err := cmp.Or(err, vhostErr); err != nil {
+		return err
+	}
+	exchange := v.get("exchange")
+	_, state := u.topicPermissionIn(vh.Name(), exchange)
+	warnings, err := v.checkEdit("the topic permission for "+quote(exchange), state)
+	if x := vh.FindExchange(exchange); x == nil || !x.RoutesByTopic() {
+		warnings = append(warnings, "There is no topic exchange "+quote(exchange)+", so this limits nothing until there is.")
+	}
+	if err := cmp.Or(err, v.confirm(warnings)); err != nil {
+		return err
+	}
+	body := schema.TopicPermissionBody{Exchange: exchange, Write: v.get("write"), Read: v.get("read")}
+	return v.done(v.call(apiPutTopicPermission, body, vh.Name(), u.Name), v.userPage(), "Saved the topic permission for %s.", quote(exchange))
 }
 
 func (v *visit) askRevoke() error {

@@ -2,14 +2,19 @@ package console
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
 
 type policyRow struct {
 	spec.Policy
+	Warnings     []string
 	Edit, Delete string // empty unless the user may
 }
 
@@ -31,9 +36,12 @@ func (v *visit) policies() error {
 	}
 	l := v.newList()
 	rows := pageOf(l, entriesOf(all, func(p spec.Policy) (entry[spec.Policy], bool) {
-		return entry[spec.Policy]{p, oneIf(l.Sort == "priority") * float64(p.Priority), p.Name, p.VHost}, l.matches(p.Name, p.Pattern)
+		return entry[spec.Policy]{p, oneIf(l.Sort == "priority") * float64(p.Priority), p.Name, p.VHost}, l.findsPolicy(&p)
 	}), func(p spec.Policy) policyRow {
 		row, query := policyRow{Policy: p}, []string{"vhost", p.VHost, "name", p.Name}
+		if compiled, err := p.Compile(); err == nil {
+			row.Warnings = policyWarnings(vhosts[slices.IndexFunc(vhosts, func(vh *topology.VHost) bool { return vh.Name() == p.VHost })], compiled)
+		}
 		if p.Operator {
 			query = append(query, "operator", "true")
 		}
@@ -58,16 +66,25 @@ func (v *visit) findPolicy() (spec.Policy, error) {
 	return spec.Policy{}, notFound("policy", v.get("name"))
 }
 
+// policyState returns "" for the zero policy.
+func policyState(p spec.Policy) string {
+	if p.Name == "" {
+		return ""
+	}
+	return fmt.Sprintf("pattern %s for %s, priority %d, %s", quote(p.Pattern), p.ApplyTo, p.Priority, strings.ReplaceAll(pairsText(p.Definition), "\n", ", "))
+}
+
 func (v *visit) policyForm() (err error) {
 	f := form{Title: "New policy", Submit: "Save policy", Back: link("policies"),
-		Intro: "A policy gives settings to the queues or exchanges whose names match, now and later. Where an argument sets the same limit, the lower holds."}
-	p, vhost, editing := spec.Policy{ApplyTo: "queues"}, v.vhostInput(), v.editing("name")
+		Intro: "A policy gives settings to the queues or exchanges whose names match, now and later. Where an argument sets the same limit, the lower holds. " +
+			"The keys auto-delete-when and on-owner-exit reach only new queues."}
+	p, vhost, editing := spec.Policy{ApplyTo: "queues"}, v.vhostInput(v.visibleVHosts()), v.editing("name")
 	if editing {
 		p, err = v.findPolicy()
 		if err != nil {
 			return err
 		}
-		f.Title, vhost.Type, vhost.Choices, vhost.Fixed = "Edit policy", "", nil, true
+		f.Title, f.Hidden, vhost = "Edit policy", edits(policyState(p)), vhost.fixed()
 	}
 	f.Groups = fields(
 		input{Name: "name", Label: "Name", Value: p.Name, Required: true, Fixed: editing},
@@ -87,16 +104,34 @@ func (v *visit) policyForm() (err error) {
 }
 
 func (v *visit) putPolicy() error {
-	definition, err := v.readOptions(policyOptions())
+	route, name := "PUT "+policyRoute(v.checked("operator")), v.get("name")
+	vh, vhostErr := v.vhost()
+	definition, optionsErr := v.readOptions(policyOptions())
 	priority, priorityErr := wholeNumber("priority", cmp.Or(v.get("priority"), "0"))
-	_, missing := v.findPolicy()
-	name := v.get("name")
-	if err := cmp.Or(err, priorityErr, refuseExisting(missing == nil && !v.editing("name"), "policy", name)); err != nil {
+	existing, missing := v.findPolicy()
+	warnings, editErr := v.checkEdit("policy "+quote(name), policyState(existing))
+	if err := cmp.Or(v.as.Require(route), vhostErr, editErr, optionsErr, priorityErr, refuseExisting(missing == nil && !v.editing("name"), "policy", name)); err != nil {
 		return err
 	}
-	body := schema.PolicyBody{Pattern: v.get("pattern"), ApplyTo: v.get("apply-to"), Priority: schema.Integer(priority), Definition: definition}
-	err = v.call("PUT "+policyRoute(v.checked("operator")), body, v.get("vhost"), name)
-	return v.done(err, link("policies"), "Saved policy %s.", quote(name))
+	p, err := spec.Policy{Name: name, Operator: v.checked("operator"), Pattern: v.get("pattern"), ApplyTo: v.get("apply-to"), Priority: priority, Definition: definition}.Compile()
+	if err != nil {
+		return err
+	}
+	warnings = append(warnings, policyWarnings(vh, p)...)
+	if cut := vh.CutShortBy(p); len(cut) > 0 {
+		warnings = append(warnings, "These queues hold more than their length limit would allow, and would lose their oldest messages: "+someOf(namesOf(cut))+".")
+	}
+	if err := v.confirm(warnings); err != nil {
+		return err
+	}
+	err = v.call(route, schema.PolicyBody{Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: schema.Integer(priority), Definition: definition}, vh.Name(), name)
+	notice := []string{"Saved policy " + quote(name) + "."}
+	for key := range definition.All() {
+		if policyReach[string(key)] == onlyNewQueues {
+			notice = append(notice, "Its "+string(key)+" reaches only new queues.")
+		}
+	}
+	return v.done(err, link("policies"), "%s", strings.Join(notice, " "))
 }
 
 func (v *visit) askDeletePolicy() error {

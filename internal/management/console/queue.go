@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -12,6 +13,9 @@ import (
 
 type queuePage struct {
 	*queueRow
+	Notes         []outcome
+	CanPublish    bool
+	Ranges        []rangeChoice
 	Charts        []chart
 	Holder        *client
 	Life          []pair
@@ -29,7 +33,7 @@ func (v *visit) queue() error {
 	} else if err != nil {
 		return err
 	}
-	d := describeQueue(q)
+	d := v.queueRow(q)
 	p := queuePage{
 		queueRow: d, Drops: dropFacts(d.Dropped), Life: lifeOf(d, q.Life()), Settings: settingRows(q.Settings()), Events: v.eventsOf(vh, spec.KindQueue),
 		ConsumerTable: v.someConsumers(session.ConsumersOf(q), link("consumers", "vhost", vh.Name(), "q", q.Name())),
@@ -38,7 +42,9 @@ func (v *visit) queue() error {
 	if owner := session.OwnerOf(&d.QueueDetails); owner != nil {
 		p.Holder = new(v.clientOf(owner))
 	}
-	p.Charts = messageCharts(v.past(flowPoint(time.Now(), &d.Traffic, depthsOf(d.Ready, d.Unacked(), d.Delayed)), q.History()))
+	p.Notes = append(healthNotes(q, d), asNotes(queueWarnings(q, &d.Spec))...)
+	p.CanPublish, p.Ranges = v.can(auth.Write, vh.Name(), defaultExchange), v.rangeChoices()
+	p.Charts = messageCharts(v.past(v.chartRange(), flowPoint(time.Now(), &d.Traffic, depthsOf(d.Ready, d.Unacked(), d.Delayed)), q.History()))
 	return v.show(page{template: "queue", Title: q.Name(), Section: "queues", Live: true, Scripts: chartScripts(), Data: p})
 }
 

@@ -2,17 +2,22 @@ package console
 
 import (
 	"cmp"
+	"net/url"
+	"strconv"
 
+	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
+	"github.com/leveret-mq/leveret/internal/management/api"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
 
 func (v *visit) queueForm() error {
 	basics := fields(
 		input{Name: "name", Label: "Name", Value: v.get("name"), Required: true, Help: "The default exchange routes to a queue by its name."},
-		v.vhostInput(),
+		v.vhostInput(v.vhostsWith(auth.Configure)),
 		checkbox("durable", "Durable", "The queue and its persistent messages survive a restart.", true),
 		checkbox("auto_delete", "Auto-delete", "The broker deletes it when it is no longer needed. Lifecycle says when.", false),
 	)
@@ -27,7 +32,9 @@ func (v *visit) declareQueue() error {
 		return err
 	}
 	name := v.get("name")
-	if err := refuseExisting(vh.FindQueue(name) != nil, spec.KindQueue, name); err != nil {
+	declared := spec.Queue{Arguments: arguments}
+	warnings := append(deadLetterWarningsOf(vh, name, arguments, "x-"), unreadWarnings(declared.UnreadArguments())...)
+	if err := cmp.Or(refuseExisting(vh.FindQueue(name) != nil, spec.KindQueue, name), v.confirm(warnings)); err != nil {
 		return err
 	}
 	err = v.call(apiPutQueue, schema.QueueBody{Durable: v.flag("durable"), AutoDelete: v.flag("auto_delete"), Arguments: arguments}, vh.Name(), name)
@@ -55,15 +62,19 @@ func (v *visit) askPurge() error {
 		return err
 	}
 	d := q.Details()
-	return v.showForm("queues", form{Title: "Purge queue", Subject: q.Name(), Dangerous: true, Back: v.queuePage(),
-		Intro:  "The messages are dropped for good, with any that arrive before you confirm. Unacknowledged ones stay.",
+	return v.showStakes("queues", form{Title: "Purge queue", Subject: q.Name(), Dangerous: true, Back: v.queuePage(),
+		Intro:  "The messages are dropped for good. Unacknowledged ones stay.",
 		Facts:  []pair{{"Ready", count(d.Ready)}, {"Delayed", count(d.Delayed)}},
-		Submit: "Purge " + plural(d.Ready+d.Delayed, "message")})
+		Submit: "Purge " + plural(d.Ready+d.Delayed, "message")}, []stake{{"message", d.Ready + d.Delayed}})
 }
 
 func (v *visit) purge() error {
 	vh, q, err := v.findQueue()
 	if err != nil {
+		return err
+	}
+	s := q.Stats()
+	if err := v.checkStakes([]stake{{"message", s.Ready + s.Delayed}}); err != nil {
 		return err
 	}
 	var purged int
@@ -80,10 +91,18 @@ func (v *visit) askDeleteQueue() error {
 		return err
 	}
 	d := q.Details()
-	return v.showForm("queues", form{Title: "Delete queue", Subject: q.Name(), Dangerous: true, Back: v.queuePage(),
+	var warnings []string
+	if sources := q.DeadLetterSources(); len(sources) > 0 {
+		warnings = []string{"These queues send it their dead letters, which would reach no queue: " + someOf(namesOf(sources)) + "."}
+	}
+	return v.showStakes("queues", form{Title: "Delete queue", Subject: q.Name(), Dangerous: true, Back: v.queuePage(), Warnings: warnings,
 		Intro:  "Its messages and bindings go with it for good, and its consumers are cancelled.",
 		Facts:  []pair{{"Messages", count(d.Messages)}, {"Consumers", count(d.Consumers)}, {"Bindings", count(q.Incoming().Count())}},
-		Submit: "Delete queue and " + plural(d.Messages, "message")})
+		Submit: "Delete queue and " + plural(d.Messages, "message")}, queueStakes(d.Stats))
+}
+
+func queueStakes(s queue.Stats) []stake {
+	return []stake{{"message", s.Messages}, {"consumer", s.Consumers}}
 }
 
 func (v *visit) deleteQueue() error {
@@ -91,5 +110,18 @@ func (v *visit) deleteQueue() error {
 	if err != nil {
 		return err
 	}
-	return v.done(v.call(apiDeleteQueue, nil, vh.Name(), q.Name()), link("queues"), "Deleted queue %s.", quote(q.Name()))
+	stakes := queueStakes(q.Stats())
+	if err := v.checkStakes(stakes); err != nil {
+		return err
+	}
+	// Where the form showed none, the broker checks that in one step with the deletion.
+	none := func(s stake) string {
+		shown, relied := v.shown(s)
+		return strconv.FormatBool(relied && shown == 0)
+	}
+	conditions := url.Values{"if-empty": {none(stakes[0])}, "if-unused": {none(stakes[1])}}
+	if err := v.as.Do(new(reply), api.Call{Route: apiDeleteQueue, Names: []string{vh.Name(), q.Name()}, Query: conditions}); err != nil {
+		return cmp.Or(v.checkStakes(queueStakes(q.Stats())), err)
+	}
+	return v.done(nil, link("queues"), "Deleted queue %s.", quote(q.Name()))
 }

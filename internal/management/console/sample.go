@@ -8,15 +8,12 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/core/admin"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
-const (
-	// maxConcerns is how many queues the overview points out.
-	maxConcerns = 8
-	// A queue is behind with more than so many messages, if they take more than so many seconds to go out.
-	behindMessages, behindSeconds = 100, 30
-)
+// maxConcerns is how many queues the overview points out.
+const maxConcerns = 8
 
 // A flow is messages per second into and out of one queue or many.
 type flow struct{ In, Out, Acked, Gone float64 }
@@ -33,29 +30,16 @@ func flowOf(t *meter.Reading) flow {
 // Net is how fast the backlog grows.
 func (f flow) Net() float64 { return f.In - f.Gone }
 
-// health is what may be wrong with a queue.
-type health struct{ Growing, Unattended, Behind bool }
-
-// healthOf lets pass the small surplus and the few waiting messages of a queue that keeps up.
-func healthOf(ready, consumers int, f flow) health {
-	h := health{
-		Growing:    f.Net() > f.In/10 && float64(ready) > max(f.Net(), 1),
-		Unattended: ready > 0 && consumers == 0 && f.Out == 0,
-	}
-	h.Behind = h == health{} && float64(ready) > max(behindMessages, behindSeconds*f.Out)
-	return h
-}
-
 // A concern is a queue that needs a look.
 type concern struct {
-	VHost, Name      string
-	Ready, Consumers int
+	VHost, Name               string
+	Ready, Unacked, Consumers int
 	flow
 	health
 }
 
 func worstFirst(a, b concern) int {
-	return cmp.Or(cmp.Compare(oneIf(b.Growing), oneIf(a.Growing)), cmp.Compare(b.Ready, a.Ready), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(b.urgency(), a.urgency()), cmp.Compare(b.Ready+b.Unacked, a.Ready+a.Unacked), cmp.Compare(a.Name, b.Name))
 }
 
 func oneIf(condition bool) float64 {
@@ -69,13 +53,15 @@ type vhostSample struct {
 	topology.Totals
 	concerns topK[concern]
 	damage   []topology.Damage
+	strays   []stray
 }
 
 // A sample is the whole broker at one time. It is never changed.
 type sample struct {
-	taken      time.Time
-	status     admin.Status
-	vhosts     map[string]*vhostSample
+	taken  time.Time
+	status admin.Status
+	vhosts map[string]*vhostSample
+	examination
 	nodePoints []point // its own and those before it, which the history does not have
 }
 
@@ -102,28 +88,31 @@ func (c *console) sample() *sample {
 	if mean, worst := c.config.SyncLatency(); now.Sub(c.sampler.stale) < slowest {
 		p.values[syncMean], p.values[syncSlowest] = milliseconds(mean), milliseconds(worst)
 	}
-	if last := c.sampler.last; last != nil {
-		s.nodePoints = last.nodePoints
-	}
-	s.nodePoints = withPoint(s.nodePoints, p)
+	last := cmp.Or(c.sampler.last, new(sample))
+	s.nodePoints = withPoint(last.nodePoints, p)
+	s.examination = examination{history: c.broker.History, now: now, before: &last.examination, findings: map[history.Key]finding{}, round: last.round + 1}
 	for _, vh := range c.broker.Hosts.All() {
-		s.vhosts[vh.Name()] = sampleVHost(vh)
+		s.vhosts[vh.Name()] = s.sampleVHost(vh)
 	}
+	s.before = nil // or each sample would keep all the earlier ones
 	c.sampler.last, c.sampler.stale = s, now.Add(max(quickest/2, c.sampler.cost.rest(time.Since(now))))
 	return s
 }
 
-func sampleVHost(vh *topology.VHost) *vhostSample {
-	s := &vhostSample{concerns: topK[concern]{limit: maxConcerns, order: worstFirst}, damage: vh.Damage()}
+func (e *examination) sampleVHost(vh *topology.VHost) *vhostSample {
+	s := &vhostSample{concerns: topK[concern]{limit: maxConcerns, order: worstFirst}, damage: vh.Damage(), strays: straysOf(vh)}
 	s.Totals = vh.Totals(func(q *topology.Queue, t *topology.Totals) {
-		if t.Ready == 0 {
-			return
-		}
-		f := flowOf(&t.Traffic)
-		if h := healthOf(t.Ready, t.Consumers, f); h != (health{}) {
-			s.concerns.add(concern{vh.Name(), q.Name(), t.Ready, t.Consumers, f, h})
+		present := presentHealth(q, t)
+		if h := present.with(e.examine(q, t, present), e.now); h != (health{}) {
+			s.concerns.add(concern{vh.Name(), q.Name(), t.Ready, t.Unacked(), t.Consumers, flowOf(&t.Traffic), h})
 		}
 	})
 	s.concerns.sorted()
 	return s
+}
+
+// sampleVHost samples one virtual host with no memory of earlier samples.
+func sampleVHost(vh *topology.VHost) *vhostSample {
+	e := examination{now: time.Now(), before: new(examination), findings: map[history.Key]finding{}, examined: maxExamined}
+	return e.sampleVHost(vh)
 }

@@ -52,7 +52,7 @@ func TestAChartShowsWhatHappenedWhileNobodyLooked(t *testing.T) {
 		b.Connect().HasQueue(coretest.Durable("q"), "a", "b", "c", "d", "e")
 		time.Sleep(12 * time.Second)
 		c := console{broker: b.Broker}
-		points := c.past(point{at: time.Now()}, b.Hosts.Find("/").FindQueue("q").History())
+		points := c.past(chartRanges[0], point{at: time.Now()}, b.Hosts.Find("/").FindQueue("q").History())
 		var got [][2]float64
 		for _, p := range points[len(points)-4:] {
 			got = append(got, [2]float64{p.values[published], p.values[ready]})
@@ -62,18 +62,8 @@ func TestAChartShowsWhatHappenedWhileNobodyLooked(t *testing.T) {
 }
 
 func TestAChartHasAGapWhereNobodyLooked(t *testing.T) {
-	points := []point{{time.Unix(0, 0), [measures]float64{ready: 1}}, {time.Unix(300, 0), [measures]float64{ready: 2000}}}
+	points := withPoint([]point{{time.Unix(0, 0), [measures]float64{ready: 1}}}, point{time.Unix(300, 0), [measures]float64{ready: 2000}})
 	c := newChart(points, "", "", "count", line{measure: ready})
 	check.Equal(t, c.Data, "[[0,299,300],[1,null,2000]]")
 	check.Equal(t, c.Lines[0].Now, "2,000")
-}
-
-func TestHealth(t *testing.T) {
-	check.Equal(t, healthOf(500, 1, flow{In: 1000, Out: 980, Gone: 980}), health{})
-	check.Equal(t, healthOf(5000, 1, flow{In: 1000, Out: 500, Gone: 500}), health{Growing: true})
-	check.Equal(t, healthOf(5000, 0, flow{In: 10}), health{Growing: true, Unattended: true})
-	check.Equal(t, healthOf(7000, 1, flow{In: 160, Out: 150, Gone: 150}), health{Behind: true})
-	check.Equal(t, healthOf(7000, 1, flow{}), health{Behind: true})
-	check.Equal(t, healthOf(5, 0, flow{Out: 1, Gone: 1}), health{}) // someone pulls
-	check.Equal(t, healthOf(0, 0, flow{}), health{})
 }

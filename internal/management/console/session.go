@@ -25,7 +25,9 @@ type signedIn struct {
 	renewal  *renewal
 	loopback bool // then it is good only from there, as guest's password is
 	expires  time.Time
-	notice   atomic.Pointer[string] // for the next page to show
+	asGuest  bool                    // with guest's published password, which a page may therefore show
+	notice   atomic.Pointer[outcome] // for the next page to show
+	ended    atomic.Pointer[string]  // why, or nil; it is kept only to say so
 }
 
 // A sessionKey is a token's hash, so that the time of a look-up tells nothing of tokens.

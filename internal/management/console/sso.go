@@ -89,7 +89,7 @@ func (v *visit) finishSSO(signOn auth.SingleSignOn) error {
 	case err != nil:
 		return err
 	}
-	return v.admit(user, &renewal{refreshToken: grant.RefreshToken}, begun.Get("next"))
+	return v.admit(&signedIn{user: user, renewal: &renewal{refreshToken: grant.RefreshToken}}, begun.Get("next"))
 }
 
 func (v *visit) ssoFailed(cause error) error {

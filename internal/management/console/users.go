@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -43,7 +44,11 @@ func (v *visit) users() error {
 	}
 	l := v.newList()
 	rows := pageOf(l, entriesOf(slices.Collect(maps.Values(all)), func(u *userRow) (entry[*userRow], bool) {
-		return entry[*userRow]{object: u, name: u.Name}, l.matches(append([]string{u.Name}, u.Tags...)...)
+		texts := append([]string{u.Name, badge(!u.HasPassword, "no password")}, u.Tags...)
+		for _, p := range u.Permissions {
+			texts = append(texts, p.VHost)
+		}
+		return entry[*userRow]{object: u, name: u.Name}, l.matches(texts...)
 	}), same)
 	l.VHosts = nil
 	return v.show(page{template: "users", Title: "Users", Section: "users", Data: table[*userRow]{list: l, Rows: rows}})
@@ -64,7 +69,10 @@ func (v *visit) user() error {
 	if err != nil {
 		return err
 	}
-	return v.show(page{template: "user", Title: u.Name, Section: "users", Data: u})
+	return v.show(page{template: "user", Title: u.Name, Section: "users", Data: struct {
+		*userRow
+		Connections int
+	}{u, v.connectionsOf(u.Name)}})
 }
 
 func knownTags() []pair {
@@ -74,6 +82,14 @@ func knownTags() []pair {
 		{"monitoring", "The same as management, and sees every connection and the node."},
 		{auth.Administrator, "May do all that, and manage users and virtual hosts."},
 	}
+}
+
+// userState returns "" for nil. It leaves out the password, which a form replaces only if one is typed.
+func userState(u *auth.User) string {
+	if u == nil {
+		return ""
+	}
+	return "tags " + cmp.Or(someOf(u.Tags()), "none")
 }
 
 func (v *visit) userForm() error {
@@ -86,7 +102,8 @@ func (v *visit) userForm() error {
 			return err
 		}
 		tags, f.Title, f.Submit, f.Back, f.Intro = u.Tags, "Edit user", "Save", v.userPage(), ""
-		password.Help = "Leave it empty to keep the present one. A new one signs the user out of the console."
+		f.Hidden = edits(userState(v.broker.Admin.FindUser(u.Name)))
+		password.Help = "Leave it empty to keep the present one. A new one ends the user's other sign-ins to the console. Open connections stay until you close them."
 	}
 	roles := group{Title: "Tags"}
 	for _, tag := range knownTags() {
@@ -107,14 +124,24 @@ func (v *visit) putUser() error {
 		}
 	}
 	body, existing := schema.UserBody{Tags: schema.JoinedTags(tags), Password: v.get("password")}, v.broker.Admin.FindUser(name)
-	if err := refuseExisting(existing != nil && !v.editing("user"), "user", name); err != nil {
+	warnings, err := v.checkEdit("user "+quote(name), userState(existing))
+	if err := cmp.Or(err, refuseExisting(existing != nil && !v.editing("user"), "user", name), v.confirm(warnings)); err != nil {
 		return err
 	}
 	if existing != nil && v.get("password") == "" {
 		algorithm, hash := existing.Hash().Export()
 		body.Algorithm, body.Hash = algorithm, &hash
 	}
-	return v.done(v.call(apiPutUser, body, name), v.userPage(), "Saved user %s.", quote(name))
+	if err := v.call(apiPutUser, body, name); err != nil {
+		return err
+	}
+	if name == v.session.user.Name {
+		v.staySignedIn()
+	}
+	if body.Password != "" && v.connectionsOf(name) > 0 {
+		return v.done(nil, link(disconnectPath, "user", name), "Saved user %s. The connections that were opened with the old password stay open.", quote(name))
+	}
+	return v.done(nil, v.userPage(), "Saved user %s.", quote(name))
 }
 
 func (v *visit) askDeleteUser() error {
@@ -122,10 +149,9 @@ func (v *visit) askDeleteUser() error {
 	if err != nil {
 		return err
 	}
-	connections := slices.DeleteFunc(v.visibleConnections(), func(c *connectionRow) bool { return c.User != u.Name })
 	f := form{Title: "Delete user", Subject: u.Name, Dangerous: true, Back: v.userPage(), Submit: "Delete user",
 		Intro: "Its connections are closed, and its permissions go with it.",
-		Facts: []pair{{"Connections", count(len(connections))}, {"Virtual hosts", count(len(u.Permissions))}}}
+		Facts: []pair{{"Connections", count(v.connectionsOf(u.Name))}, {"Virtual hosts", count(len(u.Permissions))}}}
 	if u.Name == v.session.user.Name {
 		f.Intro += " This is you: you will be signed out, and cannot sign in again."
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/core/spec"
@@ -19,7 +20,8 @@ type vhostRow struct {
 func (v *visit) vhosts() error {
 	l, s := v.newList(), v.sample()
 	rows := pageOf(l, entriesOf(v.as.WatchedVHosts(), func(vh *topology.VHost) (entry[*topology.VHost], bool) {
-		return entry[*topology.VHost]{object: vh, name: vh.Name()}, l.matches(vh.Name(), vh.Options().Description)
+		o := vh.Options()
+		return entry[*topology.VHost]{object: vh, name: vh.Name()}, l.matches(vh.Name(), o.Description, strings.Join(o.Tags, " "), badge(o.Protected, "protected"))
 	}), func(vh *topology.VHost) *vhostRow {
 		row := &vhostRow{Name: vh.Name(), Visible: v.as.Sees(vh.Name()), VHostOptions: vh.Options()}
 		if one := s.vhosts[vh.Name()]; one != nil {
@@ -34,6 +36,19 @@ func (v *visit) vhosts() error {
 // editing reports whether the form's address names an object, or is for a new one.
 func (v *visit) editing(name string) bool { return v.r.URL.Query().Has(name) }
 
+// vhostState returns "" for nil.
+func vhostState(vh *topology.VHost) string {
+	if vh == nil {
+		return ""
+	}
+	o := vh.Options()
+	state := fmt.Sprintf("description %s, tags %s, default queue type %s", quote(o.Description), quote(strings.Join(o.Tags, ", ")), cmp.Or(o.DefaultQueueType, "classic"))
+	if o.Protected {
+		state += ", protection from deletion"
+	}
+	return state
+}
+
 func (v *visit) vhostForm() error {
 	f := form{Title: "New virtual host", Submit: "Create virtual host", Back: link("vhosts"),
 		Intro: "A virtual host has exchanges, queues and permissions of its own. You get every permission in one that you create."}
@@ -44,6 +59,7 @@ func (v *visit) vhostForm() error {
 			return err
 		}
 		o, f.Title, f.Submit, f.Intro = vh.Options(), "Edit virtual host", "Save", ""
+		f.Hidden = edits(vhostState(vh))
 	}
 	f.Groups = fields(
 		input{Name: "vhost", Label: "Name", Value: v.get("vhost"), Required: true, Fixed: v.editing("vhost"), Help: "Clients give it at the end of their URL."},
@@ -58,10 +74,12 @@ func (v *visit) vhostForm() error {
 
 func (v *visit) putVHost() error {
 	name := v.get("vhost")
-	if err := refuseExisting(!v.editing("vhost") && v.broker.Hosts.Find(name) != nil, "virtual host", name); err != nil {
+	existing := v.broker.Hosts.Find(name)
+	warnings, err := v.checkEdit("virtual host "+quote(name), vhostState(existing))
+	if err := cmp.Or(err, refuseExisting(!v.editing("vhost") && existing != nil, "virtual host", name), v.confirm(warnings)); err != nil {
 		return err
 	}
-	err := v.call(apiPutVHost, schema.VHostBody{
+	err = v.call(apiPutVHost, schema.VHostBody{
 		Description: v.get("description"), Tags: schema.SplitTags(v.get("tags")),
 		DefaultQueueType: cmp.Or(v.get("type"), "classic"), Protected: new(v.flag("protected")),
 	}, name)
@@ -74,12 +92,24 @@ func (v *visit) askDeleteVHost() error {
 		return err
 	}
 	t := vh.Totals(nil)
-	return v.showForm("vhosts", form{Title: "Delete virtual host", Subject: vh.Name(), Dangerous: true, Back: link("vhosts"),
+	messages := t.Messages + t.DelayedAtExchanges
+	return v.showStakes("vhosts", form{Title: "Delete virtual host", Subject: vh.Name(), Dangerous: true, Back: link("vhosts"),
 		Intro:  "All that is in it goes for good, and its connections are closed.",
-		Facts:  []pair{{"Queues", count(t.Queues)}, {"Messages", count(t.Messages)}, {"Exchanges", count(t.Exchanges)}},
-		Submit: "Delete virtual host and " + plural(t.Messages, "message")})
+		Facts:  []pair{{"Queues", count(t.Queues)}, {"Messages", count(messages)}, {"Exchanges", count(t.Exchanges)}},
+		Submit: "Delete virtual host and " + plural(messages, "message")}, vhostStakes(t))
+}
+
+func vhostStakes(t topology.Totals) []stake {
+	return []stake{{"message", t.Messages + t.DelayedAtExchanges}, {"queue", t.Queues}, {"exchange", t.Exchanges}}
 }
 
 func (v *visit) deleteVHost() error {
+	vh, err := v.vhost()
+	if err != nil {
+		return err
+	}
+	if err := v.checkStakes(vhostStakes(vh.Totals(nil))); err != nil {
+		return err
+	}
 	return v.done(v.call(apiDeleteVHost, nil, v.get("vhost")), link("vhosts"), "Deleted virtual host %s.", quote(v.get("vhost")))
 }

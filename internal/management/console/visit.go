@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
@@ -60,6 +61,9 @@ func (c *console) guard(mirrors string, h handler) http.HandlerFunc {
 		}
 		if v.r.Method == http.MethodPost { // a change must not be run twice
 			return h(v)
+		}
+		if err := v.foresee(strings.TrimPrefix(v.r.URL.Path, root), v.r.Form); err != nil {
+			return err
 		}
 		return v.withinBudget(h)
 	})
@@ -115,13 +119,7 @@ func (v *visit) scope() ([]*topology.VHost, error) {
 	return []*topology.VHost{vh}, err
 }
 
-func vhostNames(vhosts []*topology.VHost) []string {
-	names := make([]string, len(vhosts))
-	for i, vh := range vhosts {
-		names[i] = vh.Name()
-	}
-	return names
-}
+func vhostNames(vhosts []*topology.VHost) []string { return namesOf(vhosts) }
 
 // link returns the address of a page, with names and values for its query.
 func link(path string, pairs ...string) string {
@@ -152,7 +150,7 @@ func (v *visit) done(err error, to, format string, args ...any) error {
 	if err != nil {
 		return err
 	}
-	v.session.notice.Store(new(fmt.Sprintf(format, args...)))
+	v.session.notice.Store(&outcome{Tone: "good", Text: fmt.Sprintf(format, args...)})
 	return v.redirect(to)
 }
 

@@ -4,7 +4,16 @@
   const plots = new Map(); // by the element drawn in
   const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
   const full = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
-  const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString([], { hourCycle: "h23" });
+
+  // A tick says no more than tells it from the next.
+  const clock = (_, ticks, __, ___, apart) => {
+    const day = { month: "short", day: "numeric" };
+    const parts = apart >= 86400 ? day : { hour: "2-digit", minute: "2-digit", hourCycle: "h23", ...(apart < 60 && { second: "2-digit" }) };
+    return ticks.map((seconds) => {
+      const time = new Date(seconds * 1000);
+      return time.toLocaleString([], apart >= 3600 && time.getHours() === 0 ? day : parts);
+    });
+  };
 
   const bytes = (n) => {
     const power = Math.max(0, Math.min(4, Math.floor(Math.log2(n) / 10)));
@@ -42,7 +51,7 @@
         y: { range: (_, __, most) => [0, most * 1.15 || 1] },
       },
       axes: [
-        { ...axis, size: 24, space: 90, grid: { show: false }, values: (_, ticks) => ticks.map(clock) },
+        { ...axis, size: 24, space: 90, grid: { show: false }, values: clock },
         { ...axis, size: unit.size ?? 44, space: 28, grid: { stroke: style.outlineColor, width: 1 }, values: (_, ticks) => ticks.map(unit.tick), ...(unit.incrs && { incrs: unit.incrs }) },
       ],
       series: [{}, ...[...figure.querySelectorAll(".legend i")].map((swatch, nth) => {
