@@ -34,7 +34,7 @@ func (b *browser) trickle(queue string, prefetch, acked int) {
 // The history takes 20 seconds to show slow growth, so the other warnings are tested meanwhile.
 func TestBrowserHealthAndWarnings(t *testing.T) {
 	b := signedIn(t)
-	b.trickle("slow", 1, 94)
+	b.trickle("slow", 1, 92)
 	b.trickle("piling", 0, 10)
 	c := b.dial()
 	c.Queue("stuck", amqp.Table{"x-consumer-timeout": 150_000})
@@ -83,7 +83,7 @@ func (b *browser) warnsOfMissingExchanges(c *amqptest.Client) {
 	b.submit("Created exchange")
 	b.sees(".facts", "Are dropped, or returned if mandatory, because dead does not exist.")
 	b.open("")
-	b.sees("#strays", "The exchange in names dead.")
+	b.sees("#strays", "The exchange in has the alternate dead.")
 	b.sees("#concerns", "orders dead letters go nowhere")
 
 	c.Exchange("dead", "fanout", nil)

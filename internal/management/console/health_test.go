@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
@@ -187,5 +188,23 @@ func TestEachRangeShowsWhatHappenedWithinIt(t *testing.T) {
 			}
 			check.Equal(w.t, fmt.Sprintf("%s: %.0f sent, from %.0f", r.key, sent, points[0].values[ready]), fmt.Sprintf("%s: %d sent, from %d", r.key, 10*(i+1), 10*(3-i)))
 		}
+	})
+}
+
+func TestTheOverviewIsNotHealthyWhileMessagesAreLost(t *testing.T) {
+	coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
+		r, c := rigOf(t, b.Broker), b.Connect()
+		r.addUser("ann", "monitoring")
+		check.OK(t, r.Admin.ClearPermission("ann", "/"))
+		badge := func(user string) string {
+			time.Sleep(chartStep)
+			return regexp.MustCompile(`class="badge large[^>]*>([^<]*)`).FindStringSubmatch(r.signedIn(user).get("").Body.String())[1]
+		}
+		check.OK(t, c.Publish(coretest.Message{Exchange: "amq.direct"}))
+		check.Equal(t, badge("guest"), "Dropping messages")
+		check.Equal(t, badge("guest"), "Healthy")
+		c.HasExchange(spec.Exchange{Name: "in", Type: "direct", Arguments: coretest.Table(`{"alternate-exchange":"rest"}`)})
+		check.Equal(t, badge("guest"), "1 exchange to look at")
+		check.Equal(t, badge("ann"), "1 warning elsewhere")
 	})
 }

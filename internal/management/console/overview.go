@@ -25,6 +25,7 @@ type overview struct {
 	Strays                []stray // the first of Strayed
 	Strayed               int
 	Unroutable            float64 // dropped per second
+	Elsewhere             int     // warnings in virtual hosts that the user only monitors
 	Admitted              bool    // to some virtual host
 	First                 *firstMessage
 }
@@ -76,6 +77,11 @@ func (v *visit) overview() error {
 	}
 	o.Concerns, o.Several, o.Alarmed = worst.sorted(), len(vhosts) > 1, v.alarms() != nil
 	o.Damage, o.Damaged = s.damage(vhosts)
+	for _, vh := range v.as.WatchedVHosts() {
+		if one := s.vhosts[vh.Name()]; one != nil && !v.as.Sees(vh.Name()) {
+			o.Elsewhere += one.concerns.seen + len(one.strays) + len(one.damage)
+		}
+	}
 	o.Ranges, o.Admitted = v.rangeChoices(), len(vhosts) > 0
 	if o.Queues == 0 {
 		o.First = v.firstMessage(vhosts)
