@@ -40,7 +40,7 @@ func bodyOf(m message.Message, shown shownBytes) body {
 	}
 	b := readable(decoded.Bytes, shown)
 	b.Decoded, b.Cut = int64(len(decoded.Bytes)), decoded.Cut
-	b.Undone = strings.Join(strings.Fields(badge(decoded.Gzip, "gzip")+" "+decoded.Charset), ", ")
+	b.Undone = strings.Join(strings.Fields(badge(decoded.Gzip, "gzip")+" "+decoded.Charset), " and ")
 	if decoded.Err != nil {
 		b.Problem = "The body is shown as it is: " + decoded.Err.Error() + "."
 	}

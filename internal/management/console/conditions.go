@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/core/queue"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/management/api"
 )
 
@@ -14,8 +15,13 @@ type condition struct {
 	Name, Label, Type, Value string
 }
 
-// LabelAtExchange is for delayed messages there, whose arrival is the time when they are due.
-func (c condition) LabelAtExchange() string { return strings.Replace(c.Label, "Arrived", "Due", 1) }
+// LabelOf allows for an exchange, where a message's arrival is the time when it is due.
+func (h *holder) LabelOf(c condition) string {
+	if h.Kind == spec.KindExchange {
+		return strings.Replace(c.Label, "Arrived", "Due", 1)
+	}
+	return c.Label
+}
 
 // conditions are all the fields, as they were filled in. The first is for text anywhere.
 type conditions []condition

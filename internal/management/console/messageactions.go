@@ -106,7 +106,7 @@ func (h *holder) messageFacts() ([]pair, error) {
 
 func (m *matches) facts() (facts []pair) {
 	for _, c := range m.visit.conditions().Given() {
-		facts = append(facts, pair{c.Label, c.Value})
+		facts = append(facts, pair{m.LabelOf(c), c.Value})
 	}
 	return append(facts, pair{"Matches", plural(m.counted, "message") + ". Any that have come since the search are left alone."})
 }

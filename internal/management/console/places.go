@@ -127,7 +127,7 @@ func (out leftOut) Summary() string {
 		parts = append(parts, plural(out.Exchanges, "exchange"))
 	}
 	if out.Unused > 0 {
-		parts = append(parts, plural(out.Unused, "built-in exchange")+" with no bindings")
+		parts = append(parts, plural(out.Unused, "unused built-in exchange"))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -19,7 +19,8 @@
   const wrap = (text, font, room) => {
     ruler.font = font;
     const widthOf = (line) => ruler.measureText(line).width;
-    const words = (text.match(/[^\s._:/-]*[\s._:/-]*/gu) ?? []).flatMap((word) => (widthOf(word) > room ? [...word] : [word]));
+    const splitAt = (parts, places) => parts.flatMap((part) => (widthOf(part) > room ? part.split(places) : [part]));
+    const words = [/(?<=\s)/u, /(?<=[._:/-])/u, /(?:)/u].reduce(splitAt, [text]);
     const lines = [""];
     for (const word of words) {
       if (widthOf(lines.at(-1) + word) > room) lines.push(word);
