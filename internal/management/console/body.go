@@ -56,11 +56,24 @@ func readable(content []byte, shown shownBytes) body {
 			return body{Kind: "JSON", Class: "json", Tokens: tokens, Omitted: omitted}
 		}
 		if !bytes.ContainsFunc(head, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }) {
-			return body{Kind: "text", Class: "text", Tokens: []token{{Text: string(head)}}, Omitted: omitted}
+			return body{Kind: "text", Class: "text", Tokens: inBlocks(string(head)), Omitted: omitted}
 		}
 	}
 	head = content[:min(len(content), shown.binary)]
 	return body{Kind: "binary", Class: "binary", Tokens: []token{{Text: hex.Dump(head)}}, Omitted: int64(len(content) - len(head))}
+}
+
+// inBlocks cuts a long text at the ends of lines. The browser lays out only the blocks that are in sight.
+func inBlocks(text string) (tokens []token) {
+	const blockSize = 64 << 10
+	for class := ""; text != ""; class = "block" { // the first may go on with a line
+		end := len(text)
+		if at := strings.IndexByte(text[min(blockSize, end):], '\n'); at >= 0 {
+			end = blockSize + at + 1
+		}
+		tokens, text = append(tokens, token{class, text[:end]}), text[end:]
+	}
+	return tokens
 }
 
 // wholeRunes returns at most so many bytes, and cuts no character in two.

@@ -16,7 +16,7 @@ const (
 	maxJSONNesting = 24
 	maxIndented    = 2 * payload.MaxDecoded
 	// maxColoured is how many tokens are told apart. A browser is slow to lay out many more.
-	maxColoured = 30_000
+	maxColoured = 20_000
 
 	jsonSpace = " \t\r\n"
 )
@@ -36,7 +36,7 @@ func jsonTokens(content []byte, shown int) []token {
 			return nil
 		}
 	}
-	return append(out.tokens, token{Text: out.plain.String()})
+	return append(out.tokens, inBlocks(out.plain.String())...)
 }
 
 // jsonPartSize measures the string, literal or punctuation that valid JSON goes on with. The text may end inside it.

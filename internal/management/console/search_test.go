@@ -114,3 +114,16 @@ func TestJSONIsIndentedAsPackageJSONDoes(t *testing.T) {
 		}
 	})
 }
+
+func TestALargeBodyIsShownWhole(t *testing.T) {
+	lines := strings.Repeat("  \"ü\",\n", 30_000)
+	for _, content := range []string{lines, "[\n" + lines + "  1\n]"} {
+		var shown strings.Builder
+		b := readable([]byte(content), onOwnPage)
+		for _, token := range b.Tokens {
+			shown.WriteString(token.Text)
+		}
+		check.Equal(t, shown.String() == content, true)
+		check.Equal(t, b.Tokens[len(b.Tokens)-1].Class, "block")
+	}
+}
