@@ -62,7 +62,7 @@ linters:
           <<: *only-these
           allow: [*base, *vfs]
 
-        # shutdown, auth, route, members, history < spec < durable, queue < events, alarm < topology < session < admin < broker
+        # shutdown, auth, route, members, history < spec < stream < durable, queue < events, alarm < topology < session < admin < broker
         core:
           files: ["${base-path}/internal/core/**", "!$test"]
           <<: *only-these
@@ -113,13 +113,21 @@ linters:
           files: ["${base-path}/internal/core/history/**", "!$test"]
           <<: *only-these
           allow: [*base, *vfs]
+        core/stream:
+          files: ["${base-path}/internal/core/stream/**", "!$test"]
+          <<: *only-these
+          allow:
+            - *base
+            - *store
+            - &spec github.com/leveret-mq/leveret/internal/core/spec
         core/queue:
           files: ["${base-path}/internal/core/queue/**", "!$test"]
           <<: *only-these
           allow:
             - *base
             - *store
-            - &spec github.com/leveret-mq/leveret/internal/core/spec
+            - *spec
+            - &stream github.com/leveret-mq/leveret/internal/core/stream
             - &history github.com/leveret-mq/leveret/internal/core/history
         core/events and alarm:
           files: ["${base-path}/internal/core/{events,alarm}/**", "!$test"]
@@ -142,6 +150,7 @@ linters:
             - *spec
             - *durable
             - *history
+            - *stream
             - &queue github.com/leveret-mq/leveret/internal/core/queue
             - &events github.com/leveret-mq/leveret/internal/core/events
             - &alarm github.com/leveret-mq/leveret/internal/core/alarm
@@ -154,6 +163,7 @@ linters:
             - &auth github.com/leveret-mq/leveret/internal/core/auth
             - *spec
             - *durable
+            - *stream
             - *queue
             - *events
             - *alarm
@@ -236,7 +246,7 @@ linters:
     forbidigo:
       forbid:
         - pattern: ^store\.
-          msg: in the core, only durable and queue work with the store
+          msg: in the core, only durable, queue and stream work with the store
     errcheck:
       exclude-functions:
         # A failed write to a terminal or an HTTP client has nobody to tell.
@@ -284,7 +294,7 @@ linters:
       - linters: [forbidigo]
         path-except: ^internal/core/
       - linters: [forbidigo]
-        path: ^internal/core/(durable|queue)/|_test\.go$
+        path: ^internal/core/(durable|queue|stream)/|_test\.go$
 
 formatters:
   enable: [gofmt, goimports]

@@ -107,14 +107,6 @@ func TestQuorumQueues(t *testing.T) {
 	}
 }
 
-// RabbitMQ has streams.
-func TestStreamsAreRefusedWithAReason(t *testing.T) {
-	got := start(t).Try(declare("q", amqp.Table{"x-queue-type": "stream"}))
-	if !strings.HasPrefix(got, precondition) || !strings.Contains(got, "stream") {
-		t.Fatal(got)
-	}
-}
-
 func TestExchangeAndBindingArguments(t *testing.T) {
 	c := start(t)
 	for _, bad := range []struct {

@@ -54,8 +54,8 @@ func TestWhatLeveretWouldNotActOnIsRefusedWithAReason(t *testing.T) {
 	o := start(t)
 	for _, test := range []struct{ path, body, reason string }{
 		{"vhosts/v", `{"tracing":true}`, "no firehose"},
-		{"vhosts/v", `{"default_queue_type":"stream"}`, "'stream' is not one"},
-		{"queues/%2F/q", `{"arguments":{"x-queue-type":"stream"},"durable":true}`, "no streams"},
+		{"vhosts/v", `{"default_queue_type":"lazy"}`, "'lazy' is not one"},
+		{"queues/%2F/q", `{"arguments":{"x-queue-type":"lazy"},"durable":true}`, "unsupported queue type"},
 		{"queues/%2F/q", `{"node":"rabbit@other"}`, "one node"},
 		{"exchanges/%2F/x", `{"type":"x-local-random"}`, "unknown exchange type"},
 		{"policies/%2F/p", policy("", 0, `{"ha-mode":"all"}`), "mirrors no queues"},

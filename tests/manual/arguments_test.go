@@ -3,6 +3,7 @@ package manual_test
 import (
 	"maps"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -53,6 +54,9 @@ func (r row) examples() (values []field.Value) {
 		return values
 	case r.valueType == "integer":
 		return []field.Value{field.Int(1)}
+	case strings.HasPrefix(r.valueType, "integer: "):
+		least, _ := strconv.ParseInt(strings.Fields(r.valueType)[1], 10, 64) // a failure gives 0, which no range has
+		return []field.Value{field.Int(least)}
 	case r.valueType == "boolean":
 		return []field.Value{field.Bool(true)}
 	}
@@ -68,7 +72,7 @@ func knownNames(t *testing.T) map[string]string {
 	maps.Copy(sources, readAll(t, "internal/base", ".go"))
 	names := map[string]string{}
 	for file, source := range sources {
-		if strings.HasSuffix(file, "_test.go") {
+		if strings.HasSuffix(file, "_test.go") || strings.Contains(file, "/amqp10/") { // whose names are AMQP 1.0's annotations
 			continue
 		}
 		for _, pattern := range namesInCode {

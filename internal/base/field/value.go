@@ -111,6 +111,14 @@ func (v Value) AsInt() (int64, bool) {
 	return 0, false
 }
 
+// AsTimestamp returns a timestamp's Unix seconds.
+func (v Value) AsTimestamp() (uint64, bool) {
+	if v.Type != 'T' || !v.sized() {
+		return 0, false
+	}
+	return binary.BigEndian.Uint64(v.Data), true
+}
+
 // AsFloat returns a float or a double.
 func (v Value) AsFloat() (float64, bool) {
 	switch {

@@ -47,6 +47,9 @@ func (r *Report) String() string {
 	if r.salvage != nil && r.salvage.MayRedeliver {
 		line("note: after a repair, messages that were acknowledged or purged may be delivered again")
 	}
+	if r.salvage != nil && r.salvage.LostState {
+		line("note: some stored offsets are lost, or ids by which duplicates are known")
+	}
 	if len(r.Damage) == 0 {
 		line("no damage: %s, %s", count(len(r.Queues), "queue"), count(total.Saved, "message"))
 	} else {

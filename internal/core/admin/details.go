@@ -100,6 +100,9 @@ func describeOptions(o spec.VHostOptions) string {
 	if o.DefaultQueueType == spec.Quorum.String() {
 		each = append(each, "quorum queues by default")
 	}
+	if o.DefaultQueueType == spec.Stream.String() {
+		each = append(each, "streams by default")
+	}
 	if len(o.Tags) > 0 {
 		each = append(each, "tags "+fault.Quote(strings.Join(o.Tags, ",")))
 	}

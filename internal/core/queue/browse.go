@@ -52,6 +52,9 @@ func (q *Queue) browse(at Cursor, count int) (found []Delivery, next Cursor, err
 	if q.sealed {
 		return nil, Cursor{}, ErrGone
 	}
+	if q.stream != nil {
+		return q.browseStream(at, count)
+	}
 	if at == (Cursor{}) {
 		at = Cursor{Rank: math.MaxInt16, End: q.log.NextSeq()}
 	}

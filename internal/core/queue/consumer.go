@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+
+	"github.com/leveret-mq/leveret/internal/core/stream"
 )
 
 // A Sink is where a consumer's messages go.
@@ -26,7 +28,9 @@ type Consumer struct {
 	Priority  int64
 	AutoAck   bool
 	Exclusive bool
+	Reading   *stream.ReaderSpec // for a stream, and otherwise nil
 
+	reader       *stream.Reader
 	queue        *Queue
 	next, prev   *Consumer // in its ring, unless it is waiting to be resumed
 	older, newer *Consumer // in the consumerList
@@ -47,10 +51,18 @@ func (q *Queue) AddConsumer(c *Consumer, added func(), fx *Effects) error {
 	if c.Exclusive && (others || q.rules.SingleActive) || others && q.consumers.oldest.Exclusive {
 		return ErrExclusive
 	}
+	if q.stream != nil {
+		var err error
+		if c.reader, err = q.stream.Open(*c.Reading); err != nil {
+			return err
+		}
+	}
 	c.queue = q
 	q.consumers.add(c)
 	added()
 	switch {
+	case c.reader != nil:
+		c.reader.Join()
 	case !q.rules.SingleActive:
 		q.resume(c)
 	case q.active == nil:
@@ -79,7 +91,9 @@ func (q *Queue) finishYielding() {
 }
 
 // standsBy reports whether c gets nothing because the queue has a single active consumer.
-func (q *Queue) standsBy(c *Consumer) bool { return q.rules.SingleActive && c != q.active }
+func (q *Queue) standsBy(c *Consumer) bool {
+	return q.rules.SingleActive && c != q.active || c.reader != nil && !c.reader.Progress().Active
+}
 
 // RemoveConsumer ends a subscription, if it has not ended.
 func (q *Queue) RemoveConsumer(c *Consumer, fx *Effects) {
@@ -87,6 +101,9 @@ func (q *Queue) RemoveConsumer(c *Consumer, fx *Effects) {
 	defer q.unlock()
 	if c.queue == nil {
 		return
+	}
+	if c.reader != nil {
+		c.reader.Close()
 	}
 	q.turns.leave(c)
 	q.consumers.remove(c)
@@ -106,7 +123,13 @@ func (q *Queue) Evict(fx *Effects) {
 }
 
 func (q *Queue) cancelConsumers() {
+	if q.stream != nil {
+		q.stream.Disband()
+	}
 	for c := range q.consumers.all() {
+		if c.reader != nil {
+			c.reader.Close()
+		}
 		q.consumers.remove(c)
 		c.queue, c.next, c.prev = nil, nil, nil
 		c.Sink.Cancelled()
@@ -123,6 +146,10 @@ func (q *Queue) Resume(c *Consumer, fx *Effects) {
 }
 
 func (q *Queue) resume(c *Consumer) {
+	if c.reader != nil {
+		c.reader.Wake()
+		return
+	}
 	rejoined := q.rejoin(c)
 	if rejoined {
 		q.advance()

@@ -32,7 +32,7 @@ func deliveryOf(lane *store.Lane, item store.Item) Delivery {
 
 // advance does all that the queue's state calls for.
 func (q *Queue) advance() {
-	if q.log.Ready() == 0 {
+	if q.log.Ready() == 0 || q.stream != nil {
 		return
 	}
 	q.push()

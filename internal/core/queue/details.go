@@ -13,7 +13,9 @@ type Details struct {
 	PushOnly, PullOnly int // of the ready messages
 	Traffic            meter.Reading
 	Trend              history.Trend
-	Damage             error // why some of its messages cannot be read, or nil
+	Damage             error          // why some of its messages cannot be read, or nil
+	Duplicates         uint64         // that it has dropped since the start
+	Stream             *StreamDetails // nil unless it is one
 }
 
 // Details returns the counts at the given time.
@@ -21,6 +23,12 @@ func (q *Queue) Details(now int64) Details {
 	q.log.Lock()
 	defer q.log.Unlock()
 	d := Details{Stats: q.stats(), ReadyBytes: q.log.ReadyBytes(), Traffic: q.meter.Read(now), Trend: q.series.Trend(), Damage: q.log.Damage()}
+	if q.seen != nil {
+		d.Duplicates = q.seen.duplicates
+	}
+	if q.stream != nil {
+		d.Stream = &StreamDetails{q.stream.Stats(), q.stream.Producers()}
+	}
 	for _, lane := range q.log.Lanes() {
 		if kind := kindOf(lane); kind == message.Push {
 			d.PushOnly += lane.Ready()

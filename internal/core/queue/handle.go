@@ -100,10 +100,15 @@ func (q *Queue) pick(handles []Handle, fx *Effects, act func(m Match, taken bool
 
 func (q *Queue) lookup(h Handle) (m Match, taken bool, err error) {
 	lane := q.log.Lane(h.Lane)
-	if lane == nil {
+	if lane == nil || h.Lane&store.State != 0 {
 		return m, false, nil
 	}
-	item, taken, err := lane.Lookup(h.Seq)
+	var item store.Item
+	if q.stream != nil {
+		item, err = q.streamItem(h)
+	} else {
+		item, taken, err = lane.Lookup(h.Seq)
+	}
 	if err != nil || item.Message == nil {
 		return m, false, err
 	}

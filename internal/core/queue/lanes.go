@@ -21,6 +21,9 @@ const (
 const everyKind message.Kind = kindMask
 
 func (q *Queue) laneOf(m message.Message) store.LaneID {
+	if q.stream != nil {
+		return store.StreamLane
+	}
 	priority := min(m.Priority(), q.rules.MaxPriority)
 	if q.rules.Quorum && m.Priority() >= leastHighPriority {
 		priority = 1

@@ -38,6 +38,10 @@ func (q *Queue) Publish(entries []*store.Entry, whenFull WhenFull, fx *Effects) 
 		return false
 	case q.rules.DelaysOnly:
 		q.publishDelayed(entries)
+	case q.rules.DedupWindow > 0 && whenFull != Refuse:
+		q.publishOnce(entries, whenFull)
+	case q.stream != nil:
+		q.append(store.StreamLane, entries)
 	case q.rules.Limited():
 		for i, e := range entries {
 			admitted := q.admit(e, whenFull)
@@ -77,9 +81,21 @@ func (q *Queue) publishUnlimited(entries []*store.Entry) {
 
 func (q *Queue) append(lane store.LaneID, entries []*store.Entry) {
 	before := q.log.Len()
-	q.log.Append(lane, entries)
+	if q.stream != nil {
+		_, _ = q.stream.Append(entries, nil) // which has an error only for a state
+	} else {
+		q.log.Append(lane, entries)
+	}
+	q.appended(before)
+}
+
+// appended follows an append to a queue that had so many messages.
+func (q *Queue) appended(before int) {
 	q.count(meter.Published, q.log.Len()-before)
 	q.lenBefore = max(q.lenBefore, q.log.Len()) // so that losing these at once counts as a loss
+	if q.stream != nil {
+		q.retainAgain(q.stream.Retain(&q.rules, q.fx.Now()))
+	}
 	q.advance()
 }
 

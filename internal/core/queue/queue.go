@@ -41,6 +41,9 @@ type Queue struct {
 
 	parked, sealed, deleted bool
 
+	stream *streamPart // nil unless it is one
+	seen   *seenIDs    // nil until it has had to know duplicates
+
 	consumers    consumerList
 	turns        turns
 	active       *Consumer // the single active one
@@ -191,6 +194,10 @@ func (q *Queue) Delete(fx *Effects) {
 	defer q.unlock()
 	q.cancelConsumers()
 	q.deleted, q.lenBefore = true, 0
+	if q.stream != nil {
+		q.stream.Delete()
+	}
+	q.forgetSeen()
 	q.log.Drop()
 	q.forgetPostponed(len(q.postponed))
 	q.stopTimer()
@@ -241,6 +248,9 @@ func (q *Queue) SetAside(fx *Effects) (lost int, copies []string, err error) {
 	defer q.unlock()
 	lost, copies, err = q.log.SetAside()
 	q.readErr = nil
+	if q.stream != nil {
+		q.stream.Mended()
+	}
 	q.advance()
 	q.wakeSoon()
 	return lost, copies, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/clock"
+	"github.com/leveret-mq/leveret/internal/base/quota"
 )
 
 const (
@@ -39,6 +40,8 @@ type Scheduler struct {
 	broker Broker
 	clock  *clock.Clock
 
+	remembered *quota.Pool // bytes for the ids that duplicates are known by
+
 	copying   atomic.Int64 // bytes of copies whose effects have not run yet
 	postponed atomic.Int64 // entries in all the queues' lists
 
@@ -52,8 +55,8 @@ type Scheduler struct {
 }
 
 // NewScheduler returns a scheduler, which has no goroutine while no timer is due.
-func NewScheduler(broker Broker, c *clock.Clock) *Scheduler {
-	return &Scheduler{broker: broker, clock: c}
+func NewScheduler(broker Broker, c *clock.Clock, remembered *quota.Pool) *Scheduler {
+	return &Scheduler{broker: broker, clock: c, remembered: remembered}
 }
 
 // enqueue has a worker wake q.

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/base/filter"
@@ -67,8 +68,12 @@ const maxScanned, decodingCost = 32 << 20, 8
 // Search changes nothing, and holds the queue's lock only to note each page.
 func (q *Queue) Search(s Search, now int64) (Searched, error) {
 	step := searchStep{Search: s, matcher: s.Filter.Matcher(), at: s.From}
+	next, scan := step.nextPage, step.scanPage
+	if q.stream != nil {
+		next, scan = step.nextInStream, func() { step.scanStream(q) }
+	}
 	for !step.done() {
-		more, err := step.nextPage(q)
+		more, err := next(q)
 		if !more {
 			step.at = Place{}
 			if err != nil {
@@ -76,7 +81,7 @@ func (q *Queue) Search(s Search, now int64) (Searched, error) {
 			}
 			break
 		}
-		step.scanPage()
+		scan()
 	}
 	step.Next = step.at
 	q.log.Lock()
@@ -90,6 +95,8 @@ type searchStep struct {
 	Searched
 	matcher       *filter.Matcher
 	scan          store.Scan
+	read          store.StreamRead
+	place         store.StreamPlace // at, for a stream
 	lane          *store.Lane
 	at            Place
 	scanned, kept int // bytes
@@ -136,8 +143,10 @@ func (q *Queue) lanesAfter(at Place) []*store.Lane {
 	})
 }
 
+// pageCost is what a page counts for, however small it is.
+const pageCost = 16 << 10
+
 func (s *searchStep) scanPage() {
-	const pageCost = 16 << 10
 	s.scanned += pageCost
 	from, next := s.at.Seq, s.scan.Last+1
 	err := s.scan.Run(func(item store.Item, taken bool) bool {
@@ -155,6 +164,36 @@ func (s *searchStep) scanPage() {
 		s.Cause = cmp.Or(s.Cause, err)
 	}
 	s.at.Seq = next
+}
+
+func (s *searchStep) nextInStream(q *Queue) (more bool, err error) {
+	q.log.Lock()
+	defer q.log.Unlock()
+	if q.sealed {
+		return false, ErrGone
+	}
+	if s.lane == nil {
+		s.lane, s.place.Seq = q.log.Stream(), s.at.Seq
+		s.at.Lane, s.at.End = store.StreamLane, min(cmp.Or(s.at.End, math.MaxUint64), q.stream.Visible())
+	}
+	return s.States&Ready != 0 && s.read.Begin(s.lane, s.place, s.at.End, browseWindow), nil
+}
+
+func (s *searchStep) scanStream(q *Queue) {
+	s.scanned += pageCost
+	items, err := s.read.Run()
+	n := 0
+	for ; n < len(items) && (n == 0 || !s.done()); n++ {
+		if !items[n].Message.Gap() {
+			s.examine(q.stream.shown(items[n]), Ready)
+		}
+	}
+	s.place = s.read.After(n)
+	if err != nil {
+		s.Unreadable += int(s.place.Seq - s.read.From())
+		s.Cause = cmp.Or(s.Cause, err)
+	}
+	s.at.Seq = s.place.Seq
 }
 
 func (s *searchStep) examine(item store.Item, state State) {

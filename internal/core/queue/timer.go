@@ -35,7 +35,7 @@ func (q *Queue) WakeSoon() {
 
 func (q *Queue) wakeSoon() {
 	q.awaitsRoom = false
-	if q.log.Len() > 0 {
+	if q.log.Len() > 0 || q.log.HasState() {
 		q.wakeAt(q.scheduler.clock.Now())
 	}
 }
@@ -45,6 +45,11 @@ func (q *Queue) wake(fx *Effects) {
 	q.lock(fx)
 	defer q.unlock()
 	q.timerAt = 0
+	q.expireSeen()
+	if q.stream != nil {
+		q.retainAgain(q.stream.RetainAll(&q.rules, fx.Now()))
+		return
+	}
 	q.finishPostponed()
 	q.releaseDue()
 	q.retryDeadLetters()

@@ -14,7 +14,9 @@ type utilisation struct {
 }
 
 // heldUp reports whether messages wait because no consumer has room.
-func (q *Queue) heldUp() bool { return len(q.turns) == 0 && q.consumers.count > 0 && q.log.Ready() > 0 }
+func (q *Queue) heldUp() bool {
+	return len(q.turns) == 0 && q.consumers.count > 0 && q.log.Ready() > 0 && q.stream == nil
+}
 
 func (u *utilisation) set(heldUp bool, now int64) {
 	*u = utilisation{max(now, u.since), float32(u.lostAt(now)), heldUp}

@@ -1,6 +1,10 @@
 package session
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/leveret-mq/leveret/internal/base/message"
+)
 
 // SizeBounds divide messages by the size of their bodies, as RabbitMQ's histogram does. Each bound is in its class.
 var SizeBounds = [...]int{100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 50_000_000, 100_000_000}
@@ -17,20 +21,28 @@ type arrivalCounts struct {
 	bytes, toConfirm atomic.Uint64
 }
 
+func (a *Arrivals) add(m message.Message, confirm bool) {
+	size, class := len(m.Body()), 0
+	for class < len(SizeBounds) && size > SizeBounds[class] {
+		class++
+	}
+	a.BySize[class]++
+	a.Bytes += uint64(size)
+	if confirm {
+		a.ToConfirm++
+	}
+}
+
 // count adds up a batch first, since all connections share these counters.
 func (c *arrivalCounts) count(b *batch) {
 	var a Arrivals
 	for i := range b.Messages {
-		size, class := len(b.Messages[i].Message.Body()), 0
-		for class < len(SizeBounds) && size > SizeBounds[class] {
-			class++
-		}
-		a.BySize[class]++
-		a.Bytes += uint64(size)
-		if b.publishes[i].options.Confirm {
-			a.ToConfirm++
-		}
+		a.add(b.Messages[i].Message, b.publishes[i].options.Confirm)
 	}
+	c.add(&a)
+}
+
+func (c *arrivalCounts) add(a *Arrivals) {
 	for class, n := range a.BySize {
 		if n > 0 {
 			c.bySize[class].Add(n)

@@ -26,6 +26,7 @@ type batch struct {
 	// applied first. That publish then starts a new batch.
 	orderMatters bool
 
+	readers    []*Consumer // of streams, that have settled something
 	wokenLists []*waitList
 	outgoing   receiptRun
 }
@@ -87,6 +88,7 @@ func (b *batch) recycle() {
 		s.acked, s.rejected, s.returned, s.freed = emptied(s.acked), emptied(s.rejected), emptied(s.returned), emptied(s.freed)
 	})
 	b.outgoing = receiptRun{receipts: emptied(b.outgoing.receipts)} // a panic may have left some
+	b.readers = emptied(b.readers)
 	b.publishes, b.wokenLists, b.orderMatters = emptied(b.publishes), emptied(b.wokenLists), false
 	batches.Put(b)
 }
@@ -122,6 +124,9 @@ func (c *Connection) applyBatch() {
 	for i := range b.settlements.Groups {
 		g := &b.settlements.Groups[i]
 		c.settleIn(g.Queue, &g.Items)
+	}
+	for _, k := range b.readers {
+		k.passOnSettled(&c.actor.Effects)
 	}
 	for i := range b.settlements.Groups {
 		g := &b.settlements.Groups[i]

@@ -64,6 +64,7 @@ type Channel struct {
 	// Under Connection.mu.
 	closed         bool
 	consumers      map[string]*Consumer
+	producers      []*Producer
 	lastTag        uint64
 	unacked        unacked
 	prefetch       int // for consumers yet to come
@@ -113,6 +114,9 @@ func (ch *Channel) Close() {
 		ch.ackTimer.Stop()
 	}
 	c.mu.Unlock()
+	for _, p := range ch.Producers() {
+		p.Close()
+	}
 	for _, k := range consumers {
 		if !k.queue.Rules().SingleActive {
 			k.end()

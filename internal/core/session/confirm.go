@@ -91,6 +91,19 @@ func (f *confirms) answerOne(m *topology.Posted, p *publish, out *receiptRun) {
 	f.waiting = append(f.waiting, waitingReceipt{receipt, ch, m.Position})
 }
 
+// await has a producer's receipts sent once a position is committed. The caller holds Connection.mu.
+func (f *confirms) await(ch *Channel, publications []Publication, memo string, at durable.Position) {
+	for _, p := range publications {
+		f.waiting = append(f.waiting, waitingReceipt{Receipt{ID: p.ID, Memo: memo}, ch, at})
+	}
+	ch.unconfirmed += len(publications)
+	if !f.subscribed {
+		var out receiptRun
+		f.sendCommitted(&out)
+		out.flush()
+	}
+}
+
 // sendCommitted sends the receipts that the journal covers, and subscribes for the rest.
 func (f *confirms) sendCommitted(out *receiptRun) {
 	storage := f.conn.env.Storage

@@ -199,6 +199,10 @@ func (c *Connection) Close() {
 // closeForbiddenChannels closes those with a consumer that the user could no longer start.
 func (c *Connection) closeForbiddenChannels() {
 	for ch := range c.channels {
+		if _, takesChunks := ch.out.(ChunkOutput); takesChunks {
+			ch.endForbiddenStreams()
+			continue
+		}
 		for _, k := range ch.Consumers() {
 			err := c.rights.allow(auth.Read, k.queue.Label())
 			needsNoRight := k == ch.replyConsumer && c.rights.allowVHost(k.VHost()) == nil

@@ -37,6 +37,7 @@ type Consumer struct {
 	arguments    field.Table
 	ownTimeout   time.Duration
 	windowed     bool
+	reading      *reading // nil unless its queue is a stream
 
 	// Under Connection.mu.
 	prefetch, unacked int
@@ -74,29 +75,34 @@ func (ch *Channel) Consumer(tag string) *Consumer {
 // Consume starts a consumer. It calls started, under the broker's locks, before
 // the first delivery: that is where the answer is written.
 func (ch *Channel) Consume(v *topology.VHost, s ConsumerSpec, started func(tag string)) error {
-	c, scope := ch.conn, ch.conn.In(v)
+	scope := ch.conn.In(v)
 	by := scope.begin()
 	defer scope.end()
 	k, err := ch.newConsumer(scope, s)
 	if err != nil {
 		return err
 	}
+	return k.start(by, func() { started(k.tag) })
+}
+
+func (k *Consumer) start(by *topology.Actor, started func()) error {
+	ch, c := k.channel, k.channel.conn
 	return k.queue.AddConsumer(by, &k.subscription, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		k.prefetch = ch.prefetch
-		if s.Prefetch != nil {
-			k.prefetch = *s.Prefetch
-		}
 		ch.consumers[k.tag] = k
 		c.consumers++
 		k.announce("consumer.created")
-		c.contain(func() { started(k.tag) })
+		c.contain(started)
 	})
 }
 
 func (ch *Channel) newConsumer(scope Scope, s ConsumerSpec) (k *Consumer, err error) {
 	k = &Consumer{channel: ch, tag: s.Tag, arguments: slices.Clone(s.Arguments), windowed: s.Window > 0, window: s.Window}
+	k.prefetch = ch.prefetch // which only the connection's turn changes
+	if s.Prefetch != nil {
+		k.prefetch = *s.Prefetch
+	}
 	if k.tag == "" {
 		k.tag = spec.RandomName("amq.ctag-")
 	}
@@ -111,7 +117,7 @@ func (ch *Channel) newConsumer(scope Scope, s ConsumerSpec) (k *Consumer, err er
 	if err != nil {
 		return nil, err
 	}
-	arguments, err := spec.ParseConsumerArguments(s.Arguments, k.queue.Label())
+	arguments, err := spec.ParseConsumerArguments(s.Arguments, k.queue.Label(), k.queue.IsStream())
 	if err != nil {
 		k.closeReplyAddress()
 		return nil, err
@@ -122,7 +128,10 @@ func (ch *Channel) newConsumer(scope Scope, s ConsumerSpec) (k *Consumer, err er
 	k.ownTimeout = arguments.AckTimeout
 	k.subscription = queue.Consumer{
 		Sink: k, Priority: arguments.Priority, AutoAck: s.AutoAck,
-		Exclusive: s.Exclusive && !k.queue.Rules().Quorum, // which ignores the flag, as in RabbitMQ
+		Exclusive: s.Exclusive && !k.queue.Rules().Quorum && !k.queue.IsStream(), // which ignore the flag, as in RabbitMQ
+	}
+	if k.queue.IsStream() {
+		return k, k.readByDeliveries(arguments)
 	}
 	return k, nil
 }
@@ -192,6 +201,9 @@ func (k *Consumer) unlist() bool {
 	}
 	delete(ch.consumers, k.tag)
 	ch.conn.consumers--
+	if k.reading != nil {
+		k.reading.stopWaitingForAnswer()
+	}
 	k.announce("consumer.deleted")
 	// Taking it out of its wait list would cost a search. It stays there, where
 	// resuming it does nothing, until most of the list are consumers that have gone.

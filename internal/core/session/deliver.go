@@ -3,6 +3,7 @@ package session
 import (
 	"math"
 
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 )
@@ -50,10 +51,16 @@ func (k *Consumer) Offer(d queue.Delivery, now int64) (taken bool) {
 }
 
 func (k *Consumer) offer(d queue.Delivery, now int64) (taken bool) {
-	ch := k.channel
-	c := ch.conn
+	c := k.channel.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return k.hasCredit() && k.send(&d, k.queue.HeadOf(&d), now)
+}
+
+// hasCredit reports whether the consumer may be sent a delivery. If not, it is resumed once it may. The caller holds Connection.mu.
+func (k *Consumer) hasCredit() bool {
+	ch := k.channel
+	c := ch.conn
 	acks := !k.subscription.AutoAck
 	switch {
 	case k.stopped || ch.closed || c.closed || c.env.Gate.Stopping():
@@ -69,11 +76,16 @@ func (k *Consumer) offer(d queue.Delivery, now int64) (taken bool) {
 	if !room {
 		k.stalled = true // its own ack may make room, wherever it is in the list
 		k.waitIn(&c.awaitingAcks)
-		return false
 	}
-	written := ch.out.Deliver(k, Delivery{d.Message, k.queue.HeadOf(&d), ch.lastTag + 1, d.Redelivered})
+	return room
+}
+
+// send follows hasCredit, and reports whether the output had room.
+func (k *Consumer) send(d *queue.Delivery, head *message.Message, now int64) bool {
+	ch, acks := k.channel, !k.subscription.AutoAck
+	written := ch.out.Deliver(k, Delivery{d.Message, head, ch.lastTag + 1, d.Redelivered})
 	if !written {
-		k.waitIn(&c.awaitingRoom)
+		k.waitIn(&ch.conn.awaitingRoom)
 		return false
 	}
 	ch.lastTag++
@@ -82,7 +94,7 @@ func (k *Consumer) offer(d queue.Delivery, now int64) (taken bool) {
 	if acks {
 		k.unacked++
 		ch.pushed++
-		ch.await(outstanding{queue: k.queue, consumer: k, deadline: now + k.ackTimeout().Milliseconds()}, d)
+		ch.await(outstanding{queue: k.queue, consumer: k, deadline: now + k.ackTimeout().Milliseconds()}, *d)
 	}
 	return true
 }

@@ -143,6 +143,7 @@ type ConsumerDetails struct {
 	Prefetch              int
 	AckTimeout            time.Duration
 	Arguments             field.Table
+	Reading               *ReadingDetails // nil unless its queue is a stream
 }
 
 // Details describes the consumer.
@@ -151,6 +152,10 @@ func (k *Consumer) Details() ConsumerDetails {
 		Channel: k.channel, VHost: k.VHost(), Queue: k.Queue(), Tag: k.tag, AutoAck: k.AutoAck(), Exclusive: k.subscription.Exclusive,
 		SingleActive: k.queue.Rules().SingleActive, Standby: k.queue.Messages().Standby(&k.subscription),
 		AckTimeout: k.ackTimeout(), Arguments: k.arguments,
+	}
+	if k.reading != nil {
+		d.Reading = k.readingDetails()
+		d.SingleActive = k.subscription.Reading.Group != ""
 	}
 	k.channel.conn.mu.Lock()
 	defer k.channel.conn.mu.Unlock()

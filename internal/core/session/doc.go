@@ -8,6 +8,9 @@
 //	confirm.go             when it is confirmed
 //	deliver.go, settle.go  credit, deliveries and acks
 //	scope.go               requests about a virtual host's topology
+//	reading.go             consumers of streams; subscription.go has those that take chunks
+//	producer.go            publishing straight to a stream
+//	streamscope.go         requests about a stream
 //	rights.go              permissions
 //	signin.go, token.go    signing in; the expiry and renewal of a token
 //

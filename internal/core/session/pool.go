@@ -17,22 +17,6 @@ const (
 	ownTransactionSize = 32 << 10
 )
 
-type pool struct {
-	limit int64
-	used  atomic.Int64
-}
-
-// take reports whether there was that much left.
-func (p *pool) take(n int) bool {
-	if p.used.Add(int64(n)) > p.limit {
-		p.give(n)
-		return false
-	}
-	return true
-}
-
-func (p *pool) give(n int) { p.used.Add(-int64(n)) }
-
 // roomForUnacked reports whether the connection may have one more unacked
 // delivery. A consumer may always have one. The caller holds Connection.mu.
 func (c *Connection) roomForUnacked(k *Consumer) bool {
@@ -42,7 +26,7 @@ func (c *Connection) roomForUnacked(k *Consumer) bool {
 	case c.unacked < ownUnacked+c.borrowed:
 		return true
 	}
-	taken := c.registry.unacked.take(ownUnacked)
+	taken := c.registry.unacked.Take(ownUnacked)
 	if taken {
 		c.borrowed += ownUnacked
 		return true
@@ -61,13 +45,13 @@ func (c *Connection) repayUnacked() {
 		return
 	}
 	c.borrowed -= ownUnacked
-	c.registry.unacked.give(ownUnacked)
+	c.registry.unacked.Give(ownUnacked)
 	c.registry.resumeStarved()
 }
 
 // resumeStarved waits until there is enough for several, so that not every ack wakes them all.
 func (r *Registry) resumeStarved() {
-	if left := r.unacked.limit - r.unacked.used.Load(); left >= max(ownUnacked, min(r.unacked.limit/8, 8*ownUnacked)) {
+	if left := r.unacked.Left(); left >= max(ownUnacked, min(r.unacked.Limit/8, 8*ownUnacked)) {
 		r.starved.resume()
 	}
 }
@@ -119,10 +103,10 @@ func (c *Connection) growTransactions(size int) error {
 	}
 	pool := &c.registry.transactions
 	if more := beyondAllowance(c.txSize+size) - beyondAllowance(c.txSize); more > 0 {
-		taken := pool.take(more)
+		taken := pool.Take(more)
 		if !taken {
 			return fault.New(fault.PreconditionFailed,
-				"the open transactions of all connections would hold more than the limit of %d bytes; commit more often, or try again later", pool.limit)
+				"the open transactions of all connections would hold more than the limit of %d bytes; commit more often, or try again later", pool.Limit)
 		}
 	}
 	c.txSize += size
@@ -131,7 +115,7 @@ func (c *Connection) growTransactions(size int) error {
 
 func (c *Connection) shrinkTransactions(size int) {
 	if less := beyondAllowance(c.txSize) - beyondAllowance(c.txSize-size); less > 0 {
-		c.registry.transactions.give(less)
+		c.registry.transactions.Give(less)
 	}
 	c.txSize -= size
 }

@@ -116,5 +116,5 @@ func (ch *Channel) checkRoomForUnacked() error {
 		return fault.New(fault.PreconditionFailed, "this connection has %d unacknowledged deliveries, which is the limit; acknowledge some first", c.unacked)
 	}
 	return fault.New(fault.PreconditionFailed, "this connection has %d unacknowledged deliveries, and all together are at the limit of %d; acknowledge some first",
-		c.unacked, c.registry.unacked.limit)
+		c.unacked, c.registry.unacked.Limit)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/base/quota"
 	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -21,7 +22,7 @@ type Registry struct {
 	users  *auth.Directory
 	idSeed maphash.Seed
 
-	unacked, transactions pool
+	unacked, transactions quota.Pool
 	starved               starved
 	copiers               chan struct{} // a semaphore; see [Connection.copyInTurn]
 	posters               chan struct{} // a place for each connection that has publishes in a batch
@@ -49,7 +50,7 @@ func (c counts[K]) add(key K, n int) {
 func NewRegistry(env *topology.Env, hosts *topology.Hosts, users *auth.Directory) *Registry {
 	return &Registry{
 		env: env, hosts: hosts, users: users, idSeed: maphash.MakeSeed(), copiers: make(chan struct{}, maxCopiers), posters: make(chan struct{}, maxPosters),
-		unacked: pool{limit: env.Limits.AllUnacked()}, transactions: pool{limit: env.Limits.AllTransactions()},
+		unacked: quota.Pool{Limit: env.Limits.AllUnacked()}, transactions: quota.Pool{Limit: env.Limits.AllTransactions()},
 		connections: map[*Connection]struct{}{}, userQuotas: map[string]spec.Quotas{},
 		userConnections: counts[*auth.User]{}, userChannels: counts[*auth.User]{}, vhostConnections: counts[*topology.VHost]{},
 	}

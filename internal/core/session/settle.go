@@ -72,7 +72,9 @@ func (ch *Channel) settle(d *outstanding, outcome Outcome) {
 	if c.uncounted && (outcome == Requeue || outcome == abandoned) {
 		outcome = Release
 	}
-	if !d.revoked {
+	if k := d.consumer; k != nil && k.reading != nil {
+		b.settleRead(k, d.ref.Offset(), outcome)
+	} else if !d.revoked {
 		b.settle(d.queue, d.ref, outcome)
 	}
 	if outcome == Ack {

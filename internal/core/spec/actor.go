@@ -7,6 +7,7 @@ type Via string
 const (
 	ViaAMQP    Via = "amqp"
 	ViaNative  Via = "native"
+	ViaStream  Via = "stream"
 	ViaAPI     Via = "api"
 	ViaConsole Via = "console"
 	ViaProgram Via = "program" // the one that embeds a node

@@ -28,6 +28,9 @@ const (
 	argRetryDelay      = "x-retry-delay"
 	argRetryDelayMax   = "x-retry-delay-max"
 	argGrace           = "x-auto-delete-after"
+	argDedupWindow     = "x-deduplication-window"
+	argMaxAge          = "x-max-age"
+	argSegmentSize     = "x-stream-max-segment-size-bytes"
 	argQueueType       = "x-queue-type"
 	argAutoDeleteWhen  = "x-auto-delete-when"
 	argOnOwnerExit     = "x-on-owner-exit"
@@ -50,6 +53,7 @@ const (
 	integer
 	boolean
 	text
+	age // text such as "7D"
 )
 
 // An argument is a queue argument that RabbitMQ checks when a queue is made,
@@ -64,36 +68,37 @@ type argument struct {
 
 // queueArguments are in RabbitMQ's order, so that of several faults the same one is named.
 var queueArguments = []argument{
-	{name: argExpires, queues: everyType, kind: integer, least: 1, most: MaxMillis},
-	{name: argTTL, queues: everyType, kind: integer, most: MaxMillis},
-	{name: argDeadExchange, queues: everyType, kind: text},
-	{name: argDeadKey, queues: everyType, kind: text},
-	{name: argMaxLength, queues: everyType, kind: integer, most: math.MaxInt64},
+	{name: argExpires, queues: notStream, kind: integer, least: 1, most: MaxMillis},
+	{name: argTTL, queues: notStream, kind: integer, most: MaxMillis},
+	{name: argDeadExchange, queues: notStream, kind: text},
+	{name: argDeadKey, queues: notStream, kind: text},
+	{name: argMaxLength, queues: notStream, kind: integer, most: math.MaxInt64},
 	{name: argMaxBytes, queues: everyType, kind: integer, most: math.MaxInt64},
 	{name: argMaxPriority, queues: Classic, kind: integer, most: math.MaxUint8},
-	{name: argOverflow, queues: everyType, kind: text, choices: overflowNames},
+	{name: argOverflow, queues: notStream, kind: text, choices: overflowNames},
 	{name: "x-queue-mode", queues: Classic, kind: text, choices: []string{"default", "lazy"}},
 	{name: "x-queue-version", queues: Classic, kind: integer, least: 1, most: 2},
-	{name: argSingleActive, queues: everyType, kind: boolean},
+	{name: argSingleActive, queues: notStream, kind: boolean},
 	{name: "x-queue-leader-locator", queues: everyType, kind: text, choices: []string{"balanced", "client-local", "random", "least-leaders"}},
 	{name: "x-queue-master-locator", queues: Classic},
-	{name: argDeliveryLimit, queues: everyType, kind: integer, least: math.MinInt64, most: math.MaxInt64},
+	{name: argDeliveryLimit, queues: notStream, kind: integer, least: math.MinInt64, most: math.MaxInt64},
 	{name: argDeadStrategy, queues: Quorum, kind: text, choices: []string{"at-most-once", atLeastOnce}},
 	{name: "x-quorum-initial-group-size", queues: Quorum, kind: integer, least: 1, most: math.MaxInt64},
 	{name: "x-max-in-memory-length", queues: Quorum, kind: integer, most: math.MaxInt64},
 	{name: "x-max-in-memory-bytes", queues: Quorum, kind: integer, most: math.MaxInt64},
 	// Leveret's own.
-	{name: argRetryDelay, queues: everyType, kind: integer, most: MaxMillis},
-	{name: argRetryDelayMax, queues: everyType, kind: integer, least: 1, most: MaxMillis},
+	{name: argRetryDelay, queues: notStream, kind: integer, most: MaxMillis},
+	{name: argRetryDelayMax, queues: notStream, kind: integer, least: 1, most: MaxMillis},
 	graceArgument,
+	{name: argDedupWindow, queues: everyType, kind: integer, least: 1, most: MaxMillis},
 	// Of streams.
-	{name: "x-max-age"},
-	{name: "x-initial-cluster-size"},
-	{name: "x-stream-max-segment-size-bytes"},
+	{name: argMaxAge, queues: Stream, kind: age},
+	{name: "x-initial-cluster-size", queues: Stream, kind: integer, least: 1, most: math.MaxInt64},
+	{name: argSegmentSize, queues: Stream, kind: integer, most: 3_000_000_000},
 }
 
 // graceArgument is of exchanges too.
-var graceArgument = argument{name: argGrace, queues: everyType, kind: integer, most: MaxMillis}
+var graceArgument = argument{name: argGrace, queues: notStream, kind: integer, most: MaxMillis}
 
 const atLeastOnce = "at-least-once"
 
@@ -122,6 +127,10 @@ func (a *argument) problem(v field.Value) string {
 			return fmt.Sprintf("%s is not one of %s", fault.Quote(v.String()), strings.Join(a.choices, ", "))
 		} else if len(s) > MaxNameSize {
 			return fmt.Sprintf("it is longer than %d bytes", MaxNameSize)
+		}
+	case age:
+		if _, ok := parseAge(v); !ok {
+			return fault.Quote(v.String()) + " is not " + ageForm
 		}
 	case anything:
 	}
@@ -166,9 +175,13 @@ func TypedArguments(arguments map[string]string) (table field.Table, err error) 
 			return nil, fault.New(fault.PreconditionFailed, "an argument's name is at most %d bytes, not %d", MaxNameSize, len(name))
 		}
 		kind, s := anything, arguments[name]
-		if name == argPriority || name == argConsumerTimeout {
+		switch name {
+		case argPriority, argConsumerTimeout, filterSizeArgument.name, argStreamOffset: // "first" is no number, and so stays text
 			kind = integer
-		} else if i := slices.IndexFunc(queueArguments, func(a argument) bool { return a.name == name }); i >= 0 {
+		case argMatchUnfiltered:
+			kind = boolean
+		}
+		if i := slices.IndexFunc(queueArguments, func(a argument) bool { return a.name == name }); i >= 0 {
 			kind = queueArguments[i].kind
 		}
 		value := field.String(s)

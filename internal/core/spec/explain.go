@@ -89,7 +89,12 @@ func (d *DeclaredQueue) alwaysShown(t *QueueTerms, merged field.Table, defaultAc
 		argOverflow:        field.String(overflowNames[t.Rules.Overflow]),
 		argConsumerTimeout: field.Int(cmp.Or(t.AckTimeout, defaultAckTimeout).Milliseconds()),
 	}
-	for _, name := range []string{argTTL, argMaxLength, argDeadExchange, argDeliveryLimit} {
+	shown := []string{argTTL, argMaxLength, argDeadExchange, argDeliveryLimit}
+	if d.Type == Stream {
+		shown = []string{argMaxAge, argMaxBytes}
+		delete(values, argOverflow)
+	}
+	for _, name := range shown {
 		values[name], _ = merged.Get(name)
 	}
 	if values[argDeliveryLimit].Type == 0 && t.Rules.DeliveryLimit != Unlimited {

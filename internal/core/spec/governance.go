@@ -69,16 +69,16 @@ func stricter(first, second field.Value) field.Value {
 }
 
 // notLimits are the numbers for which an argument beats a policy, even a lower one.
-var notLimits = []string{argGrace, argRetryDelay, argRetryDelayMax}
+var notLimits = []string{argGrace, argRetryDelay, argRetryDelayMax, argDedupWindow}
 
 // merge returns an object's arguments with the policies' keys among them. As in
 // RabbitMQ, the lower of two limits holds, and otherwise the argument; but for a
-// quorum queue's overflow, the policy.
+// quorum queue's overflow, and for all of a stream's, the policy.
 func (g Governance) merge(arguments field.Table, c class) field.Table {
 	for key, value := range g.Definition.All() {
 		name := argumentPrefix + string(key)
 		switch own, hasOwn := arguments.Get(name); {
-		case !hasOwn, name == argOverflow && c == quorumQueues:
+		case !hasOwn, name == argOverflow && c == quorumQueues, c == streams && name != argDedupWindow:
 		case slices.Contains(notLimits, name):
 			value = own
 		default:

@@ -69,3 +69,6 @@ func (l *Limits) AllUnacked() int64 { return max(int64(l.Unacked), l.Share(1024,
 
 // AllTransactions bounds the bytes in the open transactions of all connections together.
 func (l *Limits) AllTransactions() int64 { return max(int64(l.TransactionSize), l.Share(8, 1<<30)) }
+
+// Remembered bounds the bytes of all stored offsets, publishing ids, and message ids that are kept to know duplicates by.
+func (l *Limits) Remembered() int64 { return l.Share(8, 1<<30) }

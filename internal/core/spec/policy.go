@@ -20,7 +20,7 @@ type Policy struct {
 	Operator bool   `json:"-"`
 
 	Pattern    string      `json:"pattern"`
-	ApplyTo    string      `json:"apply-to"` // all, queues, classic_queues, quorum_queues or exchanges
+	ApplyTo    string      `json:"apply-to"` // all, queues, classic_queues, quorum_queues, streams or exchanges
 	Priority   int64       `json:"priority"`
 	Definition field.Table `json:"definition"`
 }
@@ -31,17 +31,26 @@ type class string
 const (
 	classicQueues class = "classic_queues"
 	quorumQueues  class = "quorum_queues"
+	streams       class = "streams"
 	exchanges     class = "exchanges"
 )
 
-func (t QueueType) class() class { return class(t.String() + "_queues") }
+func (t QueueType) class() class {
+	if t == Stream {
+		return streams
+	}
+	return class(t.String() + "_queues")
+}
+
+var queueTypes = map[class]QueueType{classicQueues: Classic, quorumQueues: Quorum, streams: Stream}
 
 // appliesTo has the classes that each value of apply-to stands for.
 var appliesTo = map[string][]class{
-	"all":                 {classicQueues, quorumQueues, exchanges},
-	"queues":              {classicQueues, quorumQueues},
+	"all":                 {classicQueues, quorumQueues, streams, exchanges},
+	"queues":              {classicQueues, quorumQueues, streams},
 	string(classicQueues): {classicQueues},
 	string(quorumQueues):  {quorumQueues},
+	string(streams):       {streams},
 	string(exchanges):     {exchanges},
 }
 
@@ -61,6 +70,7 @@ var policyArguments = []argument{
 	{name: argTargetGroupSize, kind: integer, least: 1, most: math.MaxInt64},
 	autoDeleteArgument,
 	ownerExitArgument,
+	filterSizeArgument,
 }
 
 // operatorArguments are those that an operator policy may set.
@@ -74,7 +84,6 @@ func CheckPolicyKey(key string, value field.Value, operator bool) error {
 	name := argumentPrefix + key
 	known := slices.Concat(policyArguments, queueArguments)
 	i := slices.IndexFunc(known, func(a argument) bool { return a.name == name })
-	onlyForStreams := i >= len(policyArguments) && known[i].queues == 0
 	var problem string
 	switch {
 	case name == argMaxPriority || name == argSingleActive || name == "x-quorum-initial-group-size":
@@ -85,7 +94,7 @@ func CheckPolicyKey(key string, value field.Value, operator bool) error {
 		problem = "Leveret mirrors no queues by policy: a cluster replicates every durable queue, and a single node none"
 	case strings.HasPrefix(key, "federation-"):
 		problem = "Leveret has no federation"
-	case i < 0 || onlyForStreams:
+	case i < 0:
 		problem = "it is not a setting that Leveret has"
 	case operator && !slices.Contains(operatorArguments, name):
 		problem = "an operator policy cannot set it"
@@ -114,10 +123,8 @@ func (p Policy) Compile() (*CompiledPolicy, error) {
 		return nil, fault.New(fault.PreconditionFailed, "a policy needs a name")
 	case err != nil:
 		return nil, fault.New(fault.PreconditionFailed, "invalid pattern %s: %v", fault.Quote(p.Pattern), err)
-	case p.ApplyTo == "streams":
-		return nil, fault.New(fault.PreconditionFailed, "a policy cannot apply to streams: Leveret has none")
 	case appliesTo[p.ApplyTo] == nil:
-		return nil, fault.New(fault.PreconditionFailed, "apply-to %s is not one of all, queues, classic_queues, quorum_queues, exchanges", fault.Quote(p.ApplyTo))
+		return nil, fault.New(fault.PreconditionFailed, "apply-to %s is not one of all, queues, classic_queues, quorum_queues, streams, exchanges", fault.Quote(p.ApplyTo))
 	case len(p.Definition) == 0:
 		return nil, fault.New(fault.PreconditionFailed, "a policy needs at least one key in its definition")
 	}
@@ -147,8 +154,11 @@ func (p *Policy) suits(c class) bool {
 	if c == classicQueues && (has(argTargetGroupSize) || has(argDeliveryLimit) && p.ApplyTo != string(classicQueues)) {
 		return false
 	}
+	if c == streams && has(argTargetGroupSize) || c != streams && has(filterSizeArgument.name) {
+		return false
+	}
 	return !slices.ContainsFunc(queueArguments, func(a argument) bool {
-		forOneType := a.queues != everyType && a.name != "x-queue-version" // which RabbitMQ takes in any policy
-		return forOneType && a.queues.class() != c && has(a.name)
+		lacks := a.queues&queueTypes[c] == 0 && a.name != "x-queue-version" // which RabbitMQ takes in any policy
+		return lacks && has(a.name)
 	})
 }

@@ -22,13 +22,18 @@ type QueueType uint8
 const (
 	Classic QueueType = 1 << iota
 	Quorum
+	Stream
 
-	everyType = Classic | Quorum
+	notStream = Classic | Quorum
+	everyType = notStream | Stream
 )
 
 func (t QueueType) String() string {
-	if t == Quorum {
+	switch t {
+	case Quorum:
 		return "quorum"
+	case Stream:
+		return "stream"
 	}
 	return "classic"
 }
@@ -74,7 +79,7 @@ func parseQueueType(arguments field.Table, label Label) (QueueType, error) {
 	case name == "quorum":
 		return Quorum, nil
 	case name == "stream":
-		return 0, invalidArgument(argQueueType, label, "Leveret has no streams; use 'classic' or 'quorum'")
+		return Stream, nil
 	default:
 		return 0, invalidArgument(argQueueType, label, "unsupported queue type "+fault.Quote(value.String()))
 	}
@@ -97,13 +102,16 @@ func checkQueueArguments(arguments field.Table, t QueueType, label Label) error 
 			return fault.New(fault.PreconditionFailed, "invalid arg '%s' for %s of queue type rabbit_%s_queue", a.name, label, t)
 		}
 	}
+	if t == Stream {
+		return filterSizeArgument.check(arguments, label)
+	}
 	return nil
 }
 
 func (q *Queue) checkFlags(t QueueType, label Label) error {
 	var property string
 	switch {
-	case t != Quorum:
+	case t == Classic:
 		return nil
 	case q.AutoDelete:
 		property = "auto-delete"

@@ -29,6 +29,7 @@ type Rules struct {
 	// Fixed when the queue is made.
 	Durable      bool // persistent messages go through the journal
 	Quorum       bool // so do all others; and priorities, returns and consumers follow RabbitMQ's quorum queues
+	Stream       bool // so do all others too; and consumers only read, and MaxBytes and MaxAge alone remove messages
 	DelaysOnly   bool // it holds an exchange's delayed messages, and hands each to the host when it is due
 	MaxPriority  uint8
 	SingleActive bool
@@ -37,6 +38,8 @@ type Rules struct {
 	EarlierTTLs   TTLHistory
 	MaxLength     int64
 	MaxBytes      int64
+	MaxAge        int64 // of a stream's messages; 0 for no limit
+	DedupWindow   int64 // how long a message id is remembered; 0 for not at all
 	Overflow      Overflow
 	DeliveryLimit int64 // how often a message may be returned
 	RetryDelay    int64 // how long a returned message waits the first time; 0 for no wait
@@ -46,12 +49,14 @@ type Rules struct {
 	Watched       bool // the host wants to hear when the queue may be unused or drained
 }
 
-// Limited reports whether there is a length limit.
-func (r *Rules) Limited() bool { return r.MaxLength != Unlimited || r.MaxBytes != Unlimited }
+// Limited reports whether there is a length limit. A stream has retention in its place.
+func (r *Rules) Limited() bool {
+	return !r.Stream && (r.MaxLength != Unlimited || r.MaxBytes != Unlimited)
+}
 
 // KeepsTransient reports whether messages survive a restart whatever their delivery mode.
 // A delayed message does because it may be on its way to a quorum queue.
-func (r *Rules) KeepsTransient() bool { return r.Quorum || r.DelaysOnly }
+func (r *Rules) KeepsTransient() bool { return r.Quorum || r.Stream || r.DelaysOnly }
 
 // CountsReturns reports whether it matters how often a message has come back.
 func (r *Rules) CountsReturns() bool {

@@ -8,6 +8,10 @@ import (
 // quorumDeliveryLimit is RabbitMQ's default for quorum queues.
 const quorumDeliveryLimit = 20
 
+// leastRetained is what a stream keeps whatever its limit on bytes, unless it asks for smaller segments.
+// RabbitMQ keeps a whole segment, so its users' limits may be too low for a consumer to keep up with.
+const leastRetained = 8 << 20
+
 // QueueTerms are what a queue's arguments and policies come to. A change of policy replaces them whole.
 type QueueTerms struct {
 	Governance
@@ -37,6 +41,8 @@ func (d *DeclaredQueue) Terms(ps Policies) *QueueTerms {
 	t.Rules = Rules{
 		Durable:       d.Stored(),
 		Quorum:        d.Type == Quorum,
+		Stream:        d.Type == Stream,
+		DedupWindow:   intArgument(arguments, argDedupWindow, 0),
 		MaxPriority:   uint8(intArgument(arguments, argMaxPriority, 0)),
 		TTL:           intArgument(arguments, argTTL, Unlimited),
 		MaxLength:     intArgument(arguments, argMaxLength, Unlimited),
@@ -47,6 +53,11 @@ func (d *DeclaredQueue) Terms(ps Policies) *QueueTerms {
 		MaxRetryDelay: intArgument(arguments, argRetryDelayMax, MaxMillis),
 		AtLeastOnce:   strategy == atLeastOnce,
 		Watched:       d.AutoDelete || t.Expires > 0,
+	}
+	maxAge, _ := arguments.Get(argMaxAge)
+	t.Rules.MaxAge, _ = parseAge(maxAge)
+	if d.Type == Stream && t.Rules.MaxBytes != Unlimited {
+		t.Rules.MaxBytes = max(t.Rules.MaxBytes, min(intArgument(arguments, argSegmentSize, leastRetained), leastRetained))
 	}
 	singleActive, _ := arguments.Get(argSingleActive)
 	t.Rules.SingleActive, _ = singleActive.AsBool()

@@ -17,8 +17,8 @@ type VHostOptions struct {
 
 // Check refuses a default queue type that there is not.
 func (o *VHostOptions) Check() error {
-	if !slices.Contains([]string{"", "undefined", Classic.String(), Quorum.String()}, o.DefaultQueueType) {
-		return fault.New(fault.PreconditionFailed, "default queue type %s is not one that Leveret has: classic or quorum", fault.Quote(o.DefaultQueueType))
+	if !slices.Contains([]string{"", "undefined", Classic.String(), Quorum.String(), Stream.String()}, o.DefaultQueueType) {
+		return fault.New(fault.PreconditionFailed, "default queue type %s is not one that Leveret has: classic, quorum or stream", fault.Quote(o.DefaultQueueType))
 	}
 	return nil
 }
@@ -27,7 +27,8 @@ func (o *VHostOptions) Check() error {
 func (o *VHostOptions) WithDefaultType(q Queue) Queue {
 	_, named := q.Arguments.Get(argQueueType)
 	suits := q.Durable && !q.Exclusive && !q.AutoDelete && !IsServerName(q.Name)
-	if o.DefaultQueueType == Quorum.String() && !named && suits {
+	replicated := o.DefaultQueueType == Quorum.String() || o.DefaultQueueType == Stream.String()
+	if replicated && !named && suits {
 		q.Arguments = q.Arguments.With(argQueueType, field.String(o.DefaultQueueType))
 	}
 	return q

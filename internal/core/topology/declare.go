@@ -59,8 +59,8 @@ func (v *VHost) createQueue(by *Actor, s spec.Queue, serverNamed bool) (*Queue, 
 	if err != nil {
 		return nil, err
 	}
-	if serverNamed && q.declared.Type == spec.Quorum {
-		return nil, fault.New(fault.PreconditionFailed, "Cannot declare a server-named queue for type rabbit_quorum_queue")
+	if serverNamed && q.declared.Type != spec.Classic {
+		return nil, fault.New(fault.PreconditionFailed, "Cannot declare a server-named queue for type rabbit_%s_queue", q.declared.Type)
 	}
 	if err := v.checkQueueQuota(v.Quotas(), q.name, len(v.queues)); err != nil {
 		return nil, err

@@ -79,8 +79,13 @@ func (x *Exchange) RoutesByTopic() bool { return x.routing == route.Topic }
 // CountIntake counts publishes to the exchange: there, in its virtual host and in the broker.
 func (x *Exchange) CountIntake(count func(*meter.Meter)) {
 	x.intake.update(count)
-	x.vhost.intake.Update(count)
-	x.vhost.env.Intake.Update(count)
+	x.vhost.CountIntake(count)
+}
+
+// CountIntake is for publishes that go through no exchange.
+func (v *VHost) CountIntake(count func(*meter.Meter)) {
+	v.intake.Update(count)
+	v.env.Intake.Update(count)
 }
 
 // ExchangeRow returns an exchange as the catalog holds it.

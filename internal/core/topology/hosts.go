@@ -18,6 +18,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/stream"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
 
@@ -40,6 +41,7 @@ type Env struct {
 	drops    dropLog
 
 	scheduler *queue.Scheduler
+	streams   *stream.Env
 	announcer announcer
 }
 

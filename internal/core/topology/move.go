@@ -65,6 +65,8 @@ func (q *Queue) Move(by *Actor, s MoveSpec) (result Moved, err error) {
 // moveTarget returns nil for a move to each dead letter's origin.
 func (q *Queue) moveTarget(s MoveSpec) (*Queue, error) {
 	switch to := q.vhost.FindQueue(s.To); {
+	case q.IsStream():
+		return nil, q.errKeepsMessages()
 	case s.ToOrigin == (s.To != ""):
 		return nil, fault.New(fault.PreconditionFailed, "a move goes either to a queue that it names, or back to where dead letters came from")
 	case to == nil && !s.ToOrigin:

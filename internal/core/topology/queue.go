@@ -112,6 +112,9 @@ func (q *Queue) countedHead(d *queue.Delivery) *message.Message {
 
 // Present returns the whole of a message as its consumer sees it.
 func (q *Queue) Present(d queue.Delivery) message.Message {
+	if q.IsStream() {
+		return WithOffset(d.Message, d.Ref.Offset())
+	}
 	if head := q.HeadOf(&d); head != nil {
 		return head.WithBody(d.Message.Body())
 	}
@@ -148,6 +151,9 @@ func (q *Queue) start(recovered durable.Logs, lastUse int64) {
 		log = env.Storage.NewLog(q.id)
 	}
 	q.messages = queue.New(log, *q.Rules(), (*queueHost)(q), env.scheduler, lastUse)
+	if q.IsStream() {
+		q.messages.MakeStream(q.name, env.streams)
+	}
 }
 
 // install puts the queue in service.

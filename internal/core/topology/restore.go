@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/leveret-mq/leveret/internal/base/quota"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/stream"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
 
@@ -15,7 +17,9 @@ import (
 //
 // Even with an error it returns the Hosts, for [Hosts.Close].
 func Restore(env *Env, d *catalog.Definitions, logs durable.Logs) (*Hosts, error) {
-	env.scheduler = queue.NewScheduler(env, env.Clock)
+	remembered := &quota.Pool{Limit: env.Limits.Remembered()}
+	env.scheduler = queue.NewScheduler(env, env.Clock, remembered)
+	env.streams = stream.NewEnv(env.Storage, env.Clock, env.Gate.Background, remembered)
 	env.announcer.bound = map[*Exchange]struct{}{}
 	env.Alarm.OnChange(env.announceAlarm)
 	h := &Hosts{env: env, byName: map[string]*VHost{}}

@@ -60,6 +60,9 @@ func (q *Queue) ReadPicked(by *Actor, handles []queue.Handle) (p queue.Picked, e
 
 // DeletePicked drops messages, and makes no dead letters of them.
 func (q *Queue) DeletePicked(by *Actor, handles []queue.Handle, result *Handled) (rest []queue.Handle, err error) {
+	if q.IsStream() {
+		return nil, q.errKeepsMessages()
+	}
 	p, err := q.takePicked(by, handles, q.messages.Remove)
 	result.Done += len(p.Matches)
 	result.Gone += p.Gone

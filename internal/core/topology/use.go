@@ -27,6 +27,9 @@ func (q *Queue) AddConsumer(by *Actor, c *queue.Consumer, added func()) error {
 
 // Pull is [queue.Queue.Pull].
 func (q *Queue) Pull(by *Actor, autoAck bool) (d queue.Delivery, remaining int, err error) {
+	if q.IsStream() {
+		return d, 0, q.NotForStreams("basic.get")
+	}
 	err = q.whenInService(func() (err error) {
 		d, remaining, err = q.messages.Pull(autoAck, &by.Effects)
 		return err
@@ -36,6 +39,9 @@ func (q *Queue) Pull(by *Actor, autoAck bool) (d queue.Delivery, remaining int, 
 
 // Purge drops the ready and the delayed messages, and returns how many there were.
 func (q *Queue) Purge(by *Actor) (purged int, err error) {
+	if q.IsStream() {
+		return 0, q.NotForStreams("queue.purge")
+	}
 	err = q.asOwner(by, func() error {
 		purged = q.messages.Purge(&by.Effects)
 		return nil

@@ -102,9 +102,9 @@ func TestRabbitMQ3FileIsAllOrNothing(t *testing.T) {
 	check.Equal(t, named, []string{
 		"topic permission of user 'élan' for exchange 'events'", "shovel 'drain'", "parameter 'east'",
 		"a key of policy 'ha'", "policy 'ha'", "a key of policy 'bounded'",
-		"exchange 'odd'", "queue 'log'", "binding from 'events' to 'log' with key '#'",
+		"exchange 'odd'",
 	})
-	has(t, err.Error(), "no shovels", "no federation", "'ha-mode'", "x-recent-history", "no streams")
+	has(t, err.Error(), "no shovels", "no federation", "'ha-mode'", "x-recent-history")
 	check.Equal(t, strings.Contains(err.Error(), "hidden"), false)
 	check.Equal(t, s.export(""), before)
 

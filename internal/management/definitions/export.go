@@ -26,10 +26,10 @@ const formatVersion = "4.2.0"
 const product = "Leveret"
 
 // ownKeys are the policy keys that RabbitMQ would refuse.
-var ownKeys = []string{"auto-delete-when", "on-owner-exit", "auto-delete-after", "retry-delay", "retry-delay-max"}
+var ownKeys = []string{"auto-delete-when", "on-owner-exit", "auto-delete-after", "retry-delay", "retry-delay-max", "deduplication-window"}
 
 // ignoredArguments are those that RabbitMQ keeps, and does not act on.
-var ignoredArguments = []string{"x-auto-delete-after", "x-retry-delay"}
+var ignoredArguments = []string{"x-auto-delete-after", "x-retry-delay", "x-deduplication-window"}
 
 // An Export is the definitions of one moment, ready to be written. RabbitMQ can load
 // them, and Leveret finds in them what RabbitMQ cannot take.

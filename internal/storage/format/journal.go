@@ -1,6 +1,8 @@
 package format
 
 import (
+	"cmp"
+
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/storage/vfs"
 )
@@ -53,6 +55,27 @@ func NextBatch(file []byte, after int, seed uint32) int {
 	return -1
 }
 
+// WholePart returns how many bytes count of the batch that b starts with: all of them, unless it is torn. Then the
+// records before the tear count, but only up to the first state, which may speak of messages that are not there.
+func WholePart(b []byte, seed uint32) int {
+	mark, ok := ParseRecord(b, seed)
+	if !ok || !mark.IsBatchMark() {
+		return 0
+	}
+	at, firstState := mark.Size, 0
+	for at < mark.BatchLength() {
+		record, ok := ParseRecord(b[at:], seed)
+		if !ok {
+			return cmp.Or(firstState, at)
+		}
+		if firstState == 0 && record.Type == RecordMessage && record.ReadPlace().Lane&State != 0 {
+			firstState = at
+		}
+		at += record.Size
+	}
+	return at
+}
+
 // InstallHead durably writes a head that says that nothing is synced yet.
 func InstallHead(disk vfs.FS) error {
 	return vfs.Install(disk, HeadName, Header{Kind: KindHead}.Append(nil))
@@ -85,8 +108,12 @@ type Originals map[originalKey]message.Message
 
 type originalKey struct{ queue, seq uint64 }
 
-// Add remembers the message of a [RecordMessage].
-func (o Originals) Add(at Place, m message.Message) { o[originalKey{at.Queue, at.Seq}] = m }
+// Add remembers the message of a [RecordMessage]. State is never copied, and may have the number of a stream's message.
+func (o Originals) Add(at Place, m message.Message) {
+	if at.Lane&State == 0 {
+		o[originalKey{at.Queue, at.Seq}] = m
+	}
+}
 
 // A Change is what a message, copy, settled or returned record does to a durable lane.
 type Change struct {

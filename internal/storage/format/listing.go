@@ -3,7 +3,7 @@ package format
 import "encoding/binary"
 
 const (
-	// MaxExtentCount bounds the messages in an extent. A listing of more is malformed.
+	// MaxExtentCount bounds the messages in an extent that is no volume. A listing of more is malformed.
 	MaxExtentCount = 1024
 	// MaxExtentSize bounds the bytes that writers put in one, unless a single message is larger.
 	MaxExtentSize = 256 << 10
@@ -15,10 +15,11 @@ const (
 
 // The flags of a listing.
 const (
-	flagTimed  = 1 // see [Listing.Timed]
-	flagExpiry = 2 // the expiry follows the other numbers; without it, a timed listing's is unknown
-	flagWeight = 4 // the weight follows that; without it, the weight is the length
-	flagPacked = 8 // the slots are [PackedSlots]; without it, they are as format 2 had them
+	flagTimed  = 1  // see [Listing.Timed]
+	flagExpiry = 2  // the expiry follows the other numbers; without it, a timed listing's is unknown
+	flagWeight = 4  // the weight follows that; without it, the weight is the length
+	flagPacked = 8  // the slots are [PackedSlots]; without it, they are as format 2 had them
+	flagStream = 16 // the arrival and the size of the index follow the weight
 )
 
 // A Location is where an extent, or one of its records, starts.
@@ -45,6 +46,12 @@ type Listing struct {
 	ReadyBytes int64 // of their bodies; counts only if Slots is nil
 	Expiry     int64 // in Unix milliseconds, the earliest end of their own TTLs; 0 if none has one
 
+	// These two are only for a stream's lane.
+	Arrival int64 // of its first record
+	// IndexSize is above 0 for a volume, and is the size of the index that follows its records. A volume's
+	// numbers are consecutive, and all from First.Seq on are left.
+	IndexSize int
+
 	// These two describe the whole queue, which has no record of its own.
 	RedeliveredBelow uint64 // messages with lower sequence numbers count as redelivered
 	Timed            bool   // some message has had a TTL of its own
@@ -61,6 +68,10 @@ func (l *Listing) Append(b []byte) []byte {
 	if l.Weight != 0 && l.Weight != l.Length {
 		flags |= flagWeight
 		tail = binary.AppendUvarint(tail, uint64(l.Weight))
+	}
+	if l.First.Lane == StreamLane {
+		flags |= flagStream
+		tail = binary.AppendUvarint(binary.AppendUvarint(tail, uint64(l.Arrival)), uint64(l.IndexSize))
 	}
 	if l.Slots != nil {
 		flags |= flagPacked
@@ -102,18 +113,24 @@ func (r *Record) readListing() (Listing, bool) {
 	if flags&flagWeight != 0 {
 		l.Weight = int(r.ReadNumber())
 	}
+	if flags&flagStream != 0 {
+		l.Arrival = int64(r.ReadNumber())
+		l.IndexSize = int(r.ReadNumber())
+	}
 	if flags&flagPacked == 0 {
 		l.Slots = r.readFormat2Slots()
 	} else if len(r.Rest) > 0 {
 		l.Slots = r.Rest
 	}
-	unknownFlags := flags &^ (flagTimed | flagExpiry | flagWeight | flagPacked)
+	unknownFlags := flags &^ (flagTimed | flagExpiry | flagWeight | flagPacked | flagStream)
 	return l, !r.Malformed && unknownFlags == 0 && l.valid()
 }
 
 // valid reports whether the store could have written l, and so can trust its numbers.
 func (l *Listing) valid() bool {
-	extentOK := l.Offset >= HeaderSize && l.Count > 0 && l.Count <= MaxExtentCount && l.Count <= l.Length && l.Weight >= 0
+	volumeOK := l.First.Lane == StreamLane && l.Slots == nil && l.IndexSize <= maxIndexSize && l.Last-l.First.Seq < uint64(l.Count)
+	sizeOK := l.IndexSize == 0 && l.Count <= MaxExtentCount || l.IndexSize > 0 && volumeOK
+	extentOK := l.Offset >= HeaderSize && l.Count > 0 && sizeOK && l.Count <= l.Length && l.Weight >= 0
 	seqsOK := l.First.Seq <= l.Last && l.Last < MaxSeq && l.RedeliveredBelow <= MaxSeq
 	return extentOK && seqsOK && l.First.Lane&Durable != 0 && l.Expiry >= 0 && l.Slots.valid(l.Last-l.First.Seq, l.Count)
 }

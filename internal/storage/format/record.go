@@ -33,8 +33,9 @@ const (
 	RecordEntry                           // raft log: an entry, whose data is the records below or a journal's
 	RecordCatalog                         // entry: a change of the catalog
 	RecordDelivered                       // entry: which messages a leader that hands over has delivered
+	RecordIndex                           // segment: the [Block]s of a volume
 
-	lastRecordType = RecordDelivered
+	lastRecordType = RecordIndex
 )
 
 // AppendRecord appends a record whose payload is the numbers, as varints, and

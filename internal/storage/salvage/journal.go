@@ -170,6 +170,9 @@ func generationEnd(f *file, synced int64) int {
 	for batch := format.NextBatch(f.data, end-1, seed); batch >= 0; batch = format.NextBatch(f.data, batch, seed) {
 		end = batch
 	}
+	if whole := format.WholePart(f.data[end:], seed); whole > 0 {
+		return end + whole
+	}
 	for {
 		record, ok := format.ParseRecord(f.data[end:], seed)
 		if !ok {

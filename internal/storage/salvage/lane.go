@@ -17,7 +17,8 @@ type laneKey struct {
 type lane struct {
 	candidates     []candidate // in the order of reading; after resolve, the saved messages in the lane's order
 	settlements    []settlement
-	lostUnnumbered int // messages that are lost, and whose sequence numbers are unknown
+	lostUnnumbered int    // messages that are lost, and whose sequence numbers are unknown
+	highest        uint64 // the highest number that it is known to have used
 }
 
 // A candidate is one record of a message. A message can have several, as when
@@ -37,6 +38,7 @@ type candidate struct {
 	message  message.Message
 	lost     bool
 
+	arrival int64
 	timed   bool // the message has a TTL of its own
 	settled bool // set by resolve
 }
@@ -53,7 +55,7 @@ type settlement struct {
 // describe returns a candidate with what a listing needs to know of m.
 func describe(m message.Message) candidate {
 	_, timed := m.TTL()
-	return candidate{Slot: format.Slot{BodySize: uint32(len(m.Body()))}, timed: timed}
+	return candidate{Slot: format.Slot{BodySize: uint32(len(m.Body()))}, arrival: m.Arrival(), timed: timed}
 }
 
 // inMemory returns a candidate with a copy of m, so that m's file can be freed.
@@ -102,6 +104,9 @@ func (r *Report) addSettlement(first format.Place, last uint64) {
 func (ln *lane) resolve() (lost int) {
 	ln.keepBestCandidates()
 	ln.markSettled()
+	if len(ln.candidates) > 0 {
+		ln.highest = max(ln.highest, ln.candidates[len(ln.candidates)-1].Seq)
+	}
 	lost = ln.lostUnnumbered
 	for _, c := range ln.candidates {
 		if c.lost && !c.settled {
@@ -110,6 +115,19 @@ func (ln *lane) resolve() (lost int) {
 	}
 	ln.candidates = slices.DeleteFunc(ln.candidates, func(c candidate) bool { return c.lost || c.settled })
 	return lost
+}
+
+// closeGap ends a stream's lane with a gap if its last messages are lost, so that their offsets are not used again.
+func (ln *lane) closeGap() {
+	var last candidate
+	if len(ln.candidates) > 0 {
+		last = ln.candidates[len(ln.candidates)-1]
+	}
+	if last.Seq < ln.highest {
+		gap := inMemory(message.NewGap(last.arrival))
+		gap.Seq = ln.highest
+		ln.candidates = append(ln.candidates, gap)
+	}
 }
 
 // keepBestCandidates sorts by sequence number, and keeps for each the latest

@@ -131,6 +131,7 @@ func (r *Report) listing(key laneKey, extent []candidate) format.Listing {
 		First:            format.Place{Queue: key.queue, Lane: key.lane, Seq: extent[0].Seq},
 		Last:             extent[len(extent)-1].Seq,
 		Expiry:           format.UnknownExpiry,
+		Arrival:          extent[0].arrival,
 		RedeliveredBelow: r.redeliveredBelow[key.queue],
 	}
 	needsSlots := slices.ContainsFunc(extent, func(c candidate) bool { return c.Delivered })

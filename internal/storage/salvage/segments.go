@@ -173,6 +173,11 @@ func (r *Report) surveyExtents(f *file, listings []format.Listing) {
 		if !complete && whole && len(r.Damage) == damageBefore { // nothing else explains the loss
 			r.addDamage(f.name, listing.Offset, format.ErrShortExtent)
 		}
+		if whole && listing.IndexSize > 0 { // a repair lists a volume's records as ordinary extents, which need no index
+			if _, err := format.ParseIndex(f.data[end:], f.header.Seed); err != nil {
+				r.addDamage(f.name, end, err)
+			}
+		}
 	}
 	if cutShort {
 		r.addDamage(f.name, size, format.ErrCutShort)
@@ -198,7 +203,9 @@ func (r *Report) scanExtent(f *file, listing *format.Listing, end int64) map[uin
 // and reports whether all of them were found and can be read.
 func (r *Report) addListed(listing *format.Listing, found map[uint64]candidate) (complete bool) {
 	slots, unnumbered := liveSlots(listing, found)
-	r.laneAt(listing.First).lostUnnumbered += unnumbered
+	ln := r.laneAt(listing.First)
+	ln.lostUnnumbered += unnumbered
+	ln.highest = max(ln.highest, listing.Last)
 	complete = unnumbered == 0
 	for _, slot := range slots {
 		c, ok := found[slot.Seq]
@@ -220,7 +227,7 @@ func liveSlots(listing *format.Listing, found map[uint64]candidate) (slots []for
 	if listing.Slots != nil {
 		return slices.Collect(listing.Slots.All(first)), 0
 	}
-	if consecutive := listing.Last-first == uint64(listing.Count-1); consecutive {
+	if consecutive := listing.IndexSize > 0 || listing.Last-first == uint64(listing.Count-1); consecutive {
 		for seq := first; seq <= listing.Last; seq++ {
 			slots = append(slots, format.Slot{Seq: seq})
 		}

@@ -26,6 +26,8 @@ type Report struct {
 	// MayRedeliver says that settled messages may be among the saved, because the
 	// record of their settlement is lost.
 	MayRedeliver bool
+	// LostState says that some stored offsets are lost, or ids by which duplicates are known.
+	LostState bool
 
 	disk   vfs.FS
 	wanted func(queue uint64) bool
@@ -62,11 +64,18 @@ func Survey(disk vfs.FS, wanted func(queue uint64) bool) (*Report, error) {
 	}
 	for key, ln := range r.lanes {
 		lost := ln.resolve()
+		if key.lane&format.State != 0 {
+			r.LostState = r.LostState || lost > 0
+			continue
+		}
 		tally := r.Queues[key.queue]
 		tally.Saved += len(ln.candidates)
 		tally.Lost += lost
 		if tally != (Tally{}) {
 			r.Queues[key.queue] = tally
+		}
+		if key.lane == format.StreamLane {
+			ln.closeGap()
 		}
 	}
 	return r, nil

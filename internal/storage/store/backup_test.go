@@ -34,7 +34,8 @@ func finishBackup(b *Backup) (*sim.Disk, error) {
 	return disk, errors.Join(err, InstallBackup(disk, b.Manifest, b.Tail))
 }
 
-func (r *rig) fill(count int) {
+func (r *rig) fill() {
+	const count = 200
 	for n := range count {
 		r.publish(text(n, 1000), Durable, 1)
 	}
@@ -51,7 +52,7 @@ func (r *rig) restartOnBackup(b *Backup) {
 
 func TestBackupKeepsMessagesThatMoveWhileItBegins(t *testing.T) {
 	simulate(t, 3, small, func(t *testing.T, r *rig) {
-		r.fill(200)
+		r.fill()
 		moveFive := sync.OnceFunc(func() {
 			for n := range 5 {
 				r.append(text(n, 1000), Durable, 2, 3)
@@ -73,11 +74,11 @@ func TestBackupKeepsMessagesThatMoveWhileItBegins(t *testing.T) {
 
 func TestBackupKeepsItsSegmentsOnlyUntilTheyAreCopied(t *testing.T) {
 	simulate(t, 1, small, func(t *testing.T, r *rig) {
-		r.fill(200)
+		r.fill()
 		b := r.beginBackup()
 		check.Equal(t, check.Err(r.BeginBackup(nil)), ErrBackupRunning)
 		held := r.sizeOf(format.SegmentDir)
-		r.fill(200)
+		r.fill()
 		r.drain(1)
 		r.rest()
 		check.Equal(t, r.sizeOf(format.SegmentDir), held)
@@ -94,7 +95,7 @@ func TestStalledBackupGivesWayWhenTheDiskIsShort(t *testing.T) {
 	options := small
 	options.LowSpace = 1 << 20
 	simulate(t, 1, options, func(t *testing.T, r *rig) {
-		r.fill(200)
+		r.fill()
 		b := r.beginBackup()
 		r.drain(1)
 		r.rest()

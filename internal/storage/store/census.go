@@ -122,6 +122,10 @@ func (p *page) firstLive() (seq uint64, m message.Message) {
 
 // readOne reads p's extent as far as a live message, and changes nothing.
 func (p *page) readOne(seq uint64) (message.Message, error) {
+	if p.isVolume() {
+		item, err := p.lane.StreamItem(seq)
+		return item.Message, err
+	}
 	r, err := p.openExtent(leastWindow)
 	if err != nil {
 		return nil, err

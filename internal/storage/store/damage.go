@@ -65,11 +65,12 @@ func (l *QueueLog) SetAside() (lost int, copies []string, err error) {
 		if copied != "" {
 			copies = append(copies, copied)
 		}
-		before := l.live
+		before, end := l.Len(), l.streamEnd()
 		for _, ln := range l.lanes {
 			ln.keepIntact(s, data)
 		}
-		lost += before - l.live
+		lost += before - l.Len()
+		l.closeGap(end)
 	}
 	l.store.keeper.runNow() // to bring the manifest up to date
 	return lost, copies, nil
@@ -128,10 +129,11 @@ func (p *page) intactRuns(data []byte) (runs []*page) {
 			offset++
 			continue
 		}
-		if run == nil {
-			run = &page{lane: p.lane, first: s.seq, closed: true, extent: &extent{segment: e.segment, offset: offset, splitOff: true}}
+		if run == nil || len(run.slots) == maxPageSlots || run.extent.length+size > maxPageSize { // p may be a volume
+			run = &page{lane: p.lane, first: s.seq, arrival: s.message.Arrival(), closed: true, extent: &extent{segment: e.segment, offset: offset, splitOff: true}}
 			runs = append(runs, run)
 		}
+		s.message = nil
 		run.addIntact(s, size, p.expiry)
 		previous, offset = s.seq, offset+int64(size)
 	}
@@ -167,6 +169,7 @@ func (p *page) intactSlot(data []byte, offset int64) (s slot, size int) {
 			s = *known
 		}
 	}
+	s.message = m
 	return s, record.Size
 }
 

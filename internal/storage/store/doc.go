@@ -20,6 +20,9 @@
 // A transient message skips the journal and the manifest. Its page is flushed
 // only when memory runs short, which is called spilling (memory.go).
 //
+// A stream is one lane that is read and never taken from (stream.go), and whose older
+// pages become volumes (volume.go). Other lanes hold what a queue must remember (state.go).
+//
 // A start rebuilds the pages from the manifest (recover.go), and then replays
 // the generations that are not retired (replay.go).
 //

@@ -21,7 +21,7 @@ type extentReader struct {
 	offset int64  // of the next record
 	ahead  []byte // the bytes from there on that have been read
 	chunk  int    // how much to read at a time
-	timed  bool   // offsets are wanted, for an index of expiries
+	timed  bool   // offsets are wanted
 
 	// What has been read so far.
 	slots      []slot // ready ones; a reference's has no message before resolve
@@ -124,9 +124,12 @@ func (r *extentReader) next() error {
 		r.offsets = append(r.offsets, r.offset)
 	}
 	r.size += size + stored.Original.Size + slotOverhead
-	r.offset, r.ahead = r.offset+int64(size), r.ahead[size:]
+	r.skip(size)
 	return nil
 }
+
+// skip passes over the record that peek has decoded.
+func (r *extentReader) skip(size int) { r.offset, r.ahead = r.offset+int64(size), r.ahead[size:] }
 
 // readAll reads the whole extent.
 func (r *extentReader) readAll() error {

@@ -57,6 +57,7 @@ type journal struct {
 	retiring    uint64 // the keeper has been asked to retire the generations up to this one
 	retired     uint64 // and has done so up to this one
 	fanouts     int    // that are keeping the generation open; see [Store.BeginFanout]
+	oneBatch    bool   // the records that are being appended must stay together
 	appended    Position
 	pending     []batch // not yet taken by the writer; at most one for each generation
 	freeBuffers [][]byte
@@ -79,13 +80,39 @@ func newJournal(s *Store) *journal {
 	}
 }
 
-// appendMessages records entries under consecutive sequence numbers, from the given place on.
-func (j *journal) appendMessages(at format.Place, entries []*Entry) error {
+// appendRuns records messages. If there are several runs, they all go into one batch.
+func (j *journal) appendRuns(runs []run) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.err != nil {
 		return j.err
 	}
+	if len(runs) > 1 {
+		j.makeRoom(sizeOfRuns(runs))
+		j.oneBatch = true
+	}
+	for _, r := range runs {
+		j.appendMessages(r.lane.place(r.first), r.entries)
+	}
+	j.oneBatch = false
+	if runs[0].lane.id&State != 0 { // no publisher may be about to ask for a commit
+		j.armIdleTimer()
+	}
+	j.checkLimits()
+	return nil
+}
+
+func sizeOfRuns(runs []run) (size int) {
+	for _, r := range runs {
+		for _, e := range r.entries {
+			size += format.MaxRecordOverhead + len(e.Message)
+		}
+	}
+	return size
+}
+
+// appendMessages gives entries consecutive sequence numbers, from the given place on. The caller holds j.mu.
+func (j *journal) appendMessages(at format.Place, entries []*Entry) {
 	for _, e := range entries {
 		// If another queue has journaled the message, a short copy record will do.
 		// But the original must be in the same scope, as each is read by itself.
@@ -107,8 +134,6 @@ func (j *journal) appendMessages(at format.Place, entries []*Entry) error {
 	if r := j.replication; r != nil {
 		r.nextSeq = max(r.nextSeq, at.Seq)
 	}
-	j.checkLimits()
-	return nil
 }
 
 // appendSettled starts no commit. If a crash loses the record, the messages are only redelivered.
@@ -224,6 +249,9 @@ func (j *journal) fail(err error) (first bool) {
 
 // fits reports whether the current generation has room for a batch with a record of that size.
 func (j *journal) fits(size int) bool {
+	if j.oneBatch {
+		return true
+	}
 	if j.fanouts > 0 {
 		return j.size < maxOverfill*j.fileSize
 	}

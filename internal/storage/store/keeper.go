@@ -47,7 +47,9 @@ type keeper struct {
 	toCompact       map[*segment]struct{} // those of them that are mostly settled
 	emptySegments   []*segment            // to remove, once the manifest no longer lists them
 	nextSegmentID   uint64
-	segmentBuffer   []byte // kept from one segment's writer for the next
+	segmentBuffer   []byte       // kept from one segment's writer for the next
+	longStreams     []*Lane      // that may have enough pages for a volume
+	draft           *volumeDraft // the one that is being written, or nil
 }
 
 func newKeeper(s *Store) *keeper {
@@ -147,7 +149,7 @@ func (k *keeper) scheduleNextRound(failed bool) {
 	if failed || k.overBudget() {
 		k.runNow()
 	}
-	if len(k.toCompact) > 0 || k.segmentBuffer != nil || k.store.reserve.spent.Load() {
+	if len(k.toCompact) > 0 || len(k.longStreams) > 0 || k.segmentBuffer != nil || k.store.reserve.spent.Load() {
 		k.runSoon()
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/leveret-mq/leveret/internal/storage/format"
 )
 
-// A LaneID names a lane within its log. The store reads only the Durable and
-// Delayed bits; those between them are the queue's to choose.
+// A LaneID names a lane within its log. The store reads only the Durable, Delayed
+// and State bits, and knows a stream's lane. The other bits are the queue's to choose.
 type LaneID = format.LaneID
 
 // Durable marks a lane whose messages go through the journal and survive a
@@ -18,6 +18,9 @@ const Durable = format.Durable
 // Delayed marks a lane whose messages are not for delivery yet. They are
 // counted apart, and do not expire.
 const Delayed LaneID = 1 << 48
+
+// State marks a lane whose messages are what a queue must remember; see state.go. They count as none of its messages.
+const State = format.State
 
 // A Lane is messages in the order of their sequence numbers. Each is in one of three states:
 //
@@ -35,7 +38,8 @@ type Lane struct {
 
 	timesOf       uint64 // the message whose times were last asked for
 	times         Times
-	windowDoubled uint8 // see window.go
+	windowDoubled uint8  // see window.go
+	newlyFlushed  uint32 // the keeper's, in a stream's lane; see [keeper.noteStreamPage]
 
 	oldest *Stamps // the last that were read from disk; see census.go
 }

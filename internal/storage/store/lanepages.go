@@ -57,7 +57,7 @@ func (ln *Lane) push(seq uint64, m message.Message, generation uint64, following
 	p := ln.lastPage()
 	if p == nil || !p.accepts(size, generation) {
 		capacity := min(following+1, maxPageSlots, maxPageSize/size+1)
-		p = &page{lane: ln, first: seq, generation: generation, resident: true, slots: make([]slot, 0, capacity)}
+		p = &page{lane: ln, first: seq, arrival: m.Arrival(), generation: generation, resident: true, slots: make([]slot, 0, capacity)}
 		ln.pages = append(ln.pages, p)
 	}
 	bodySize := len(m.Body())

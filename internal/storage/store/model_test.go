@@ -18,7 +18,7 @@ import (
 
 var modelSeeds = flag.Uint64("seeds", 12, "how many runs of the model test")
 
-var modelLanes = []LaneID{Durable, 1<<63 | Durable, transient}
+var modelLanes = []LaneID{Durable, 1<<47 | Durable, transient}
 
 type laneKey struct {
 	queue uint64

@@ -50,6 +50,8 @@ type slot struct {
 // A page starts young, and a flush gives it an extent. From then on [page.evict]
 // makes it cold, sparse or unacked, and [page.load] makes it loaded. A backlog
 // is made of cold pages, which take no memory for each message.
+//
+// The older part of a stream is made of volumes: pages that are far larger, and always cold (volume.go).
 type page struct {
 	lane *Lane
 	// Its messages' sequence numbers are within these bounds. In a cold or sparse
@@ -64,6 +66,7 @@ type page struct {
 	readyBytes int64        // of bodies
 	expiry     int64        // no ready message's own TTL ends before this; 0 if none has one
 	index      *expiryIndex // or nil
+	arrival    int64        // of the first message that it has had; kept across a restart only in a stream
 
 	extent     *extent // where it is in a segment
 	generation uint64  // of the journal, which holds its messages while it is young; 0 if transient
@@ -120,12 +123,15 @@ func (p *page) addReady(count int, bodyBytes int64) {
 	p.ready += count
 	p.readyBytes += bodyBytes
 	p.lane.ready += count
-	if l := p.lane.log; p.lane.delayed() {
-		l.delayed += count
-		l.delayedBytes += bodyBytes
-	} else {
+	switch l := p.lane.log; {
+	case p.lane.id < Delayed:
 		l.ready += count
 		l.readyBytes += bodyBytes
+	case p.lane.delayed():
+		l.delayed += count
+		l.delayedBytes += bodyBytes
+	default:
+		l.states += count
 	}
 }
 
@@ -194,6 +200,8 @@ func (p *page) listing() format.Listing {
 		Slots:            p.packed,
 		ReadyBytes:       p.readyBytes,
 		Expiry:           p.expiry,
+		Arrival:          p.arrival,
+		IndexSize:        int(p.extent.indexSize),
 		RedeliveredBelow: l.redeliveredBelow,
 		Timed:            l.timed,
 	}

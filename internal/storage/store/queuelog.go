@@ -17,8 +17,9 @@ type QueueLog struct {
 	store *Store
 	id    uint64 // the queue's id in the catalog, or 0 if it has none
 
-	lanes        []*Lane // highest id first, which puts the delayed ones in front
-	delayedLanes int     // how many those are
+	lanes []*Lane // highest id first, which puts those of state in front, and then the delayed ones
+	// How many those are.
+	stateLanes, delayedLanes int32
 
 	nextSeq uint64
 	// Messages with lower numbers were here at a crash. Deliveries are not
@@ -28,9 +29,9 @@ type QueueLog struct {
 	timed            bool   // some message has had a TTL of its own
 	expiry           int64  // see [QueueLog.Expiry]
 
-	// Sums over the pages. live is ready, delayed and taken messages together.
-	live, ready, delayed     int
-	readyBytes, delayedBytes int64
+	// Sums over the pages. live is ready, delayed and taken messages and states together.
+	live, ready, delayed, states int
+	readyBytes, delayedBytes     int64
 
 	// These gather under the lock and Unlock passes them on, so that work on many
 	// messages touches what all queues share only once.
@@ -101,7 +102,7 @@ func (l *QueueLog) passOnChanges() {
 func (l *QueueLog) Poison(panicked any) { l.store.Fail(fmt.Errorf("a queue panicked: %v", panicked)) }
 
 // Len returns the number of messages that are ready, delayed or taken.
-func (l *QueueLog) Len() int { return l.live }
+func (l *QueueLog) Len() int { return l.live - l.states }
 
 // Ready returns the number of messages that can be taken.
 func (l *QueueLog) Ready() int { return l.ready }
@@ -118,15 +119,16 @@ func (l *QueueLog) NextSeq() uint64 { return l.nextSeq }
 // Timed reports whether any message may have a TTL of its own.
 func (l *QueueLog) Timed() bool { return l.timed }
 
-// Lanes returns the lanes that are not delayed, highest id first. The caller does not change the slice.
-func (l *QueueLog) Lanes() []*Lane { return l.lanes[l.delayedLanes:] }
+// Lanes returns the lanes of ready messages, highest id first. The caller does not change the slice.
+func (l *QueueLog) Lanes() []*Lane { return l.lanes[l.stateLanes+l.delayedLanes:] }
 
 // DelayedLanes is Lanes for the delayed ones. It also removes those that are
 // empty: their ids stand for times, so they would pile up and never be used again.
 func (l *QueueLog) DelayedLanes() []*Lane {
-	kept := slices.DeleteFunc(l.lanes[:l.delayedLanes], func(ln *Lane) bool { return len(ln.pages) == 0 })
-	l.lanes = slices.Delete(l.lanes, len(kept), l.delayedLanes)
-	l.delayedLanes = len(kept)
+	start, end := int(l.stateLanes), int(l.stateLanes+l.delayedLanes)
+	kept := slices.DeleteFunc(l.lanes[start:end], func(ln *Lane) bool { return len(ln.pages) == 0 })
+	l.lanes = slices.Delete(l.lanes, start+len(kept), end)
+	l.delayedLanes = int32(len(kept))
 	return kept
 }
 
@@ -149,37 +151,64 @@ func (l *QueueLog) lane(id LaneID) *Lane {
 		l.lanes = slices.Insert(l.lanes, i, &Lane{log: l, id: id})
 		if id&Delayed != 0 {
 			l.delayedLanes++
+		} else if id&State != 0 {
+			l.stateLanes++
 		}
 	}
 	return l.lanes[i]
 }
 
 // Append adds messages to the end of a lane, and sets what became of each.
-func (l *QueueLog) Append(id LaneID, entries []*Entry) {
+func (l *QueueLog) Append(id LaneID, entries []*Entry) { l.append(l.nextRun(id, entries)) }
+
+// A run is messages that are about to get consecutive numbers in a lane.
+type run struct {
+	lane    *Lane
+	first   uint64
+	entries []*Entry
+}
+
+// nextRun gives out the numbers.
+func (l *QueueLog) nextRun(id LaneID, entries []*Entry) run {
 	ln := l.lane(id)
-	durable := ln.durable()
-	if durable {
+	if id == StreamLane {
+		return run{ln, ln.End(), entries}
+	}
+	l.nextSeq += uint64(len(entries))
+	return run{ln, l.nextSeq - uint64(len(entries)), entries}
+}
+
+// append takes all the runs or none, also across a crash. Their lanes are all durable, or all not.
+func (l *QueueLog) append(runs ...run) {
+	var err error
+	if runs[0].lane.durable() {
 		// Tell the keeper first. In the other order it could retire the messages'
 		// generation without knowing that this log has pages to flush.
 		l.markUnflushed()
-		err := l.store.journal.appendMessages(ln.place(l.nextSeq), entries)
-		if err != nil {
-			for _, e := range entries {
-				e.Refusal = err
-			}
-			return
+		err = l.store.journal.appendRuns(runs)
+	}
+	for _, r := range runs {
+		if err == nil {
+			r.push()
+			continue
+		}
+		for _, e := range r.entries {
+			e.Refusal = err
 		}
 	}
-	for i, e := range entries {
+}
+
+func (r run) push() {
+	durable := r.lane.durable()
+	for i, e := range r.entries {
 		var generation uint64
 		if durable {
 			generation = e.generation
 		}
-		p := ln.push(l.nextSeq, e.Message, generation, len(entries)-i-1)
+		p := r.lane.push(r.first+uint64(i), e.Message, generation, len(r.entries)-i-1)
 		if durable {
-			p.addOwed(flushedSize(e.Message, e.original.Queue != l.id))
+			p.addOwed(flushedSize(e.Message, e.original.Queue != r.lane.log.id))
 		}
-		l.nextSeq++
 		e.Accepted = true
 		e.Copies++
 	}

@@ -93,6 +93,7 @@ func (r *recovery) restoreListing(listing *format.Listing) error {
 		return r.damage(format.ManifestName, 0, errors.New("two of its extents hold the same messages"))
 	}
 	ln.restorePage(listing, s)
+	k.noteStreamPage(ln.lastPage())
 	return nil
 }
 
@@ -121,8 +122,11 @@ func (r *recovery) restoreSegment(id uint64) (*segment, error) {
 
 // restorePage adds a cold or sparse page to the end of the lane.
 func (ln *Lane) restorePage(listing *format.Listing, s *segment) {
-	p := &page{lane: ln, first: listing.First.Seq, last: listing.Last, live: listing.Count, closed: true}
+	p := &page{lane: ln, first: listing.First.Seq, last: listing.Last, live: listing.Count, arrival: listing.Arrival, closed: true}
 	bodyBytes := listing.ReadyBytes
+	if listing.IndexSize > 0 {
+		p.live = int(p.last - p.first + 1)
+	}
 	if listing.Slots != nil {
 		// Count again: the listing's ReadyBytes leaves out messages that were taken, and are now ready.
 		p.packed = listing.Slots
@@ -135,6 +139,7 @@ func (ln *Lane) restorePage(listing *format.Listing, s *segment) {
 	p.addReady(p.live, bodyBytes)
 	p.expireBy(listing.Expiry)
 	e := &extent{segment: s, offset: listing.Offset, length: listing.Length, count: listing.Count, weight: cmp.Or(listing.Weight, listing.Length)}
+	e.indexSize = int32(listing.IndexSize)
 	e.assignTo(p)
 	p.evict()
 	ln.pages = append(ln.pages, p)

@@ -119,6 +119,9 @@ func (r *recovery) replayRecords(f *journalFile, data []byte, updates *deferredU
 		if record.IsBatchMark() {
 			r.lastBatch = int64(offset)
 			batchEnd = offset + record.BatchLength()
+			if whole := offset + format.WholePart(data[offset:], f.header.Seed); whole < batchEnd {
+				data = data[:whole]
+			}
 		} else {
 			err = r.replayRecord(&record, f.generation(), originals, updates)
 		}

@@ -86,6 +86,10 @@ func (p *page) settleRange(r seqRange) error {
 		p.discard()
 		return nil
 	}
+	if p.isVolume() { // which loses only its front
+		p.trimVolume(r.last + 1)
+		return nil
+	}
 	return p.withSlots(func() {
 		for i := p.slotIndex(r.first); i < len(p.slots) && p.slots[i].seq <= r.last; i++ {
 			if s := &p.slots[i]; s.state != slotSettled {

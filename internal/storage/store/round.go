@@ -41,6 +41,9 @@ func (k *keeper) round(retire uint64, cleanStop bool) error {
 		return flushErr
 	}
 
+	if !cleanStop {
+		k.tendVolumes()
+	}
 	k.collectChanges()
 	manifestErr := k.updateManifest(retire, cleanStop)
 	k.removeEmptySegments(func(*segment) bool { return manifestErr != nil })
@@ -93,6 +96,9 @@ func (k *keeper) collectPage(p *page) {
 	if stale && p.lane.durable() {
 		listing := p.listing()
 		k.manifestChanges = listing.Append(k.manifestChanges)
+	}
+	if stale {
+		k.noteStreamPage(p)
 	}
 	p.extent.setLive(p.live)
 	k.classifySegment(p.extent.segment)

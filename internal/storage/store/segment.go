@@ -39,7 +39,8 @@ type extent struct {
 	count   int // of records
 	weight  int // see [format.Listing]
 
-	splitOff bool // it is the front of a longer one
+	indexSize int32 // above 0 for a volume
+	splitOff  bool  // it is the front of a longer one
 
 	abandoned bool // set under the log's lock, before it is released; see fulldisk.go
 
@@ -77,6 +78,9 @@ func (e *extent) unassign() {
 
 // setLive records how many of e's messages are left.
 func (e *extent) setLive(count int) {
+	if e.indexSize > 0 && count > 0 { // a volume is never compacted, since retention will take the rest too
+		count = e.count
+	}
 	bytes := int64(e.weight) * int64(count) / int64(e.count)
 	e.segment.liveBytes += bytes - e.liveBytes
 	e.liveBytes = bytes

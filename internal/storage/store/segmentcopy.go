@@ -82,5 +82,13 @@ func (e *extent) check() error {
 		return nil
 	}
 	p.evict() // or memory would stand in for the file
+	return p.check()
+}
+
+// check reads all of a page that is not resident.
+func (p *page) check() error {
+	if p.isVolume() {
+		return p.read(maxPageSize, (*extentReader).checkVolume)
+	}
 	return p.load()
 }

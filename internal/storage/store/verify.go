@@ -31,13 +31,13 @@ func verify(r *recovery, read func(*recovery) error) (messages map[uint64]int, e
 	for id, l := range r.logs {
 		for _, ln := range l.lanes {
 			for _, p := range ln.pages {
-				if err := p.load(); err != nil {
+				if err := p.check(); err != nil {
 					return nil, err
 				}
 				p.slots, l.justLoaded = nil, nil // frees the messages; the page is not used again
 			}
 		}
-		messages[id] = l.live
+		messages[id] = l.Len()
 	}
 	return messages, nil
 }

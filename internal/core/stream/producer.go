@@ -1,0 +1,108 @@
+package stream
+
+import (
+	"github.com/leveret-mq/leveret/internal/base/message"
+	"github.com/leveret-mq/leveret/internal/storage/store"
+)
+
+// maxProducerNames is how many a stream remembers. A new one then takes the place of the one that has been quiet the longest.
+const maxProducerNames = 4096
+
+// A Producer publishes straight to one stream. If it has a name, each of its publications
+// must have a higher id than the last of that name, or it is taken for a duplicate.
+type Producer struct {
+	Name string
+	// Gone says that the stream was deleted. The log is locked.
+	Gone func()
+}
+
+// A Publication is the messages that one id stands for. There is at least one.
+type Publication struct {
+	ID       uint64
+	Messages []message.Message
+}
+
+// Attach comes before a producer's first publication.
+func (s *Stream) Attach(p *Producer) error {
+	if p.Name != "" {
+		if err := s.lastIDs.admit(p.Name); err != nil {
+			return err
+		}
+	}
+	if s.producers == nil {
+		s.producers = map[*Producer]struct{}{}
+	}
+	s.producers[p] = struct{}{}
+	return nil
+}
+
+// Detach undoes Attach.
+func (s *Stream) Detach(p *Producer) { delete(s.producers, p) }
+
+// Producers returns how many are attached.
+func (s *Stream) Producers() int { return len(s.producers) }
+
+// forgetQuietest makes room for one more name.
+func (s *Stream) forgetQuietest() {
+	quietest, seq := "", uint64(0)
+	for name, r := range s.lastIDs.rows {
+		if seq == 0 || r.seq < seq {
+			quietest, seq = name, r.seq
+		}
+	}
+	_, _ = s.lastIDs.delete(quietest) // if it cannot be read, the table is one row too long
+}
+
+// LastID returns the id of the last publication of a name, or 0.
+func (s *Stream) LastID(name string) (uint64, error) {
+	id, _, err := s.lastIDs.get(name)
+	return id, err
+}
+
+// Publish appends the publications that are no duplicates, all or none of them. They
+// and the duplicates' originals are safe once the position is committed.
+func (s *Stream) Publish(p *Producer, publications []Publication) (store.Position, error) {
+	var last row
+	var known bool
+	if p.Name != "" {
+		if err := s.lastIDs.admit(p.Name); err != nil {
+			return 0, err
+		}
+		last, known = s.lastIDs.rows[p.Name]
+	}
+	entries := make([]store.Entry, 0, len(publications))
+	for _, publication := range publications {
+		if duplicate := p.Name != "" && known && publication.ID <= last.value; duplicate {
+			continue
+		}
+		last.value, known = publication.ID, true
+		for _, m := range publication.Messages {
+			entries = append(entries, store.Entry{Message: m})
+		}
+	}
+	if len(entries) == 0 {
+		return s.position, nil
+	}
+	err := s.appendAs(p.Name, last.value, entries)
+	return s.position, err
+}
+
+func (s *Stream) appendAs(name string, lastID uint64, entries []store.Entry) error {
+	pointers := make([]*store.Entry, len(entries))
+	for i := range entries {
+		pointers[i] = &entries[i]
+	}
+	if name == "" {
+		_, _ = s.Append(pointers, nil) // which has an error only for a state
+		return entries[0].Refusal
+	}
+	seq, err := s.Append(pointers, new(s.lastIDs.stateOf(name, lastID)))
+	if err != nil {
+		return err
+	}
+	s.lastIDs.replace(name, row{lastID, seq})
+	if len(s.lastIDs.rows) > maxProducerNames {
+		s.forgetQuietest()
+	}
+	return nil
+}

@@ -1,0 +1,230 @@
+package stream
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/base/message"
+	"github.com/leveret-mq/leveret/internal/storage/store"
+)
+
+const (
+	// A reader reads about what its credit is good for, within these bounds.
+	leastWindow, maxWindow = 2 << 10, 128 << 10
+	// maxBridged is how many bytes of unwanted messages a chunk may have in a row; see [ReaderSpec.PostFilters].
+	maxBridged = 2 << 10
+	// rereadDelay is the pause after a read that failed. A message that cannot be read is not skipped.
+	rereadDelay = time.Second
+)
+
+// A step is one read, and the delivery of what it has brought.
+type step struct {
+	read     store.StreamRead
+	chunk    Chunk // all but its offset, messages and time are set when the read begins
+	messages []message.Message
+	again    uint64 // the number of the message that is delivered again
+}
+
+// Steps are pooled so that an idle reader holds none.
+var steps = sync.Pool{New: func() any { return new(step) }}
+
+// Wake has the reader look for messages and credit.
+func (r *Reader) Wake() {
+	r.woken = true
+	if _, atEnd := r.stream.atEnd[r]; r.active && !r.pumping && !atEnd {
+		r.pumping = true
+		go r.stream.env.background(r.pump)
+	}
+}
+
+func (r *Reader) pump() {
+	s := steps.Get().(*step)
+	for r.step(s) || r.mustGoOn() {
+	}
+	s.read.Release()
+	clear(s.messages[:cap(s.messages)])
+	s.chunk = Chunk{}
+	steps.Put(s)
+}
+
+// mustGoOn ends the pumping, unless the reader has been woken since its last step began.
+func (r *Reader) mustGoOn() bool {
+	r.stream.log.Lock()
+	defer r.stream.log.Unlock()
+	r.pumping = r.woken && r.active
+	return r.pumping
+}
+
+// step reports whether there may be more to do.
+func (r *Reader) step(s *step) bool {
+	onDisk := r.prepare()
+	credit := r.Sink.Credit()
+	if credit == 0 {
+		return false
+	}
+	if onDisk {
+		r.stream.env.diskTurns <- struct{}{}
+		defer func() { <-r.stream.env.diskTurns }()
+	}
+	begun, err := r.beginRead(s, credit)
+	var items []store.Item
+	if begun {
+		items, err = s.read.Run()
+	}
+	if err != nil {
+		r.failed(s, begun, err)
+	}
+	if !begun || err != nil {
+		return false
+	}
+	passed, delivered := r.deliver(s, items)
+	if delivered > 0 {
+		r.Sink.Flush(false)
+	}
+	r.endRead(s, items, passed, delivered)
+	return passed == len(items)
+}
+
+// prepare comes before the look at the credit, so that credit which comes after that wakes the reader again.
+func (r *Reader) prepare() (onDisk bool) {
+	r.stream.log.Lock()
+	defer r.stream.log.Unlock()
+	r.woken = false
+	return len(r.again) > 0 || r.stream.lane.OnDisk(r.at.Seq)
+}
+
+func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
+	stream := r.stream
+	stream.log.Lock()
+	defer stream.log.Unlock()
+	if !r.active {
+		return false, nil
+	}
+	if r.start != nil {
+		if err := r.findStart(); err != nil {
+			return false, err
+		}
+	}
+	stream.catchUp()
+	s.chunk = Chunk{Committed: stream.visible - 2, reader: r, epoch: r.epoch.Load()}
+	for ; len(r.again) > 0; r.again = r.again[1:] { // retention may have taken some
+		s.chunk.Redelivered = s.read.Begin(stream.lane, store.StreamPlace{Seq: r.again[0]}, r.again[0]+1, leastWindow)
+		if s.chunk.Redelivered {
+			s.again = r.again[0]
+			return true, nil
+		}
+		r.Sink.Lost(r.again[0] - 1)
+	}
+	window := maxWindow
+	if r.wanted == nil {
+		window = max(min(min(credit, maxWindow)*r.messageSize, maxWindow), leastWindow)
+	}
+	begun = s.read.Begin(stream.lane, r.at, stream.visible, window)
+	if !begun {
+		r.awaitMore()
+	}
+	return begun, nil
+}
+
+func (r *Reader) awaitMore() {
+	s := r.stream
+	if s.atEnd == nil {
+		s.atEnd = map[*Reader]struct{}{}
+	}
+	s.atEnd[r], r.woken = struct{}{}, false
+	s.catchUp()
+}
+
+// deliver gives the sink the wanted messages, a chunk at a time, until it refuses one. It returns how many the reader has passed.
+func (r *Reader) deliver(s *step, items []store.Item) (passed, delivered int) {
+	for passed < len(items) {
+		if !r.wants(items[passed].Message) {
+			passed++
+			continue
+		}
+		chunk, length := s.chunk, r.chunkLength(items[passed:])
+		s.messages = s.messages[:0]
+		for _, item := range items[passed : passed+length] {
+			s.messages = append(s.messages, item.Message)
+		}
+		chunk.First, chunk.Messages = items[passed].Seq-1, s.messages
+		chunk.Time = r.stream.env.clock.Wall(s.messages[0].Arrival()).UnixMilli()
+		taken := r.Sink.Take(chunk)
+		passed, delivered = passed+taken, delivered+taken
+		if taken < length {
+			break
+		}
+	}
+	return passed, delivered
+}
+
+func (r *Reader) wants(m message.Message) bool {
+	if m.Gap() || r.wanted == nil {
+		return !m.Gap()
+	}
+	value, has := m.FilterValue()
+	return has && r.wanted[string(value)] || !has && r.Filter.Unfiltered
+}
+
+// chunkLength returns how many items make the next chunk. The first is wanted.
+func (r *Reader) chunkLength(items []store.Item) int {
+	length, bridged := 1, 0
+	for i := 1; i < len(items) && items[i].Seq == items[i-1].Seq+1; i++ {
+		m := items[i].Message
+		if r.wants(m) {
+			length, bridged = i+1, 0
+			continue
+		}
+		bridged += len(m)
+		if !r.PostFilters || m.Gap() || bridged > maxBridged {
+			break
+		}
+	}
+	return length
+}
+
+func (r *Reader) endRead(s *step, items []store.Item, passed, delivered int) {
+	r.stream.log.Lock()
+	defer r.stream.log.Unlock()
+	s.read.End()
+	r.failure = ""
+	if delivered > 0 {
+		r.stream.host.Delivered(delivered, r.AutoAck, s.chunk.Redelivered)
+	}
+	if len(items) > 0 {
+		const overhead = 24 // of its record
+		r.messageSize = len(items[len(items)-1].Message) + overhead
+	}
+	switch {
+	case s.chunk.Stale() && r.active: // it has been given a new place
+	case !s.chunk.Redelivered:
+		r.at = s.read.After(passed)
+	case passed == len(items):
+		r.again = slices.DeleteFunc(r.again, func(seq uint64) bool { return seq == s.again })
+	}
+}
+
+// failed reports an error, unless it is the last one again, and has the reader try again later.
+func (r *Reader) failed(s *step, begun bool, err error) {
+	log := r.stream.log
+	log.Lock()
+	if begun {
+		s.read.End()
+	}
+	isNews, retrying := r.failure != err.Error(), r.retrying
+	r.failure, r.retrying = err.Error(), true
+	log.Unlock()
+	if isNews {
+		r.stream.host.Unreadable(err)
+	}
+	if retrying {
+		return
+	}
+	time.AfterFunc(rereadDelay, func() {
+		log.Lock()
+		defer log.Unlock()
+		r.retrying = false
+		r.Wake()
+	})
+}
