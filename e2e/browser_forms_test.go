@@ -132,7 +132,7 @@ func TestBrowserAccessForms(t *testing.T) {
 	b.open("definitions")
 	exported := b.eval(`fetch(document.getElementById("export").action).then(r => r.headers.get("Content-Disposition").startsWith("attachment") && r.text())`)
 	file := filepath.Join(t.TempDir(), "definitions.json")
-	check.OK(t, os.WriteFile(file, []byte(strings.Replace(exported, `"queues":[]`, `"queues":[{"name":"s","vhost":"/","durable":true,"arguments":{"x-queue-type":"stream"}}]`, 1)), 0o600))
+	check.OK(t, os.WriteFile(file, []byte(strings.Replace(exported, `"queues":[]`, `"queues":[{"name":"s","vhost":"/","durable":true,"arguments":{"x-queue-type":"lazy"}}]`, 1)), 0o600))
 
 	b.open("user", "user", "<u>安</u>/")
 	b.follow(`#topics a[href*="delete"]`)
@@ -159,7 +159,7 @@ func TestBrowserAccessForms(t *testing.T) {
 		b.eval(`document.getElementById("outcome").replaceChildren()`)
 		b.fill("f-mode", step[0])
 		b.click("#submit")
-		b.sees("#outcome", step[1], "Leveret has no streams")
+		b.sees("#outcome", step[1], "unsupported queue type")
 	}
 	b.open("user", "user", "<u>安</u>/")
 	b.sees("#topics", odd+" amq.topic ^{username}")

@@ -43,12 +43,14 @@
   });
   addEventListener("pageshow", () => document.querySelectorAll("[data-busy]").forEach((form) => delete form.dataset.busy));
 
-  // A browser will not read a file that has changed since it was chosen, and reports that as a network error.
-  const whyNotSend = async (field) => {
+  // A file is read here, and then sent, since it may have changed after it was chosen. Chromium
+  // would report that as a network error, and Firefox would send the new bytes under the old length.
+  let upload;
+  const readOrExplain = async (field) => {
     const [file] = field.files;
     if (file.size > Number(field.dataset.most)) return `The file is over the limit of ${field.dataset.most / 2 ** 20} MiB.`;
     try {
-      await file.slice(0, 1).arrayBuffer();
+      upload = [field.name, new File([await file.arrayBuffer()], file.name)];
     } catch {
       field.value = "";
       return "The file has changed since you chose it, so the browser cannot read it. Choose it again.";
@@ -64,9 +66,14 @@
     const chosen = fields.find((field) => field.files?.length);
     if (!chosen) return;
     event.preventDefault();
-    const why = await whyNotSend(chosen);
+    const why = await readOrExplain(chosen);
     if (why) say(form, why);
     else issueRequest(true);
+  });
+
+  document.addEventListener("htmx:configRequest", ({ detail }) => {
+    if (upload) detail.formData.set(...upload);
+    upload = undefined;
   });
 
   document.addEventListener("htmx:beforeSend", ({ detail: { requestConfig, target, xhr } }) => {
