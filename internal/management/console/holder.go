@@ -41,13 +41,9 @@ func (v *visit) findHolder() (*holder, error) {
 	if err != nil {
 		return nil, err
 	}
-	user, d := v.session.user, h.queue.Details()
-	mayWrite := func(exchange string) bool {
-		return user.In(h.VHost).Allows(auth.Write, cmp.Or(exchange, defaultExchange))
-	}
-	h.MayDelete = !d.Spec.Exclusive || d.Owner == nil && user.Is(auth.Administrator)
-	h.MayMove = h.MayDelete && mayWrite("")
-	h.MayRepublish = slices.ContainsFunc(vh.Exchanges(), func(x *topology.Exchange) bool { return mayWrite(x.Name()) })
+	h.MayDelete = h.Kind == spec.KindExchange || v.needUnowned(vh, h.Name, true) == nil
+	h.MayMove = h.MayDelete && v.can(auth.Write, h.VHost, defaultExchange)
+	h.MayRepublish = v.needForSome(auth.Write, h.VHost) == nil
 	return h, nil
 }
 

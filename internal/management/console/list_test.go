@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -88,6 +90,24 @@ func TestSearchesCoverWhatRowsShow(t *testing.T) {
 	}
 }
 
+func TestAQueueIsFoundByEachBadgeOfItsRow(t *testing.T) {
+	r := newRig(t)
+	r.addQueues(1)
+	row := &queueRow{QueueDetails: topology.QueueDetails{State: topology.Parked, Type: "quorum", Spec: spec.Queue{Exclusive: true, AutoDelete: true}}}
+	for _, symptom := range reflect.ValueOf(&row.health).Elem().Fields() {
+		symptom.SetBool(true)
+	}
+	var badges strings.Builder
+	for _, name := range []string{"health", "traits"} {
+		check.OK(t, readAssets().pages["queues"].ExecuteTemplate(&badges, name, row))
+	}
+	for word := range strings.FieldsSeq(regexp.MustCompile(`<[^>]*>`).ReplaceAllString(badges.String(), "")) {
+		if l := (list{words: []string{word}}); !l.findsQueue(r.Hosts.Find("/").FindQueue("q000000"), func(*topology.Queue) *queueRow { return row }) {
+			t.Errorf("a search for %q misses the row", word)
+		}
+	}
+}
+
 func TestANeighbourhoodIsBounded(t *testing.T) {
 	r := newRig(t)
 	r.addQueues(500)
@@ -127,7 +147,7 @@ func BenchmarkQueueList(b *testing.B) {
 	}
 	b.Run("sample", func(b *testing.B) {
 		for b.Loop() {
-			sampleVHost(r.Hosts.Find("/"))
+			(&examination{history: r.History, before: new(examination), findings: map[history.Key]finding{}}).sampleVHost(r.Hosts.Find("/"))
 		}
 	})
 }

@@ -38,20 +38,29 @@ func badge(holds bool, text string) string {
 // shownVHost returns a row's virtual host, if rows name theirs.
 func (l *list) shownVHost(name string) string { return badge(l.Several(), name) }
 
-// queueTraits are all that a queue's row can say of its state and kind.
-const queueTraits = "parked unclaimed damaged transient exclusive auto-delete quorum"
+// queueWords are all that the badges of a queue can say.
+const queueWords = "parked unclaimed damaged transient exclusive auto-delete quorum " +
+	"dropping full, refusing stuck consumer unacked growing slowly behind no dead letters go nowhere"
 
-func (l *list) findsQueue(vh *topology.VHost, q *topology.Queue) bool {
-	name, vhost := q.Name(), l.shownVHost(vh.Name())
+func (l *list) findsQueue(q *topology.Queue, describe func(*topology.Queue) *queueRow) bool {
+	name, vhost := q.Name(), l.shownVHost(q.VHost().Name())
 	if l.matches(name, vhost) {
 		return true
 	}
-	if !slices.ContainsFunc(l.words, func(word string) bool { return strings.Contains(queueTraits, word) }) {
-		return false // which spares the details of each of 100,000 queues
+	if !slices.ContainsFunc(l.words, func(word string) bool { return strings.Contains(queueWords, word) }) {
+		return false // which spares describing each of 100,000 queues
 	}
-	d := q.Details()
-	return l.matches(name, vhost, badge(d.State != topology.Running, string(d.State)), badge(!d.Spec.Durable, "transient"),
-		badge(d.Spec.Exclusive, "exclusive"), badge(d.Spec.AutoDelete, "auto-delete"), badge(d.Type != "classic", d.Type))
+	return l.matches(append(describe(q).badges(), name, vhost)...)
+}
+
+func (row *queueRow) badges() []string {
+	return []string{
+		badge(row.State != topology.Running, string(row.State)), badge(!row.Spec.Durable, "transient"), badge(row.Spec.Exclusive, "exclusive"),
+		badge(row.Spec.AutoDelete, "auto-delete"), badge(row.Type != "classic", row.Type),
+		badge(row.Dropping, "dropping"), badge(row.Full, "full, refusing"), badge(row.Stuck, "stuck consumer"), badge(row.Growing, "growing"),
+		badge(row.Piling, "unacked growing"), badge(row.Creeping, "growing slowly"), badge(row.Behind, "behind"),
+		badge(row.Unattended, "no consumer"), badge(row.Misdirected, "dead letters go nowhere"),
+	}
 }
 
 func (l *list) findsExchange(x *topology.Exchange) bool {

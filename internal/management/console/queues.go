@@ -10,12 +10,6 @@ type queueRow struct {
 	health
 }
 
-func describeQueue(q *topology.Queue) *queueRow {
-	d := q.Details()
-	f := flowOf(&d.Traffic)
-	return &queueRow{d, f, healthOf(d.Ready, d.Consumers, f)}
-}
-
 // queueOrder returns the number that a column sorts by, read as cheaply as it can be.
 func queueOrder(column string) func(*topology.Queue) float64 {
 	switch column {
@@ -35,10 +29,10 @@ func queueOrder(column string) func(*topology.Queue) float64 {
 	return func(*topology.Queue) float64 { return 0 }
 }
 
-func queueFilter(show string) func(*topology.Queue) bool {
+func (v *visit) queueFilter(show string) func(*topology.Queue) bool {
 	switch show {
 	case "attention":
-		return func(q *topology.Queue) bool { return q.Stats().Ready > 0 && describeQueue(q).health != health{} }
+		return v.needsALook
 	case "messages":
 		return func(q *topology.Queue) bool { return q.Stats().Messages > 0 }
 	case "ownerless":
@@ -55,16 +49,16 @@ func (v *visit) queues() error {
 		return err
 	}
 	l := v.newList()
-	number, shown := queueOrder(l.Sort), queueFilter(v.get("show"))
+	number, shown := queueOrder(l.Sort), v.queueFilter(v.get("show"))
 	rows := pageOf(l, func(yield func(entry[*topology.Queue]) bool) {
 		for _, vh := range vhosts {
 			for _, q := range vh.Queues() {
-				if l.findsQueue(vh, q) && shown(q) && !yield(entry[*topology.Queue]{q, number(q), q.Name(), vh.Name()}) {
+				if l.findsQueue(q, v.queueRow) && shown(q) && !yield(entry[*topology.Queue]{q, number(q), q.Name(), vh.Name()}) {
 					return
 				}
 			}
 		}
-	}, describeQueue)
+	}, v.queueRow)
 	return v.show(page{template: "queues", Title: "Queues", Section: "queues", Live: true, Data: struct {
 		table[*queueRow]
 		Show string

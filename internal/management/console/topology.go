@@ -63,7 +63,7 @@ func (v *visit) topology() error {
 		p.Verdict = v.trace(g, p.Exchange)
 	}
 	p.Graph, p.Empty, p.LeftOut = g.String(), len(g.Nodes) == 0, g.leftOut(exchanges, queues)
-	p.MayPublish = v.session.user.In(vh.Name()).Allows(auth.Write, cmp.Or(p.Exchange, defaultExchange))
+	p.MayPublish = v.can(auth.Write, vh.Name(), p.Exchange)
 	return v.show(page{template: "topology", Title: "Topology", Section: "topology", Scripts: []string{"lib/dagre.min.js", "graph.js"}, Data: p})
 }
 
