@@ -51,6 +51,7 @@ func TestBrowserHealthAndWarnings(t *testing.T) {
 
 	b.open("")
 	b.sees("#concerns", "dropping dropping", "full full, refusing", "stuck stuck consumer", "piling unacked growing", "slow growing slowly")
+	b.open("queues", "show", "attention", "q", "piling")
 	b.followText("piling")
 	b.sees("#notes", "Give the consumers a prefetch")
 

@@ -47,8 +47,6 @@ func healthOfFlow(ready, unacked, consumers int, f flow) health {
 	return h
 }
 
-func healthOf(ready, consumers int, f flow) health { return healthOfFlow(ready, 0, consumers, f) }
-
 // refuses reports whether a queue that rejects publishes at its limit is there. Within
 // a hundredth counts, since a consumer makes a little room all the time.
 func refuses(r *spec.Rules, t *topology.Totals) bool {

@@ -110,9 +110,3 @@ func (e *examination) sampleVHost(vh *topology.VHost) *vhostSample {
 	s.concerns.sorted()
 	return s
 }
-
-// sampleVHost samples one virtual host with no memory of earlier samples.
-func sampleVHost(vh *topology.VHost) *vhostSample {
-	e := examination{now: time.Now(), before: new(examination), findings: map[history.Key]finding{}, examined: maxExamined}
-	return e.sampleVHost(vh)
-}
