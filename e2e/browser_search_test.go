@@ -77,7 +77,8 @@ func TestBrowserSearchAndAct(t *testing.T) {
 	check.OK(t, c.ExchangeDeclare("later", "x-delayed-message", true, false, false, false, amqp.Table{"x-delayed-type": "direct"}))
 	check.OK(t, c.QueueBind("other", "k", "later", false, nil))
 	c.Send("later", "k", amqp.Publishing{Headers: amqp.Table{"x-delay": 3600000}, Body: []byte("reminder")})
-	b.open("exchange/messages", "vhost", "/", "name", "later")
+	b.open("exchange", "vhost", "/", "name", "later")
+	b.follow("#peek")
 	b.sees("article", "reminder", "delayed", "from now")
 	b.follow("article .delete")
 	b.submit("Deleted 1 message.")
@@ -95,8 +96,7 @@ func (b *browser) readsLargeAndEncodedMessages(c *amqptest.Client) {
 		"price": amqp.Decimal{Scale: 2, Value: -1990}, "paid": amqp.Table{"at": time.Date(2026, 3, 1, 14, 30, 0, 0, time.UTC)},
 	}})
 	check.OK(t, c.Hold(c.Channel, "work").Reject(false))
-	b.openQueue("dead")
-	b.lists("#ready b", "1")
+	check.Eventually(t, "the dead letter", func() bool { return c.Depth("dead") == 1 })
 	var zipped bytes.Buffer
 	w := gzip.NewWriter(&zipped)
 	check.OK(t, check.Err(w.Write([]byte("Gr\xfc\xdfe"))))

@@ -25,9 +25,10 @@ type messagesPage struct {
 	Messages                []messageRow
 	Next                    string
 
-	// Of a search, at most one of these.
+	// At most one of these.
 	Progress *progress
 	Summary  *searchSummary
+	Problem  string
 }
 
 func (v *visit) messages() error {
@@ -35,12 +36,17 @@ func (v *visit) messages() error {
 	switch {
 	case err != nil && v.resuming():
 		return v.tell(http.StatusConflict, outcome{Tone: "bad", Text: "The search has stopped. " + explain(err)})
-	case err != nil || p == nil:
+	case p == nil:
 		return err
 	case v.resuming():
 		return v.render(http.StatusOK, "messages", "step", p)
 	}
-	return v.show(page{template: "messages", Title: "Messages in " + p.Name, Section: p.section(), Data: p})
+	status := http.StatusOK
+	if err != nil { // the form stays, to correct a condition, or to search past damage that stops a peek
+		status, _ = api.Explain(err)
+		p.Problem = explain(err)
+	}
+	return v.show(page{template: "messages", status: status, Title: "Messages in " + p.Name, Section: p.section(), Data: p})
 }
 
 // findMessages returns no page if it has led on to another.

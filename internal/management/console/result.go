@@ -42,7 +42,7 @@ func (v *visit) conclude(r result, err error, to string) error {
 		o.Text += " " + count(r.stayed) + " could not be " + strings.ToLower(r.verb) + ":"
 	}
 	for _, why := range r.reasons {
-		o.Details = append(o.Details, plural(why.Count, "message")+": "+why.Reason)
+		o.Details = append(o.Details, plural(why.Count, "message")+": "+plainly(why.Reason))
 	}
 	switch {
 	case err != nil:

@@ -69,6 +69,9 @@ func TestMatchesAreActedOnOnlyWithTheRight(t *testing.T) {
 
 	check.OK(t, guest.Admin.SetPermission("ann", "/", auth.Patterns{auth.Read: ".*"}))
 	check.Equal(t, ann.offered("a"), map[string]string{"download": links["download"], "delete": links["delete"]})
+	for v, want := range map[*visitor]bool{ann: true, guest: false} {
+		check.Equal(t, strings.Contains(v.get("topology", "vhost", "/").Body.String(), `id="publishing" hidden`), want)
+	}
 	check.Equal(t, ann.send(http.MethodPost, links["move"], "origin=true").Code, http.StatusForbidden)
 	ann.send(http.MethodPost, links["republish"], "")
 
@@ -76,6 +79,14 @@ func TestMatchesAreActedOnOnlyWithTheRight(t *testing.T) {
 	check.Equal(t, ann.send(http.MethodGet, links["download"], "").Code, http.StatusForbidden)
 	check.Equal(t, ann.send(http.MethodPost, links["delete"], "").Code, http.StatusForbidden)
 	check.Equal(t, guest.depth(), 1)
+}
+
+func TestARefusedSearchKeepsItsForm(t *testing.T) {
+	page := withMessages(t).get("queue/messages", "vhost", "/", "name", "q", "text", "typed", "since", "yesterday")
+	check.Equal(t, page.Code, http.StatusBadRequest)
+	for _, text := range []string{`value="typed"`, "Since must be a time"} {
+		check.Equal(t, strings.Contains(page.Body.String(), text), true)
+	}
 }
 
 func TestJSONIsIndentedAsPackageJSONDoes(t *testing.T) {
