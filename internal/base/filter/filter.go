@@ -5,6 +5,7 @@ package filter
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -64,7 +65,12 @@ func (f *Matcher) Admits(m message.Message) bool {
 	if elsewhere && f.Body == "" {
 		return true
 	}
-	body := payload.Decode(&p, m.Body())
+	return f.admitsBody(m, elsewhere)
+}
+
+// admitsBody is apart so that only it has to put the properties on the heap.
+func (f *Matcher) admitsBody(m message.Message, elsewhere bool) bool {
+	body := payload.Decode(new(m.Properties()), m.Body())
 	if body.Gzip || body.Charset != "" || body.Err != nil {
 		f.Decoded += len(body.Bytes) + setupCost
 	}
@@ -103,6 +109,10 @@ func (h *Header) inValue(v field.Value, rest string) bool {
 	}
 	if table, ok := v.AsTable(); ok {
 		return rest != "" && h.inTable(table, rest[1:])
+	}
+	if n, ok := v.AsInt(); ok { // ids are often integers, and this spares each an allocation
+		var digits [20]byte
+		return rest == "" && string(strconv.AppendInt(digits[:0], n, 10)) == h.Value
 	}
 	return rest == "" && string(textOf(v)) == h.Value
 }

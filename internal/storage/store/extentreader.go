@@ -133,7 +133,7 @@ func (r *extentReader) skip(size int) { r.offset, r.ahead = r.offset+int64(size)
 
 // readAll reads the whole extent.
 func (r *extentReader) readAll() error {
-	r.slots = make([]slot, 0, r.extent.count)
+	r.slots = slices.Grow(r.slots, r.extent.count)
 	for !r.done() {
 		if err := r.next(); err != nil {
 			return err

@@ -19,7 +19,8 @@ type Scan struct {
 	onDisk           bool
 	redeliveredBelow uint64
 	err              error
-	buffer           []byte
+	buffer           []byte // these two are kept from one read for the next
+	stored           []slot
 }
 
 // Lane returns the lane with that id, or nil.
@@ -73,7 +74,8 @@ func (s *Scan) read() error {
 	r := &s.reader
 	defer r.close()
 	s.buffer = slices.Grow(s.buffer[:0], r.extent.length)[:r.extent.length]
-	r.ahead, r.timed = s.buffer, false
+	s.stored = slices.Grow(s.stored[:0], r.extent.count)
+	r.ahead, r.slots, r.timed = s.buffer, s.stored, false
 	err := r.readAt(r.ahead, r.offset)
 	if err == nil {
 		err = r.readAll()
@@ -82,8 +84,9 @@ func (s *Scan) read() error {
 		return err
 	}
 	if s.cold {
-		s.slots = r.slots
-		return r.resolve()
+		err := r.resolve()
+		s.slots = append(s.slots, r.slots...)
+		return err
 	}
 	copied := page{slots: s.slots, live: len(s.slots)}
 	r.skipSettled(&copied)
