@@ -26,7 +26,7 @@ func (u UnreadArgument) Reason() string {
 
 // UnreadArguments returns the queue's.
 func (q *Queue) UnreadArguments() []UnreadArgument {
-	known := []string{argQueueType, argAutoDeleteWhen, argOnOwnerExit, argConsumerTimeout, ArgOwnerToken}
+	known := []string{argQueueType, argAutoDeleteWhen, argOnOwnerExit, argConsumerTimeout, ArgOwnerToken, filterSizeArgument.name}
 	for _, a := range queueArguments {
 		known = append(known, a.name)
 	}
@@ -35,7 +35,7 @@ func (q *Queue) UnreadArguments() []UnreadArgument {
 
 // UnreadArguments returns the exchange's, which depend on its type.
 func (x *Exchange) UnreadArguments() []UnreadArgument {
-	known := []string{argAlternate, argGrace}
+	known := []string{argAlternate, argGrace, ArgSuperStream}
 	if x.Delays() {
 		known = append(known, argDelayedType)
 	}
@@ -93,8 +93,10 @@ func editDistance(a, b string) int {
 // IgnoredBy returns the types of queue that the policy is meant for, but that
 // ignore all of it because they lack one of its keys.
 func (p *CompiledPolicy) IgnoredBy() (types []QueueType) {
-	for _, t := range []QueueType{Classic, Quorum} {
-		if slices.Contains(appliesTo[p.ApplyTo], t.class()) && !slices.Contains(p.classes, t.class()) {
+	for _, t := range []QueueType{Classic, Quorum, Stream} {
+		// Streams lack most keys, so a policy for all queues is seldom meant for them.
+		meant := slices.Contains(appliesTo[p.ApplyTo], t.class()) && (t != Stream || p.ApplyTo == string(streams))
+		if meant && !slices.Contains(p.classes, t.class()) {
 			types = append(types, t)
 		}
 	}

@@ -39,7 +39,7 @@ func (v *VHost) CutShortBy(p *spec.CompiledPolicy) []*Queue {
 	v.changes.Unlock()
 	return slices.DeleteFunc(v.Queues(), func(q *Queue) bool {
 		t := q.Totals()
-		if t.Ready == 0 {
+		if t.Ready == 0 || q.Rules().Stream { // whose limit is its retention
 			return true
 		}
 		r := q.declared.Terms(policies).Rules

@@ -42,7 +42,7 @@ type examination struct {
 // examine reads the history only of a queue whose figures give cause to.
 func (e *examination) examine(q *topology.Queue, t *topology.Totals, present health) finding {
 	drops := q.Drops()
-	if t.Messages == 0 && drops == (topology.Drops{}) {
+	if t.Messages == 0 && drops == (topology.Drops{}) || q.Rules().Stream {
 		return finding{}
 	}
 	var oldest time.Duration

@@ -57,6 +57,9 @@ func refuses(r *spec.Rules, t *topology.Totals) bool {
 
 // presentHealth is what shows without the queue's history.
 func presentHealth(q *topology.Queue, t *topology.Totals) health {
+	if q.Rules().Stream { // it keeps its messages by design
+		return health{}
+	}
 	h := healthOfFlow(t.Ready, t.Unacked(), t.Consumers, flowOf(&t.Traffic))
 	h.Full = refuses(q.Rules(), t)
 	if name, ok := q.DeadLetterExchange(); ok {

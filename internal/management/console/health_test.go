@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -206,5 +207,17 @@ func TestTheOverviewIsNotHealthyWhileMessagesAreLost(t *testing.T) {
 		c.HasExchange(spec.Exchange{Name: "in", Type: "direct", Arguments: coretest.Table(`{"alternate-exchange":"rest"}`)})
 		check.Equal(t, badge("guest"), "1 exchange to look at")
 		check.Equal(t, badge("ann"), "1 warning elsewhere")
+	})
+}
+
+func TestAStreamIsNoBacklog(t *testing.T) {
+	coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
+		b.Connect().HasQueue(spec.Queue{Name: "s", Durable: true, Arguments: coretest.Table(`{"x-queue-type":"stream","x-stream-filter-size-bytes":32}`)}, "a", "b")
+		v := rigOf(t, b.Broker).signedIn("guest")
+		check.Equal(t, strings.Contains(v.get("").Body.String(), ">Healthy<"), true)
+		page := v.get("queue", "vhost", "/", "name", "s").Body.String()
+		for text, want := range map[string]bool{"queue/delete": true, "queue/purge": false, "queue/move": false, "Nothing reads": false} {
+			check.Equal(t, fmt.Sprint(text, strings.Contains(page, text)), fmt.Sprint(text, want))
+		}
 	})
 }

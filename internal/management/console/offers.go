@@ -64,6 +64,14 @@ func (v *visit) needUnowned(vh *topology.VHost, name string, removes bool) error
 	return fault.New(fault.AccessRefused, "queue %s is exclusive, so only the connection that owns it may do this", quote(name))
 }
 
+// needNoStream is for what takes messages out of a queue.
+func needNoStream(vh *topology.VHost, name string) error {
+	if q := vh.FindQueue(name); q != nil && q.Rules().Stream {
+		return invalid("%s is a stream, whose messages leave only by its retention", quote(name))
+	}
+	return nil
+}
+
 // foresee returns why the user may not take the action at an address, or nil.
 func (v *visit) foresee(path string, query url.Values) error {
 	vhost, name := query.Get("vhost"), query.Get("name")
@@ -80,9 +88,9 @@ func (v *visit) foresee(path string, query url.Values) error {
 	case "queue/messages", "queue/set-aside", "exchange/messages", "exchange/set-aside":
 		return v.need(auth.Read, vhost, name)
 	case "queue/purge":
-		return cmp.Or(v.need(auth.Read, vhost, name), v.needUnowned(vh, name, false))
+		return cmp.Or(v.need(auth.Read, vhost, name), v.needUnowned(vh, name, false), needNoStream(vh, name))
 	case "queue/move":
-		return cmp.Or(v.need(auth.Read, vhost, name), v.need(auth.Write, vhost, defaultExchange), v.needUnowned(vh, name, true))
+		return cmp.Or(v.need(auth.Read, vhost, name), v.need(auth.Write, vhost, defaultExchange), v.needUnowned(vh, name, true), needNoStream(vh, name))
 	case "queue/delete":
 		return cmp.Or(v.need(auth.Configure, vhost, name), v.needUnowned(vh, name, true))
 	case "exchange/delete":

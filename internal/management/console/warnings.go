@@ -109,7 +109,7 @@ func policyWarnings(vh *topology.VHost, p *spec.CompiledPolicy) []string {
 		warnings = append(warnings, "Nothing reads the key "+quote(key)+" in a policy for "+p.ApplyTo+".")
 	}
 	for _, kind := range p.IgnoredBy() {
-		text := kind.String() + " queues ignore this whole policy, because one of its keys is only for the other type."
+		text := kind.String() + " queues ignore this whole policy, because one of its keys is only for another type."
 		if _, limits := p.Definition.Get("delivery-limit"); limits && kind == spec.Classic {
 			text += " To give them a delivery limit, apply a policy to classic_queues."
 		}
