@@ -180,21 +180,3 @@ func (s *server) checkCertificates(r *request) error {
 	}
 	return r.report(h)
 }
-
-func (s *server) addHealthRoutes() {
-	s.route("GET /api/aliveness-test/{vhost}", management, s.inVHost(s.checkAliveness))
-	s.route("GET /api/healthchecks/node", management, s.checkNode)
-	s.route("GET /api/healthchecks/node/{node}", management, s.checkNode)
-	s.route("GET /api/health/checks/alarms", management, s.checkAlarms)
-	s.route("GET /api/health/checks/local-alarms", management, s.checkLocalAlarms)
-	s.route("GET /api/health/checks/damage", management, s.checkDamage)
-	s.route("GET /api/health/checks/virtual-hosts", management, s.checkInService)
-	s.route("GET /api/health/checks/is-in-service", management, s.checkInService)
-	s.route("GET /api/health/checks/metadata-store/initialized", management, s.checkInService)
-	s.route("GET /api/health/checks/metadata-store/initialized/with-data", management, s.checkHasVHosts)
-	s.route("GET /api/health/checks/ready-to-serve-clients", management, s.checkServing)
-	s.route("GET /api/health/checks/below-node-connection-limit", management, s.checkConnectionLimit)
-	s.route("GET /api/health/checks/port-listener/{port}", management, s.checkPort)
-	s.route("GET /api/health/checks/protocol-listener/{protocols}", management, s.checkProtocols)
-	s.route("GET /api/health/checks/certificate-expiration/{within}/{unit}", management, s.checkCertificates)
-}

@@ -148,21 +148,3 @@ func newMemoryUse(p members.Process) *schema.MemoryUse {
 		Total: schema.MemoryTotals{InUse: p.Live, Allocated: p.Allocated, Resident: p.Resident}, Strategy: "erlang",
 	}
 }
-
-func (s *server) addNodeRoutes() {
-	s.route("GET /api/overview", management, s.overview)
-	s.route("GET /api/whoami", management, s.whoami)
-	s.route("GET /api/events", management, s.listEvents)
-	s.route("GET /api/cluster-name", management, s.getClusterName)
-	s.route("PUT /api/cluster-name", administrator, s.putClusterName)
-	s.route("GET /api/nodes", monitoring, s.listNodes)
-	s.route("GET /api/nodes/{name}", monitoring, s.getNode)
-	s.route("GET /api/nodes/{name}/memory", monitoring, s.getNodeMemory)
-
-	s.route("GET /api/feature-flags", management, s.listFeatureFlags)
-	s.route("PUT /api/feature-flags/{name}/enable", administrator, s.enableFeatureFlag)
-	s.route("GET /api/deprecated-features", management, s.listDeprecatedFeatures)
-	s.route("GET /api/deprecated-features/used", management, s.listUsedDeprecatedFeatures)
-	s.route("GET /api/federation-links", monitoring, s.across(listFederationLinks))
-	s.route("GET /api/federation-links/{vhost}", monitoring, s.across(listFederationLinks))
-}

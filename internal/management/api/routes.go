@@ -17,6 +17,42 @@ func (s *server) addRoutes() {
 	s.route("GET /api/backup", administrator, s.backup)
 }
 
+func (s *server) addNodeRoutes() {
+	s.route("GET /api/overview", management, s.overview)
+	s.route("GET /api/whoami", management, s.whoami)
+	s.route("GET /api/events", management, s.listEvents)
+	s.route("GET /api/cluster-name", management, s.getClusterName)
+	s.route("PUT /api/cluster-name", administrator, s.putClusterName)
+	s.route("GET /api/nodes", monitoring, s.listNodes)
+	s.route("GET /api/nodes/{name}", monitoring, s.getNode)
+	s.route("GET /api/nodes/{name}/memory", monitoring, s.getNodeMemory)
+
+	s.route("GET /api/feature-flags", management, s.listFeatureFlags)
+	s.route("PUT /api/feature-flags/{name}/enable", administrator, s.enableFeatureFlag)
+	s.route("GET /api/deprecated-features", management, s.listDeprecatedFeatures)
+	s.route("GET /api/deprecated-features/used", management, s.listUsedDeprecatedFeatures)
+	s.route("GET /api/federation-links", monitoring, s.across(listFederationLinks))
+	s.route("GET /api/federation-links/{vhost}", monitoring, s.across(listFederationLinks))
+}
+
+func (s *server) addHealthRoutes() {
+	s.route("GET /api/aliveness-test/{vhost}", management, s.inVHost(s.checkAliveness))
+	s.route("GET /api/healthchecks/node", management, s.checkNode)
+	s.route("GET /api/healthchecks/node/{node}", management, s.checkNode)
+	s.route("GET /api/health/checks/alarms", management, s.checkAlarms)
+	s.route("GET /api/health/checks/local-alarms", management, s.checkLocalAlarms)
+	s.route("GET /api/health/checks/damage", management, s.checkDamage)
+	s.route("GET /api/health/checks/virtual-hosts", management, s.checkInService)
+	s.route("GET /api/health/checks/is-in-service", management, s.checkInService)
+	s.route("GET /api/health/checks/metadata-store/initialized", management, s.checkInService)
+	s.route("GET /api/health/checks/metadata-store/initialized/with-data", management, s.checkHasVHosts)
+	s.route("GET /api/health/checks/ready-to-serve-clients", management, s.checkServing)
+	s.route("GET /api/health/checks/below-node-connection-limit", management, s.checkConnectionLimit)
+	s.route("GET /api/health/checks/port-listener/{port}", management, s.checkPort)
+	s.route("GET /api/health/checks/protocol-listener/{protocols}", management, s.checkProtocols)
+	s.route("GET /api/health/checks/certificate-expiration/{within}/{unit}", management, s.checkCertificates)
+}
+
 func (s *server) addClusterRoutes() {
 	s.route("GET /api/cluster", monitoring, s.inCluster(s.getCluster))
 	s.route("PUT /api/cluster/members/{name}", administrator, s.inCluster(addMember))
