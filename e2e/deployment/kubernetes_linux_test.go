@@ -132,9 +132,9 @@ settings:
   oauth-resource-server-id: %s
   oauth-client-id: %s
   oauth-console-url: https://mq.example.com:15671
-  oauth-scope-aliases: |
-    auditors=rabbitmq.tag:monitoring
-    shop=rabbitmq.configure:*/* rabbitmq.write:*/* rabbitmq.read:*/*
+  oauth-scope-aliases:
+    - auditors=rabbitmq.tag:monitoring
+    - shop=rabbitmq.configure:*/* rabbitmq.write:*/* rabbitmq.read:*/*
 settingFiles:
   oauth-client-secret-file: {secret: mq-oauth, key: client-secret}
 `
