@@ -155,7 +155,12 @@ func TestHAProxyBalancesAClusterAcrossAFailover(t *testing.T) {
 	for _, url := range []string{"amqp://ann:ann@" + b.plain, "amqps://ann:ann@" + b.secure} {
 		// Three in a row get in only once the balancer leaves the stopped node out.
 		check.Eventually(t, "clients get in again", func() bool {
-			return check.Err(b.dial(url)) == nil && check.Err(b.dial(url)) == nil && check.Err(b.dial(url)) == nil
+			for range 3 {
+				if check.Err(b.dial(url)) != nil {
+					return false
+				}
+			}
+			return true
 		})
 	}
 	b.api.Reads(http.StatusOK, "/api/connections?columns=peer_host", `"127.0.0.7"`)

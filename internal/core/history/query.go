@@ -139,8 +139,8 @@ func (q *Query) read(source Source, into []Figures) error {
 	recorded, present := standing(source)
 	r.sampling.RUnlock()
 
-	store := r.options.Store
-	w := walk{Query: q, store: store, in: frameFile{disk: store.disk}, key: source.Series().Key(), points: into}
+	files := r.options.Store
+	w := walk{Query: q, store: files, in: frameFile{disk: files.disk}, key: source.Series().Key(), points: into}
 	defer w.in.close()
 	for _, fr := range q.plan[q.start:] {
 		w.pass(fr)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 )
@@ -83,7 +84,7 @@ func readLabel(entries *tar.Reader) (label Label, err error) {
 
 // readEnd reads past the tar reader, which would not miss the zeros.
 func readEnd(in io.Reader, checksum []byte) error {
-	want := append(checksum, make([]byte, blockSize-checksumSize+endSize)...)
+	want := slices.Concat(checksum, make([]byte, blockSize-checksumSize+endSize))
 	got, err := io.ReadAll(io.LimitReader(in, int64(len(want))+1))
 	switch {
 	case err != nil:
