@@ -82,6 +82,9 @@ func (d *download) run(r *remote, out io.Writer) error {
 		return fmt.Errorf("no answer from %s: %w", r.base, failed.Err)
 	}
 	defer response.Body.Close() //nolint:errcheck // it was only read
+	if response.StatusCode == http.StatusNotFound {
+		return fmt.Errorf("%s has no backup to give (%s): check --url and its path prefix. RabbitMQ and older releases of Leveret have none", r.base, response.Status)
+	}
 	if response.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // without a reason, the status is all there is to say
 		return r.refusal(at("backup"), response, text)
@@ -102,7 +105,8 @@ func (d *download) Read(p []byte) (int, error) {
 	d.done += int64(n)
 	d.progress.showBytes(d.done, d.total)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("the broker ended the download early; its log says why")
+		err = errors.New("the download ended early, as it does if the broker stops, the leader changes or the output stalls; " +
+			"see the log of the node that you asked, and take the backup again")
 	}
 	return n, err
 }

@@ -17,7 +17,8 @@ var (
 	errMemberRepair = errors.New("this is the directory of a cluster's member, and a repair would make its copy differ from the others. " +
 		"Empty it and start the node, and it fetches a new copy. If no other member has the data, run 'leveret cluster recover' first")
 	errMemberPassword = errors.New("this is the directory of a cluster's member, and a reset would make its copy differ from the others. " +
-		"Use 'leveret user password' on the running cluster. If no administrator can sign in, see 'leveret cluster recover --help', and reset the password after that")
+		"Use 'leveret user password' on the running cluster. If no administrator can sign in, start this node with --definitions and a file such as " +
+		`{"users": [{"name": "rescue", "password": "a new password", "tags": ["administrator"]}]}, and the cluster adds that user`)
 )
 
 // examineMember prints what a stopped member's directory holds, with any damage in its log, definitions or messages.

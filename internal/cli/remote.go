@@ -114,16 +114,21 @@ func readAuthorities(path string) (*x509.CertPool, error) {
 func (r *remote) hasToken() bool { return r.Token != "" || r.TokenFile != "" }
 
 // findToken reads the file anew each time, since whatever keeps it fresh may have replaced it.
-func (r *remote) findToken() (string, error) {
+func (r *remote) findToken() (token string, err error) {
 	switch {
 	case r.Token != "" && r.TokenFile != "":
 		return "", errors.New("both a token and a token file are given, by flag or variable; keep one")
 	case r.Password != "" || r.PasswordFile != "":
 		return "", errors.New("both a password and a token are given, by flag or variable; keep one")
 	case r.TokenFile != "":
-		return readPassword(r.TokenFile)
+		token, err = readPassword(r.TokenFile)
+	default:
+		token = strings.TrimSpace(string(r.Token))
 	}
-	return strings.TrimSpace(string(r.Token)), nil
+	if strings.ContainsAny(token, " \t\r\n\"'{") { // RFC 6750 allows none of these in a token
+		return "", errors.New(`give only the token itself, without "Bearer", quotes or the JSON of the issuer's answer`)
+	}
+	return token, err
 }
 
 // credentials returns a user and its password, or no user and a token.
@@ -278,6 +283,8 @@ func (r *remote) refusal(e endpoint, response *http.Response, body []byte) error
 	switch {
 	case answer.Explanation != "":
 		text = answer.Explanation
+	case response.StatusCode == http.StatusUnauthorized && r.hasToken() && text == "Not_Authorized":
+		text = "the token was refused, and the broker's log says why; it may have expired"
 	case response.StatusCode == http.StatusUnauthorized && r.hasToken():
 		text = "the token was refused: " + text
 	case response.StatusCode == http.StatusUnauthorized:

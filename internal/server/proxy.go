@@ -49,7 +49,7 @@ func (m *Member) proxy(w http.ResponseWriter, r *http.Request) (err error) {
 	defer m.forwarding.Leave()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	answer := &proxiedAnswer{ResponseWriter: w, ctx: ctx, timeout: time.AfterFunc(httpTimeout, cancel)}
+	answer := &proxiedAnswer{ResponseWriter: w, ctx: ctx, timeout: time.AfterFunc(httpTimeout, cancel), logger: m.server.logger}
 	defer answer.timeout.Stop()
 	c := httpConnOf(r)
 	defer context.AfterFunc(m.present, func() {
@@ -79,6 +79,7 @@ type proxiedAnswer struct {
 	http.ResponseWriter
 	ctx     context.Context
 	timeout *time.Timer
+	logger  *slog.Logger
 }
 
 func (a *proxiedAnswer) Write(p []byte) (int, error) {
@@ -86,7 +87,11 @@ func (a *proxiedAnswer) Write(p []byte) (int, error) {
 		return a.ResponseWriter.Write(p)
 	}
 	a.timeout.Reset(httpTimeout)
-	return api.Download{Context: a.ctx, To: a.ResponseWriter}.Write(p)
+	n, err := api.Download{Context: a.ctx, To: a.ResponseWriter}.Write(p)
+	if err != nil { // the leader only sees this node hang up, so its record cannot say why
+		a.logger.Warn("gave up passing on a backup", "error", err)
+	}
+	return n, err
 }
 
 // Unwrap is for [http.ResponseController].

@@ -19,6 +19,7 @@ func TestBackupAndRestore(t *testing.T) {
 	s.fails("backup -u guest --password wrong", file).says("was refused")
 	s.run("events --kind backup").says("begun", "guest")
 	s.fails("backup", files).says("is not a file")
+	s.fails("backup", file, "--url", "http://"+s.http+"/wrong").says("has no backup to give", "check --url")
 	left, err := os.ReadDir(files)
 	check.OK(t, err)
 	check.Equal(t, len(left), 1)

@@ -24,7 +24,10 @@ func TestCommandsTakeAToken(t *testing.T) {
 	s.with("LEVERET_TOKEN=" + token).run("publish jobs hello")
 	s.run("consume jobs --count 1 --token-file", s.file("\ufeff"+token+"\r\n")).says("hello")
 	s.fails("user list --token", token).says("the token was refused: Not administrator user")
-	s.fails("queue list --token", issuer.Token(issuertest.Claims{"exp": -time.Minute})).says("the token was refused").lacks("eyJ")
+	s.fails("queue list --token", issuer.Token(issuertest.Claims{"exp": -time.Minute})).says("the token was refused", "log says why").lacks("eyJ")
+	for _, wrapped := range []string{"Bearer " + token, `"` + token + `"`, `{"access_token":"` + token + `"}`} {
+		s.fails("queue list --token-file", s.file(wrapped)).says("only the token itself").lacks("eyJ")
+	}
 	s.with("LEVERET_PASSWORD=guest").fails("queue list --token", token).says("both a password and a token")
 
 	s.fails("serve --oauth-resource-server-id mq --oauth-issuer http://login.invalid --data-dir", t.TempDir()).says("--oauth-issuer:", "must use https")

@@ -119,7 +119,7 @@ func TestRecoverMakesASingleNodeOfASurvivorOnlyWhenTold(t *testing.T) {
 
 	o.exits(0, "check", "Node "+leader.Name(), "Members n0, n1, n2", "Last index", "no damage")
 	o.exits(1, "check --repair", "cluster's member", "Empty it")
-	o.exits(1, "reset-password guest", "cluster's member", "leveret user password")
+	o.exits(1, "reset-password guest", "cluster's member", "leveret user password", "--definitions")
 	o.exits(1, "cluster recover", "Last term", "had not received is lost", "never confirmed may appear", "nothing was changed")
 	check.Mentions(t, check.Err(leveret.Start(leveret.Config{DataDir: leader.DataDir()})), "belongs to a member of a cluster")
 

@@ -2,8 +2,11 @@ package api
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strconv"
 	"time"
 )
@@ -48,5 +51,12 @@ func (d Download) Write(p []byte) (int, error) {
 	if err := context.Cause(d.Context); err != nil {
 		return 0, err
 	}
-	return d.To.Write(p)
+	n, err := d.To.Write(p)
+	switch {
+	case err == nil:
+		return n, nil
+	case d.Context.Err() == nil && errors.Is(err, os.ErrDeadlineExceeded):
+		return n, fmt.Errorf("its reader took nothing for %v: %w", DownloadPatience, err)
+	}
+	return n, fmt.Errorf("its download was cut off: %w", err)
 }
