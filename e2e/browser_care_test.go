@@ -24,7 +24,7 @@ func TestBrowserLiveUpdates(t *testing.T) {
 	b.open("queues", "sort", "-ready")
 	b.eval(`window.link = n => [...document.querySelectorAll("#queues a")].find(a => a.textContent === n)`)
 	b.eval(`[link("q20").focus(), getSelection().selectAllChildren(link("q21")), scrollTo(0, 500)]`)
-	const state = `[document.activeElement.textContent, getSelection(), document.elementFromPoint(300, 400).closest("tr").id]`
+	const state = `[document.activeElement.textContent, getSelection(), scrollY]`
 	before := b.eval(state)
 	check.Equal(t, strings.HasPrefix(before, "q20,q21,"), true)
 	c.Fill("q44", "a") // which so moves to the top
