@@ -41,7 +41,7 @@ func (v *visit) findHolder() (*holder, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.MayDelete = h.Kind == spec.KindExchange || v.needUnowned(vh, h.Name, true) == nil
+	h.MayDelete = h.Kind == spec.KindExchange || !h.queue.IsStream() && v.needUnowned(vh, h.Name, true) == nil
 	h.MayMove = h.MayDelete && v.can(auth.Write, h.VHost, defaultExchange)
 	h.MayRepublish = v.needForSome(auth.Write, h.VHost) == nil
 	return h, nil

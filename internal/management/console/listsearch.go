@@ -39,7 +39,7 @@ func badge(holds bool, text string) string {
 func (l *list) shownVHost(name string) string { return badge(l.Several(), name) }
 
 // queueWords are all that the badges of a queue can say.
-const queueWords = "parked unclaimed damaged transient exclusive auto-delete quorum " +
+const queueWords = "parked unclaimed damaged transient exclusive auto-delete quorum stream " +
 	"dropping full, refusing stuck consumer unacked growing slowly behind no dead letters go nowhere"
 
 func (l *list) findsQueue(q *topology.Queue, describe func(*topology.Queue) *queueRow) bool {

@@ -5,14 +5,20 @@ import (
 	"bytes"
 	"encoding/json"
 	"html"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/internal/testkit/proptest"
 )
@@ -79,6 +85,19 @@ func TestMatchesAreActedOnOnlyWithTheRight(t *testing.T) {
 	check.Equal(t, ann.send(http.MethodGet, links["download"], "").Code, http.StatusForbidden)
 	check.Equal(t, ann.send(http.MethodPost, links["delete"], "").Code, http.StatusForbidden)
 	check.Equal(t, guest.depth(), 1)
+}
+
+func TestAStreamsMatchesAreNotOfferedForRemoval(t *testing.T) {
+	v := newRig(t).signedIn("guest")
+	v.act(func(c *session.Connection, vh *topology.VHost) error {
+		return check.Err(c.In(vh).DeclareQueue(spec.Queue{Name: "q", Durable: true, Arguments: field.Table(nil).Append("x-queue-type", field.String("stream"))}))
+	})
+	v.post("publish", "vhost", "/", "key", "q", "body", "a", "persistent", "true")
+	check.Equal(t, slices.Sorted(maps.Keys(v.offered("a"))), []string{"download", "republish"})
+
+	open := regexp.MustCompile(`class="open" href="([^"]*)"`).FindStringSubmatch(v.get("queue/messages", "vhost", "/", "name", "q").Body.String())
+	page := v.send(http.MethodGet, html.UnescapeString(open[1]), "").Header().Get("Location")
+	check.Equal(t, v.send(http.MethodGet, page, "").Code, http.StatusOK)
 }
 
 func TestARefusedSearchKeepsItsForm(t *testing.T) {
