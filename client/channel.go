@@ -21,6 +21,7 @@ type Channel struct {
 
 	transactional atomic.Bool
 	txLink        atomic.Pointer[link] // where the open transaction began
+	resender      resender
 
 	// Guarded by conn.mu.
 	consumers map[string]*Consumer
@@ -31,6 +32,7 @@ type Channel struct {
 // URL that was dialled, or "/".
 func (c *Conn) Channel(ctx context.Context, vhost string) (*Channel, error) {
 	ch := &Channel{conn: c, id: c.nextID(), vhost: cmp.Or(vhost, c.vhost), consumers: map[string]*Consumer{}}
+	ch.resender.channel, ch.resender.answered.L = ch, &ch.resender.mu
 	k := ch.openCall()
 	k.accepted = func(*link, *pb.Response) {
 		ch.life, ch.end = context.WithCancelCause(c.life)

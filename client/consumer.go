@@ -41,22 +41,29 @@ type Consumer struct {
 	credit   int    // how many more the broker may push over link
 	lastSeen uint64 // the tag of the last delivery over link that was taken
 	released bool   // the rest have been given back
+	reading  reading
 }
 
 type arrival struct {
 	link     *link
 	delivery *pb.Delivery
+	offset   uint64
 }
 
 // Consume starts a consumer. It lasts until it is cancelled; ctx bounds only
-// this call.
+// this call. For a stream, see [Channel.ReadStream].
 func (ch *Channel) Consume(ctx context.Context, queue string, options ConsumeOptions) (*Consumer, error) {
+	return ch.consume(ctx, queue, reading{}, options)
+}
+
+func (ch *Channel) consume(ctx context.Context, queue string, from reading, options ConsumeOptions) (*Consumer, error) {
 	options.Buffer = int(cmp.Or(clamp(options.Buffer), defaultBuffer))
 	options.Args = maps.Clone(options.Args)
-	c := &Consumer{channel: ch, queue: queue, options: options, arrived: make(chan struct{}, 1)}
+	c := &Consumer{channel: ch, queue: queue, options: options, reading: from, arrived: make(chan struct{}, 1)}
 	k := c.consumeCall(options.Buffer)
 	k.accepted = func(l *link, r *pb.Response) {
 		c.options.Tag = r.GetConsume().GetConsumerTag()
+		c.reading.begin(r.GetConsume(), options.Args) // nobody else has the consumer yet
 		c.life, c.end = context.WithCancelCause(ch.life)
 		c.moveTo(l)
 		if c.life.Err() == nil {
@@ -77,6 +84,9 @@ func (c *Consumer) consumeCall(window int) call {
 		ReqId: ch.conn.nextID(), ChannelId: ch.id, VhostName: ch.vhost, ConsumerTag: o.Tag, QueueName: c.queue,
 		AutoAck: o.AutoAck, Exclusive: o.Exclusive, Args: o.Args, Prefetch: new(clamp(o.Prefetch)), Window: clamp(window),
 	}
+	c.mu.Lock()
+	c.reading.addTo(r)
+	c.mu.Unlock()
 	return call{id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_Consume{Consume: r}}}
 }
 
@@ -99,7 +109,11 @@ func (c *Consumer) Tag() string { return c.options.Tag }
 func (c *Consumer) receive(l *link, d *pb.Delivery) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.waiting = append(c.waiting, arrival{l, d})
+	a := arrival{l, d, c.reading.offsetOf(d)}
+	c.waiting = append(c.waiting, a)
+	if c.options.AutoAck { // it outlasts the link
+		c.reading.pass(a)
+	}
 	if !d.Pulled {
 		c.credit--
 	}
@@ -125,6 +139,9 @@ func (c *Consumer) take() (a arrival, ok bool) {
 	}
 	a, c.waiting[0] = c.waiting[0], arrival{}
 	c.lastSeen = a.delivery.DeliveryTag
+	if !c.options.AutoAck {
+		c.reading.pass(a)
+	}
 	if c.waiting = c.waiting[1:]; len(c.waiting) > 0 {
 		c.signal()
 	}

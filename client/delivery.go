@@ -11,7 +11,8 @@ import (
 type Delivery struct {
 	Message
 	Tag         Tag
-	Redelivered bool // it may have been seen before
+	Redelivered bool   // it may have been seen before
+	Offset      uint64 // its place in its stream; 0 for a message of any other queue
 
 	autoAck bool
 }
@@ -27,7 +28,7 @@ type Tag struct {
 var errForeignTag = errors.New("leveret: the tag is not from a delivery of this channel")
 
 func (ch *Channel) delivery(a arrival, autoAck bool) Delivery {
-	d := Delivery{Tag: Tag{ch, a.link, a.delivery.DeliveryTag}, Redelivered: a.delivery.Redelivered, autoAck: autoAck}
+	d := Delivery{Tag: Tag{ch, a.link, a.delivery.DeliveryTag}, Redelivered: a.delivery.Redelivered, Offset: a.offset, autoAck: autoAck}
 	d.decode(a.delivery)
 	return d
 }
@@ -165,7 +166,7 @@ func (ch *Channel) Pull(ctx context.Context, queue string, options PullOptions) 
 	k := ch.pullCall(queue, "", options.AutoAck)
 	k.accepted = func(l *link, r *pb.Response) {
 		if pulled := r.GetPull().GetDelivery(); pulled != nil {
-			d, found = ch.delivery(arrival{l, pulled}, options.AutoAck), true
+			d, found = ch.delivery(arrival{link: l, delivery: pulled}, options.AutoAck), true
 		}
 	}
 	k.abandoned = func() {

@@ -33,7 +33,7 @@ var (
 	// It may or may not have taken effect.
 	ErrUnknownFate = errors.New("leveret: fate unknown")
 	// ErrStale refuses to settle a delivery of an earlier connection. The broker
-	// has taken that message back, to deliver it again.
+	// has taken that message back, to deliver it again, unless it is a stream's and the consumer has no name.
 	ErrStale = errors.New("leveret: the delivery came over a connection that was lost")
 )
 

@@ -180,6 +180,7 @@ type proxy struct {
 type pipe struct {
 	client, broker net.Conn
 	deaf           atomic.Bool // the broker's bytes are dropped
+	mute           atomic.Bool // the client's bytes are dropped
 	severed        atomic.Bool // the broker is not told that the client has gone
 	held           sync.Mutex  // the broker's bytes wait for it
 }
@@ -214,7 +215,7 @@ func (p *proxy) carry(conn net.Conn) {
 	pipe := &pipe{client: conn, broker: broker}
 	p.pipes = append(p.pipes, pipe)
 	go func() {
-		if _, _ = io.Copy(broker, conn); !pipe.severed.Load() {
+		if _, _ = io.Copy(toBroker{pipe}, conn); !pipe.severed.Load() {
 			broker.Close()
 		}
 	}()
@@ -231,6 +232,15 @@ func (p *pipe) Write(b []byte) (int, error) {
 		return len(b), nil
 	}
 	return p.client.Write(b)
+}
+
+type toBroker struct{ *pipe }
+
+func (p toBroker) Write(b []byte) (int, error) {
+	if p.mute.Load() {
+		return len(b), nil
+	}
+	return p.broker.Write(b)
 }
 
 func (p *proxy) aim(target string) {

@@ -47,6 +47,9 @@ func (ch *Channel) Publish(ctx context.Context, m Message) (id string, err error
 	if err := m.Headers.check(); err != nil {
 		return "", err
 	}
+	if ch.resends() {
+		return ch.resender.publish(ctx, m)
+	}
 	r := ch.publishRequest(ch.conn.nextID(), "", &m)
 	response, err := ch.call(ctx, call{envelope: r.envelope, id: r.id, bodySize: r.bodySize, staged: true})
 	return cmp.Or(m.ID, string(response.GetPublish().GetMsgId())), fate(err)
@@ -75,7 +78,7 @@ type ProducerOptions struct {
 // A Confirm is the outcome of one publish.
 type Confirm struct {
 	ProducerTag string
-	Message     Message // as published, with the ID that the broker made
+	Message     Message // as published, with the ID that was made for it
 	OK          bool
 	Status      string
 	Err         error // nil if OK; see [Channel.Publish]
@@ -116,6 +119,10 @@ func (p *Producer) Publish(ctx context.Context, m Message) error {
 	if err := m.Headers.check(); err != nil {
 		return err
 	}
+	send := p.channel.sendPublish
+	if p.channel.resends() {
+		send, m.ID = p.channel.resender.send, idOf(&m)
+	}
 	f := &flight{confirm: Confirm{ProducerTag: p.options.Tag, Message: m}, hasSlot: ctx.Value(inCallback{}) != p}
 	if f.hasSlot {
 		select {
@@ -129,7 +136,7 @@ func (p *Producer) Publish(ctx context.Context, m Message) error {
 	p.mu.Unlock()
 	r := p.channel.publishRequest(p.channel.conn.nextID(), p.options.Tag, &m)
 	r.reply = func(response *pb.Response, err error) { p.answered(f, response.GetPublish(), fate(err)) }
-	err := p.channel.sendPublish(ctx, r)
+	err := send(ctx, r)
 	if err != nil {
 		p.land(f)
 	}

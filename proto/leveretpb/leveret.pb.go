@@ -2477,7 +2477,16 @@ type BasicConsumeRequest struct {
 	Prefetch *uint32 `protobuf:"varint,10,opt,name=prefetch,proto3,oneof" json:"prefetch,omitempty"`
 	// How many messages the broker may push before a GrantRequest allows more,
 	// acked or not. 0 is no window.
-	Window        uint32 `protobuf:"varint,11,opt,name=window,proto3" json:"window,omitempty"`
+	Window uint32 `protobuf:"varint,11,opt,name=window,proto3" json:"window,omitempty"`
+	// For a stream, in place of the argument x-stream-offset.
+	//
+	// Types that are valid to be assigned to StreamStart:
+	//
+	//	*BasicConsumeRequest_StreamSinceMs
+	//	*BasicConsumeRequest_StreamResumeAt
+	StreamStart isBasicConsumeRequest_StreamStart `protobuf_oneof:"stream_start"`
+	// For a stream, in place of the argument x-stream-filter: the values that are wanted.
+	StreamFilter  [][]byte `protobuf:"bytes,14,rep,name=stream_filter,json=streamFilter,proto3" json:"stream_filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2588,6 +2597,56 @@ func (x *BasicConsumeRequest) GetWindow() uint32 {
 	}
 	return 0
 }
+
+func (x *BasicConsumeRequest) GetStreamStart() isBasicConsumeRequest_StreamStart {
+	if x != nil {
+		return x.StreamStart
+	}
+	return nil
+}
+
+func (x *BasicConsumeRequest) GetStreamSinceMs() uint64 {
+	if x != nil {
+		if x, ok := x.StreamStart.(*BasicConsumeRequest_StreamSinceMs); ok {
+			return x.StreamSinceMs
+		}
+	}
+	return 0
+}
+
+func (x *BasicConsumeRequest) GetStreamResumeAt() uint64 {
+	if x != nil {
+		if x, ok := x.StreamStart.(*BasicConsumeRequest_StreamResumeAt); ok {
+			return x.StreamResumeAt
+		}
+	}
+	return 0
+}
+
+func (x *BasicConsumeRequest) GetStreamFilter() [][]byte {
+	if x != nil {
+		return x.StreamFilter
+	}
+	return nil
+}
+
+type isBasicConsumeRequest_StreamStart interface {
+	isBasicConsumeRequest_StreamStart()
+}
+
+type BasicConsumeRequest_StreamSinceMs struct {
+	// Begin with the first message that arrived at this time or later, in milliseconds since 1970.
+	StreamSinceMs uint64 `protobuf:"varint,12,opt,name=stream_since_ms,json=streamSinceMs,proto3,oneof"`
+}
+
+type BasicConsumeRequest_StreamResumeAt struct {
+	// Go on from this offset. It is refused unless the stream has come that far.
+	StreamResumeAt uint64 `protobuf:"varint,13,opt,name=stream_resume_at,json=streamResumeAt,proto3,oneof"`
+}
+
+func (*BasicConsumeRequest_StreamSinceMs) isBasicConsumeRequest_StreamStart() {}
+
+func (*BasicConsumeRequest_StreamResumeAt) isBasicConsumeRequest_StreamStart() {}
 
 // Widens a consumer's window. A consumer that has gone is not an error.
 type GrantRequest struct {
@@ -3630,8 +3689,12 @@ func (x *QueueResult) GetConsumerCount() uint32 {
 }
 
 type ConsumeResult struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ConsumerTag   string                 `protobuf:"bytes,1,opt,name=consumer_tag,json=consumerTag,proto3" json:"consumer_tag,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ConsumerTag string                 `protobuf:"bytes,1,opt,name=consumer_tag,json=consumerTag,proto3" json:"consumer_tag,omitempty"`
+	// The queue is a stream, so each delivery has its offset in the header x-stream-offset.
+	Stream bool `protobuf:"varint,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	// The offset at which the consumer begins. Absent if it has a name, or waits for a later offset than the next.
+	StreamOffset  *uint64 `protobuf:"varint,3,opt,name=stream_offset,json=streamOffset,proto3,oneof" json:"stream_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3671,6 +3734,20 @@ func (x *ConsumeResult) GetConsumerTag() string {
 		return x.ConsumerTag
 	}
 	return ""
+}
+
+func (x *ConsumeResult) GetStream() bool {
+	if x != nil {
+		return x.Stream
+	}
+	return false
+}
+
+func (x *ConsumeResult) GetStreamOffset() uint64 {
+	if x != nil && x.StreamOffset != nil {
+		return *x.StreamOffset
+	}
+	return 0
 }
 
 // The publisher's confirm. A failed publish has one too.
@@ -5055,7 +5132,7 @@ const file_leveret_proto_rawDesc = "" +
 	"\n" +
 	"channel_id\x18\x02 \x01(\tR\tchannelId\x12\x1d\n" +
 	"\n" +
-	"vhost_name\x18\x03 \x01(\tR\tvhostName\"\xc8\x03\n" +
+	"vhost_name\x18\x03 \x01(\tR\tvhostName\"\xd3\x04\n" +
 	"\x13BasicConsumeRequest\x12\x15\n" +
 	"\x06req_id\x18\x01 \x01(\tR\x05reqId\x12\x1d\n" +
 	"\n" +
@@ -5070,11 +5147,15 @@ const file_leveret_proto_rawDesc = "" +
 	"\texclusive\x18\b \x01(\bR\texclusive\x12=\n" +
 	"\x04args\x18\t \x03(\v2).leveret.v1.BasicConsumeRequest.ArgsEntryR\x04args\x12\x1f\n" +
 	"\bprefetch\x18\n" +
-	" \x01(\rH\x00R\bprefetch\x88\x01\x01\x12\x16\n" +
-	"\x06window\x18\v \x01(\rR\x06window\x1a7\n" +
+	" \x01(\rH\x01R\bprefetch\x88\x01\x01\x12\x16\n" +
+	"\x06window\x18\v \x01(\rR\x06window\x12(\n" +
+	"\x0fstream_since_ms\x18\f \x01(\x04H\x00R\rstreamSinceMs\x12*\n" +
+	"\x10stream_resume_at\x18\r \x01(\x04H\x00R\x0estreamResumeAt\x12#\n" +
+	"\rstream_filter\x18\x0e \x03(\fR\fstreamFilter\x1a7\n" +
 	"\tArgsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
+	"\fstream_startB\v\n" +
 	"\t_prefetch\"\xbd\x01\n" +
 	"\fGrantRequest\x12\x15\n" +
 	"\x06req_id\x18\x01 \x01(\tR\x05reqId\x12\x1d\n" +
@@ -5188,9 +5269,12 @@ const file_leveret_proto_rawDesc = "" +
 	"\n" +
 	"queue_name\x18\x01 \x01(\tR\tqueueName\x12#\n" +
 	"\rmessage_count\x18\x02 \x01(\x04R\fmessageCount\x12%\n" +
-	"\x0econsumer_count\x18\x03 \x01(\rR\rconsumerCount\"2\n" +
+	"\x0econsumer_count\x18\x03 \x01(\rR\rconsumerCount\"\x86\x01\n" +
 	"\rConsumeResult\x12!\n" +
-	"\fconsumer_tag\x18\x01 \x01(\tR\vconsumerTag\"{\n" +
+	"\fconsumer_tag\x18\x01 \x01(\tR\vconsumerTag\x12\x16\n" +
+	"\x06stream\x18\x02 \x01(\bR\x06stream\x12(\n" +
+	"\rstream_offset\x18\x03 \x01(\x04H\x00R\fstreamOffset\x88\x01\x01B\x10\n" +
+	"\x0e_stream_offset\"{\n" +
 	"\rPublishResult\x12!\n" +
 	"\fproducer_tag\x18\x01 \x01(\tR\vproducerTag\x12\x15\n" +
 	"\x06msg_id\x18\x02 \x01(\fR\x05msgId\x12\x16\n" +
@@ -5509,7 +5593,10 @@ func file_leveret_proto_init() {
 	file_leveret_proto_msgTypes[15].OneofWrappers = []any{}
 	file_leveret_proto_msgTypes[16].OneofWrappers = []any{}
 	file_leveret_proto_msgTypes[18].OneofWrappers = []any{}
-	file_leveret_proto_msgTypes[23].OneofWrappers = []any{}
+	file_leveret_proto_msgTypes[23].OneofWrappers = []any{
+		(*BasicConsumeRequest_StreamSinceMs)(nil),
+		(*BasicConsumeRequest_StreamResumeAt)(nil),
+	}
 	file_leveret_proto_msgTypes[31].OneofWrappers = []any{
 		(*Response_Publish)(nil),
 		(*Response_Pull)(nil),
@@ -5518,6 +5605,7 @@ func file_leveret_proto_init() {
 		(*Response_Consume)(nil),
 		(*Response_Secret)(nil),
 	}
+	file_leveret_proto_msgTypes[35].OneofWrappers = []any{}
 	file_leveret_proto_msgTypes[43].OneofWrappers = []any{}
 	file_leveret_proto_msgTypes[46].OneofWrappers = []any{
 		(*Value_BoolValue)(nil),

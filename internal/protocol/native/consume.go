@@ -13,14 +13,14 @@ func (ch *channel) consume(v *topology.VHost, r *pb.BasicConsumeRequest, respons
 	if err != nil {
 		return err
 	}
-	spec := session.ConsumerSpec{
+	spec := withStreamOptions(r, session.ConsumerSpec{
 		Queue: r.QueueName, Tag: r.ConsumerTag, AutoAck: r.AutoAck, Exclusive: r.Exclusive, Arguments: arguments, Window: count(r.Window),
-	}
+	})
 	if r.Prefetch != nil {
 		spec.Prefetch = new(count(*r.Prefetch))
 	}
-	err = ch.core.Consume(v, spec, func(tag string) {
-		response.Result = &pb.Response_Consume{Consume: &pb.ConsumeResult{ConsumerTag: tag}}
+	err = ch.core.ConsumeResumably(v, spec, func(tag string, at session.Beginning) {
+		response.Result = &pb.Response_Consume{Consume: &pb.ConsumeResult{ConsumerTag: tag, Stream: at.Stream, StreamOffset: at.Offset}}
 		ch.conn.respond(response, nil)
 	})
 	if err != nil {

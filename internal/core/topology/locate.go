@@ -1,0 +1,60 @@
+package topology
+
+import (
+	"github.com/leveret-mq/leveret/internal/base/fault"
+	"github.com/leveret-mq/leveret/internal/core/queue"
+	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/stream"
+)
+
+// Locate returns the offset that a start stands for now, and the offsets that the stream has. It goes by
+// committed messages, so no failover changes what the offset means. Only a start at an offset can be past the end.
+func (q *Queue) Locate(start spec.StreamStart) (offset uint64, has stream.Stats, err error) {
+	if !q.IsStream() {
+		return 0, has, fault.New(fault.PreconditionFailed, "%s is not a stream, so it has no offsets", q.Label())
+	}
+	err = q.InStream(func(in *stream.Stream) (err error) {
+		has = in.Stats()
+		switch start.Kind {
+		case spec.AtNext:
+			offset = has.End
+		case spec.AtFirst:
+			offset = has.First
+		case spec.AtLast:
+			offset = max(has.End, has.First+1) - 1
+		case spec.AtOffset:
+			offset = max(start.Offset, has.First)
+		case spec.AtTime, spec.AtAge:
+			offset, err = q.seek(in, start)
+			offset = min(offset, has.End)
+		}
+		return err
+	})
+	return offset, has, err
+}
+
+// noCredit is the sink of a reader that is only asked where it is.
+type noCredit struct{ stream.Sink }
+
+func (noCredit) Credit() int { return 0 }
+
+// seek finds a time just as a consumer's reader would.
+func (q *Queue) seek(in *stream.Stream, start spec.StreamStart) (uint64, error) {
+	r, err := in.Open(stream.ReaderSpec{Sink: noCredit{}, Start: start})
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	r.Join()
+	at := r.Progress()
+	if placed := at.Next+at.Lag > 0 || in.Stats().End == 0; !placed {
+		return 0, fault.New(fault.Internal, "the messages of %s around that time cannot be read", q.Label())
+	}
+	return at.Next, nil
+}
+
+// CursorAt returns the cursor with which a peek into a stream begins at a start.
+func (q *Queue) CursorAt(start spec.StreamStart) (string, error) {
+	offset, has, err := q.Locate(start)
+	return formatCursor(queue.Cursor{Seq: min(offset, has.End) + 1, End: has.End + 1}), err
+}
