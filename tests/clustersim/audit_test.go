@@ -13,12 +13,16 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/storage/vfs/sim"
+	"github.com/leveret-mq/leveret/internal/testkit/streamledger"
 )
 
 // An inventory is all that a broker holds.
 type inventory struct {
 	queues   map[string][]topology.Peeked
 	bindings []string // the queues that amq.direct routes to
+	streams  streamledger.Summary
+	// streamFault is how the streams and the queues that deduplicate differ from their ledger, or nil.
+	streamFault error
 }
 
 // audit compares the leader with the ledger, and then each member's disk with the leader.
@@ -33,12 +37,16 @@ func (w *world) audit() {
 		var leaders inventory
 		err := t.visit(func(c *client) error {
 			return c.request(func() (err error) {
-				leaders, err = c.inventory()
+				leaders, err = c.inventory(false)
 				return err
 			})
 		})
 		if err := errors.Join(err, w.allReady(), w.allApplied(t)); err != nil {
 			return err
+		}
+		if leaders.streamFault != nil {
+			w.fail("the leader, %s: %v", t.name, leaders.streamFault)
+			return nil
 		}
 		// Dead letters and delayed messages wait for a while after a full disk. A broker that starts has none waiting.
 		if own, err := t.recoverCopy(); err == nil && own.difference(leaders) != "" {
@@ -110,14 +118,15 @@ func (n *node) inventoryOf(disk *sim.Disk) (held inventory, err error) {
 	time.Sleep(10 * ms) // for its timers that are due
 	err = (&process{node: n}).idleTerm(b, 0).visit(func(c *client) error {
 		return c.request(func() (err error) {
-			held, err = c.inventory()
+			held, err = c.inventory(true)
 			return err
 		})
 	})
 	return held, errors.Join(err, b.Close())
 }
 
-func (c *client) inventory() (inventory, error) {
+// inventory changes a broker that is only a copy, to learn which ids it remembers.
+func (c *client) inventory(isCopy bool) (inventory, error) {
 	held := inventory{queues: map[string][]topology.Peeked{}}
 	definitions, err := c.broker.Admin.Export()
 	if err != nil {
@@ -131,6 +140,9 @@ func (c *client) inventory() (inventory, error) {
 	slices.Sort(held.bindings)
 	for _, q := range definitions.Queues {
 		name := q.Spec.Name
+		if name == streamledger.Produced { // a start applies its retention anew, so its ledger has to compare it
+			continue
+		}
 		for page, first := (topology.Page{}), true; first || page.Next != ""; first = false {
 			page, err = c.scope().Peek(name, page.Next, 100)
 			if err != nil {
@@ -139,7 +151,13 @@ func (c *client) inventory() (inventory, error) {
 			held.queues[name] = append(held.queues[name], page.Messages...)
 		}
 	}
-	return held, nil
+	if c.streams != nil {
+		held.streams, err = c.streams.Audit(c.conn, c.vhost, streamledger.Always, isCopy)
+	}
+	if errors.Is(err, streamledger.ErrBroken) {
+		held.streamFault, err = err, nil
+	}
+	return held, err
 }
 
 // difference compares whole messages, whose headers have their counts of returns.
@@ -147,6 +165,9 @@ func (i inventory) difference(want inventory) string {
 	names, wanted := slices.Sorted(maps.Keys(i.queues)), slices.Sorted(maps.Keys(want.queues))
 	if !slices.Equal(names, wanted) || !slices.Equal(i.bindings, want.bindings) {
 		return fmt.Sprintf("it has the queues %v and bindings %v, not %v and %v", names, i.bindings, wanted, want.bindings)
+	}
+	if i.streamFault != nil || i.streams != want.streams {
+		return fmt.Sprintf("its streams have %+v, and should have %+v: %v", i.streams, want.streams, i.streamFault)
 	}
 	for _, name := range names {
 		got, want := i.queues[name], want.queues[name]
@@ -167,7 +188,9 @@ func (l *ledger) check(t *term, held inventory, terms int) {
 	defer l.lock()()
 	present := map[*copyOf]int{}
 	for queue, messages := range held.queues {
-		l.checkQueue(t, queue, messages, present)
+		if !streamledger.Has(queue) {
+			l.checkQueue(t, queue, messages, present)
+		}
 	}
 	for _, r := range l.routes {
 		l.checkRoute(r, held)

@@ -15,6 +15,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
+	"github.com/leveret-mq/leveret/internal/testkit/streamledger"
 )
 
 // A term is one broker with its clients, who stay for as long as it lets them. It is a [cluster.Service].
@@ -115,7 +116,8 @@ type client struct {
 
 	ctx       context.Context
 	interrupt context.CancelCauseFunc
-	claims    bool // it may own a queue
+	claims    bool                 // it may own a queue
+	streamer  *streamledger.Client // nil until it works on streams
 
 	mu       sync.Mutex
 	receipts []func(error)

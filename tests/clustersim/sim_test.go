@@ -22,6 +22,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/storage/vfs/sim"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/internal/testkit/simnet"
+	"github.com/leveret-mq/leveret/internal/testkit/streamledger"
 )
 
 var (
@@ -54,6 +55,7 @@ func TestClusterKeepsItsPromisesUnderFaults(t *testing.T) {
 			returned = true
 		})
 	}
+	t.Logf("%+v", streamWork)
 }
 
 // watch ends the program if a run's simulated time stands still, which would else last until the test's timeout.
@@ -82,6 +84,7 @@ type world struct {
 	history *check.Log
 	network *simnet.Network
 	ledger  *ledger
+	streams *streamledger.Ledger // nil in a run that has none
 
 	// The cluster's settings.
 	fileSize int64
@@ -117,6 +120,9 @@ func (w *world) run(pulse *atomic.Int64) {
 	})
 	d := w.dice(0)
 	w.voters, w.fileSize, w.headroom = pick(d, 3, 5), pick[int64](d, 2<<10, 4<<10, 8<<10), pick[int64](d, 48<<10, 64<<10, 1<<20)
+	if roomForVolumes := w.headroom == 1<<20; roomForVolumes || w.dice(1<<60).oneIn(8) {
+		w.streams = streamledger.New(int(24 * w.fileSize)) // three volumes
+	}
 	w.note("%d nodes, files of %d bytes, %d bytes of headroom", w.voters, w.fileSize, w.headroom)
 	for range w.voters {
 		w.newNode()
@@ -141,6 +147,7 @@ func (w *world) run(pulse *atomic.Int64) {
 	w.stopAll()
 	w.faults.Wait()
 	w.processes.Wait()
+	w.closeStreamLedger()
 }
 
 // runAlone gives a node the directory of a single broker that has crashed.

@@ -39,6 +39,9 @@ func (t *term) startWorkload() {
 		{(*client).transact, 200 * ms}, {(*client).purge, 1500 * ms}, {(*client).changeRoutes, 400 * ms}, {(*client).probeRoute, 80 * ms},
 		{(*client).claim, 80 * ms}, {(*client).claim, 500 * ms},
 	}
+	if t.streams != nil {
+		roles = append(roles, role{(*client).produce, 80 * ms}, role{(*client).sendOnce, 200 * ms}, role{(*client).readStreams, 150 * ms})
+	}
 	t.processes.Go(func() {
 		for !t.ledger.isSetUp() && t.visit((*client).setUp) != nil {
 			if !sleep(100*ms, t.ctx.Done()) {
@@ -81,6 +84,9 @@ func (c *client) setUp() error {
 		}
 		for _, name := range fannedOut {
 			err = cmp.Or(err, s.Bind(spec.Binding{Source: "amq.fanout", Destination: name}))
+		}
+		if c.streams != nil {
+			err = cmp.Or(err, c.streams.Declare(s))
 		}
 		return cmp.Or(err, s.Bind(spec.Binding{Source: "delays", Destination: later}))
 	})
