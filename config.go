@@ -28,7 +28,12 @@ type Config struct {
 	// between them. Port 0 picks a free one. With no address, that protocol is not served.
 	// An address may say what it speaks, as in "plain://:5672,tls://:5671".
 	AMQP, Native, HTTP string
-	// Monitor is the same for a port that serves only /healthz, /readyz and /metrics.
+	// Stream is the same for RabbitMQ's stream protocol.
+	Stream string
+	// StreamAdvertise is the HOST:PORT that stream clients are told to connect to. By default
+	// that is the address which each has reached. It may be two: "plain://mq:5552,tls://mq:5551".
+	StreamAdvertise string
+	// Monitor is the addresses of a port that serves only /healthz, /readyz and /metrics.
 	// It answers while Start recovers the data, and is plain unless it says tls://.
 	Monitor string
 
@@ -146,6 +151,7 @@ func (c *Config) node() (server.Config, error) {
 	return server.Config{
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
 		Monitor: c.Monitor, ProxyProtocol: c.ProxyProtocol, TrustedProxies: c.TrustedProxies, HTTPPrefix: c.HTTPPrefix,
+		Stream: c.Stream, StreamAdvertise: c.StreamAdvertise,
 		MetricsPerQueue: c.MetricsPerQueue,
 		Definitions:     server.Definitions{Path: c.Definitions, Text: c.DefinitionsJSON, SkipRefused: c.SkipRefusedDefinitions},
 		Broker: broker.Config{

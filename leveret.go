@@ -49,6 +49,9 @@ func (b *Broker) AMQPAddr() string { return address(b.server.AMQP) }
 // NativeAddr returns the first HOST:PORT that serves the native protocol, or "".
 func (b *Broker) NativeAddr() string { return address(b.server.Native) }
 
+// StreamAddr returns the first HOST:PORT that serves the stream protocol, or "".
+func (b *Broker) StreamAddr() string { return address(b.server.Addr("stream")) }
+
 // HTTPAddr returns the first HOST:PORT that serves HTTP, or "".
 func (b *Broker) HTTPAddr() string { return address(b.server.HTTP) }
 
@@ -57,7 +60,7 @@ func (b *Broker) MonitorAddr() string { return address(b.server.Addr("monitor"))
 
 // A Listener is an address that a broker serves.
 type Listener struct {
-	Protocol string // "amqp", "native", "http" or "monitor"
+	Protocol string // "amqp", "native", "stream", "http" or "monitor"
 	Addr     string // HOST:PORT
 	TLS      bool
 }

@@ -54,6 +54,11 @@ func newConfig(t testing.TB) leveret.Config {
 	}
 }
 
+// ServeStream is an option that turns on RabbitMQ's stream protocol, on a free port.
+func ServeStream(t testing.TB) func(*leveret.Config) {
+	return func(config *leveret.Config) { config.Stream = reservePort(t) }
+}
+
 func (b *Broker) mustStart() {
 	b.t.Helper()
 	if err := b.start(); err != nil {
@@ -105,6 +110,9 @@ func (b *Broker) AMQPAddr() string { return b.running.Load().AMQPAddr() }
 // NativeAddr returns the HOST:PORT that serves the native protocol.
 func (b *Broker) NativeAddr() string { return b.running.Load().NativeAddr() }
 
+// StreamAddr returns the HOST:PORT that serves the stream protocol, which needs [ServeStream].
+func (b *Broker) StreamAddr() string { return b.running.Load().StreamAddr() }
+
 // HTTPAddr returns the HOST:PORT that serves HTTP.
 func (b *Broker) HTTPAddr() string { return b.running.Load().HTTPAddr() }
 
@@ -112,14 +120,19 @@ func (b *Broker) HTTPAddr() string { return b.running.Load().HTTPAddr() }
 func (b *Broker) Listeners() []leveret.Listener { return b.running.Load().Listeners() }
 
 // AMQPURL returns the URL that signs in to the virtual host "/" as the administrator.
-func (b *Broker) AMQPURL() string { return b.url("amqp", b.AMQPAddr()) }
+func (b *Broker) AMQPURL() string { return b.url("amqp", "amqps", b.AMQPAddr()) }
 
 // NativeURL is AMQPURL for package client.
-func (b *Broker) NativeURL() string { return b.url("leveret", b.NativeAddr()) }
+func (b *Broker) NativeURL() string { return b.url("leveret", "leverets", b.NativeAddr()) }
 
-func (b *Broker) url(scheme, host string) string {
+// StreamURL is AMQPURL for RabbitMQ's stream clients.
+func (b *Broker) StreamURL() string {
+	return b.url("rabbitmq-stream", "rabbitmq-stream+tls", b.StreamAddr())
+}
+
+func (b *Broker) url(scheme, secureScheme, host string) string {
 	if slices.ContainsFunc(b.Listeners(), func(l leveret.Listener) bool { return l.Addr == host && l.TLS }) {
-		scheme += "s"
+		scheme = secureScheme
 	}
 	user := url.UserPassword(cmp.Or(b.config.AdminUser, "guest"), cmp.Or(b.config.AdminPassword, "guest"))
 	return (&url.URL{Scheme: scheme, User: user, Host: host, Path: "/"}).String()

@@ -14,12 +14,12 @@ import (
 )
 
 type benchmark struct {
-	Targets []string `arg:"" name:"target" help:"[LABEL=]URL of a broker: amqp[s]:// or leveret[s]://, then [USER[:PASSWORD]@]HOST[:PORT][/VHOST]"`
+	Targets []string `arg:"" name:"target" help:"[LABEL=]URL of a broker: amqp[s]://, leveret[s]:// or rabbitmq-stream[+tls]://, then [USER[:PASSWORD]@]HOST[:PORT][/VHOST]"`
 
 	Workload    []string      `short:"w" placeholder:"NAME" help:"The workloads to run, by default all."`
 	Duration    time.Duration `default:"2s" placeholder:"DURATION" help:"How long one run publishes (${default})."`
 	Rounds      int           `default:"3" placeholder:"N" help:"Runs of each workload on each target (${default})."`
-	Backlog     int           `default:"1000000" placeholder:"N" help:"The messages that backlog and mixed queue up (${default})."`
+	Backlog     int           `default:"1000000" placeholder:"N" help:"The messages that backlog, mixed and replay queue up (${default})."`
 	Connections int           `default:"2000" placeholder:"N" help:"The connections that idle opens (${default})."`
 	Interval    time.Duration `placeholder:"DURATION" help:"Also print the rates of each such stretch of a run."`
 	JSON        bool          `name:"json" help:"Print JSON, for scripts."`
@@ -52,6 +52,7 @@ Workloads:
 Examples:
   leveret bench amqp://127.0.0.1 leveret://127.0.0.1 --workload stream,work
   leveret bench new=amqp://127.0.0.1 old=amqp://127.0.0.1:5673 --quorum old
+  leveret bench rabbitmq-stream://127.0.0.1 amqp://127.0.0.1 --workload tail,replay
   leveret bench amqp://127.0.0.1 --persistent --confirm 100 --rate 5000`
 }
 
@@ -75,7 +76,15 @@ func (c *benchmark) AfterApply() (err error) {
 		return err
 	}
 	c.plan.Workloads, err = c.workloads()
-	return err
+	if err != nil {
+		return err
+	}
+	for _, t := range c.plan.Targets {
+		if t.Stream && !slices.ContainsFunc(c.plan.Workloads, func(w bench.Workload) bool { return w.Suits(t) }) {
+			return fmt.Errorf("%s speaks the stream protocol, which can run only tail, replay, and a workload with --streams", t.Label)
+		}
+	}
+	return nil
 }
 
 func within[N int | time.Duration](flag string, n, least, most N) error {

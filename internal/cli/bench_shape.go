@@ -17,6 +17,7 @@ type benchShape struct {
 	Publishers *int    `placeholder:"N" help:"Publishing connections, dealt out to the queues (one for each)."`
 	Consumers  *int    `placeholder:"N" help:"Consuming connections, dealt out to the queues (one for each)."`
 	Size       *string `placeholder:"BYTES" help:"The size of a body, as in 100 or 4KiB (256)."`
+	Streams    bool    `help:"Use streams, whose consumers each read every message. --confirm is then 10,000 and --prefetch 1,000, unless given."`
 	Persistent bool    `help:"Publish persistent messages."`
 	Confirm    *int    `placeholder:"N" help:"Ask for confirms, with at most N outstanding for each publisher."`
 	Prefetch   *int    `placeholder:"N" help:"Ack each message, with this prefetch. Without it, consumers auto-ack."`
@@ -33,12 +34,16 @@ func (f benchShape) shape() (bench.Shape, error) {
 		errs = append(errs, within(flag, *given, least, most))
 		return *given
 	}
-	s := bench.Shape{Size: 256, Persistent: f.Persistent}
+	s := bench.Shape{Size: 256, Persistent: f.Persistent || f.Streams, Streams: f.Streams}
 	s.Queues = number("--queues", f.Queues, 1, 1, mostConnections)
 	s.Publishers = number("--publishers", f.Publishers, s.Queues, 1, mostConnections)
 	s.Consumers = number("--consumers", f.Consumers, s.Queues, 1, mostConnections)
-	s.Window = number("--confirm", f.Confirm, 0, 0, 1_000_000)
-	s.Prefetch = number("--prefetch", f.Prefetch, 0, 0, math.MaxUint16)
+	var window, prefetch, least int
+	if f.Streams { // which cannot do without either
+		window, prefetch, least = 10_000, 1000, 1
+	}
+	s.Window = number("--confirm", f.Confirm, window, least, 1_000_000)
+	s.Prefetch = number("--prefetch", f.Prefetch, prefetch, least, math.MaxUint16)
 	s.Rate = number("--rate", f.Rate, 0, 0, 1_000_000_000)
 	if min(s.Publishers, s.Consumers) < s.Queues {
 		errs = append(errs, errors.New("each queue needs a publisher and a consumer, so --publishers and --consumers cannot be less than --queues"))

@@ -23,12 +23,13 @@ type serve struct {
 	AMQP    []string `name:"amqp" default:"127.0.0.1:5672" placeholder:"HOST:PORT" help:"Where to serve AMQP 0-9-1; empty for nowhere (${default}). Repeat it for more listeners. An address may begin with tls:// or plain://."`
 	Native  []string `default:"127.0.0.1:8888" placeholder:"HOST:PORT" help:"The same for the native protocol (${default})."`
 	HTTP    []string `name:"http" default:"127.0.0.1:15672" placeholder:"HOST:PORT" help:"The same for HTTP (${default})."`
+	Stream  []string `placeholder:"HOST:PORT" help:"The same for RabbitMQ's stream protocol, which is off unless this is given."`
 	Monitor []string `placeholder:"HOST:PORT" help:"A plain port that serves only /healthz, /readyz and /metrics, and answers during recovery."`
 
 	LogLevel          string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: ${enum}."`
 	LogFormat         string `default:"text" enum:"text,json" help:"How the log is written: ${enum}."`
 	MetricsPerQueue   bool   `help:"Let the metrics, which need no sign-in, name each queue, exchange and virtual host."`
-	IdentifyAsLeveret bool   `help:"Tell AMQP clients that the product is Leveret, not RabbitMQ 4.2.0."`
+	IdentifyAsLeveret bool   `help:"Tell clients that the product is Leveret, not RabbitMQ 4.2.0."`
 
 	Definitions            string `placeholder:"FILE" help:"A definitions file to import at each start, before the ports open."`
 	SkipRefusedDefinitions bool   `help:"Start even if parts of that file cannot be carried over, and log them."`
@@ -45,9 +46,10 @@ type serve struct {
 }
 
 type proxyFlags struct {
-	ProxyProtocol  []string `placeholder:"CIDR" help:"Addresses whose connections begin with a PROXY preamble, of version 1 or 2."`
-	TrustedProxies []string `placeholder:"CIDR" help:"Addresses whose X-Forwarded-For, -Proto, -Host and -Prefix headers count."`
-	HTTPPrefix     string   `name:"http-prefix" placeholder:"PATH" help:"The path under which a proxy serves the console and the API, such as /mq."`
+	ProxyProtocol   []string `placeholder:"CIDR" help:"Addresses whose connections begin with a PROXY preamble, of version 1 or 2."`
+	TrustedProxies  []string `placeholder:"CIDR" help:"Addresses whose X-Forwarded-For, -Proto, -Host and -Prefix headers count."`
+	StreamAdvertise []string `placeholder:"HOST:PORT" help:"The address that stream clients are told to connect to, such as a load balancer's (the one that each has reached)."`
+	HTTPPrefix      string   `name:"http-prefix" placeholder:"PATH" help:"The path under which a proxy serves the console and the API, such as /mq."`
 }
 
 type clusterFlags struct {
@@ -136,6 +138,7 @@ func (c *serve) config(s *session) (leveret.Config, error) {
 	return leveret.Config{
 		DataDir: c.DataDir, AMQP: listed(c.AMQP), Native: listed(c.Native), HTTP: listed(c.HTTP), Monitor: listed(c.Monitor),
 		ProxyProtocol: listed(c.Proxies.ProxyProtocol), TrustedProxies: listed(c.Proxies.TrustedProxies), HTTPPrefix: c.Proxies.HTTPPrefix,
+		Stream: listed(c.Stream), StreamAdvertise: listed(c.Proxies.StreamAdvertise),
 		Definitions: c.Definitions, SkipRefusedDefinitions: c.SkipRefusedDefinitions,
 		Node: c.Cluster.Node, Peers: c.Cluster.Peers, ClusterSecret: secret, ClusterListen: c.Cluster.ClusterListen,
 		Logger: logger, TLS: secure, AdminUser: c.Admin.User, AdminPassword: password, OAuth: oauth,

@@ -12,6 +12,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/protocol/driver"
 	"github.com/leveret-mq/leveret/internal/protocol/native"
 	"github.com/leveret-mq/leveret/internal/protocol/socket"
+	"github.com/leveret-mq/leveret/internal/protocol/stream"
 )
 
 // A port is a kind of listener. A node may have several of each.
@@ -42,6 +43,10 @@ func (c *Config) ports() []port {
 		{"native", "Native", "the native protocol", "leveret", "leveret/ssl", c.Native, func(b *broker.Broker) []driver.Protocol {
 			return []driver.Protocol{native.Protocol(b)}
 		}, native.Refusal},
+		{"stream", "Stream", "the stream protocol", "stream", "stream/ssl", c.Stream, func(b *broker.Broker) []driver.Protocol {
+			config, _ := c.streamConfig() // endpoints has checked it
+			return []driver.Protocol{stream.Protocol(b, config)}
+		}, stream.Refusal},
 		{httpPort, "HTTP", "HTTP", "http", "https", c.HTTP, nil, nil},
 		{monitorPort, "Monitor", "probes and metrics", "http/prometheus", "https/prometheus", c.Monitor, nil, nil},
 	}
@@ -57,6 +62,9 @@ type endpoint struct {
 
 // endpoints returns those of all ports, in the order of the ports and then of their settings.
 func (c *Config) endpoints() (all []*endpoint, err error) {
+	if _, err := c.streamConfig(); err != nil {
+		return nil, err
+	}
 	for _, p := range c.ports() {
 		for text := range strings.SplitSeq(p.setting, ",") {
 			text = strings.TrimSpace(text)

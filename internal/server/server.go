@@ -5,6 +5,7 @@
 //
 //	server.go, listen.go, http.go   what every node has
 //	ports.go                        the protocols, and the addresses of each
+//	advertise.go                    the address that stream clients are told of
 //	proxies.go                      the PROXY protocol's senders, and forwarded headers
 //	monitor.go                      the port for probes and metrics
 //	service.go                      what serves one broker
@@ -37,6 +38,7 @@ type Config struct {
 	Broker  broker.Config
 	// These are as in leveret.Config.
 	AMQP, Native, HTTP, Monitor               string
+	Stream, StreamAdvertise                   string
 	ProxyProtocol, TrustedProxies, HTTPPrefix string
 	TLS                                       *tls.Config
 	OwnName                                   bool

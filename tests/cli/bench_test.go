@@ -20,7 +20,7 @@ func TestBenchRunsEveryWorkloadOverBothProtocols(t *testing.T) {
 	t.Parallel()
 	server := binary.Serve(t, t.TempDir())
 	line := briefly + "--json a=" + server.URL + " n=leveret://" + server.AwaitNative()
-	want := strings.Fields("stream work commit spread large fanout topic ping churn backlog mixed")
+	want := strings.Fields("stream work commit spread large fanout topic ping churn backlog mixed tail replay")
 	if runtime.GOOS == "linux" {
 		line, want = line+" --pid a="+strconv.Itoa(server.PID()), append(want, "idle")
 	}

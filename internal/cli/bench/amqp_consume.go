@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 )
 
@@ -14,13 +16,21 @@ const (
 )
 
 func (c *amqpConnection) consume(queue string, size, prefetch int) error {
+	return c.consumeWith(queue, size, prefetch, nil)
+}
+
+func (c *amqpConnection) read(stream string, size, prefetch int) error {
+	return c.consumeWith(stream, size, prefetch, field.Table(nil).Append(message.HeaderOffset, field.String("first")))
+}
+
+func (c *amqpConnection) consumeWith(queue string, size, prefetch int, arguments field.Table) error {
 	c.size, c.acks = size, prefetch > 0
 	if c.acks {
 		if err := c.call(&wire.BasicQos{PrefetchCount: uint16(prefetch)}); err != nil {
 			return err
 		}
 	}
-	return c.call(&wire.BasicConsume{Queue: queue, ConsumerTag: consumerTag, NoAck: !c.acks})
+	return c.call(&wire.BasicConsume{Queue: queue, ConsumerTag: consumerTag, NoAck: !c.acks, Arguments: arguments})
 }
 
 // cancel goes around the output buffer, which belongs to the consumer's goroutine.

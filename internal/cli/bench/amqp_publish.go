@@ -2,9 +2,6 @@ package bench
 
 import (
 	"errors"
-	"fmt"
-	"sync/atomic"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
@@ -17,34 +14,10 @@ import (
 // a second goroutine, the confirm reader, does all the reading: a broker that blocks
 // publishing says so and stops reading, and a publisher that is stuck in a write
 // would never find out.
-//
-// A message's tag is its number, from 1. Tags up to confirmedThrough are confirmed,
-// and so are those in outOfOrder. The rest up to sent are in flight, and there are
-// never more than window of them.
 type amqpPublisher struct {
-	publishOptions
+	*confirmWindow
 	heads [][]byte // for each key, the method and header frames
 	body  []byte   // the body frames; each publish rewrites the stamp
-
-	sent             uint64
-	confirmedThrough atomic.Uint64
-	outOfOrder       map[uint64]bool // used only by the goroutine that reads
-	dueTimes         []atomic.Int64  // by tag, modulo the window; only if confirms are timed
-
-	progress   chan struct{} // the confirm reader has read more confirms
-	readerDone chan struct{} // closed when it has ended
-	readerErr  error         // why it ended
-}
-
-func newAMQPPublisher(options publishOptions) *amqpPublisher {
-	p := &amqpPublisher{
-		publishOptions: options, outOfOrder: map[uint64]bool{},
-		progress: make(chan struct{}, 1), readerDone: make(chan struct{}),
-	}
-	if p.confirmed != nil {
-		p.dueTimes = make([]atomic.Int64, p.window)
-	}
-	return p
 }
 
 // stampAt is after the head of the first body frame.
@@ -55,7 +28,7 @@ func (c *amqpConnection) hasConfirmReader() bool {
 }
 
 func (c *amqpConnection) prepare(options publishOptions) error {
-	p := newAMQPPublisher(options)
+	p := &amqpPublisher{confirmWindow: newConfirmWindow(options)}
 	properties := message.Properties{Flags: message.HasDeliveryMode, DeliveryMode: 1}
 	if p.persistent {
 		properties.DeliveryMode = message.PersistentMode
@@ -85,10 +58,7 @@ func (c *amqpConnection) publish(key int, s stamp) error {
 	s.put(p.body[stampAt:])
 	c.transport.SendFrames(p.heads[key])
 	c.transport.SendFrames(p.body)
-	p.sent++
-	if len(p.dueTimes) > 0 {
-		p.dueTimes[p.sent%uint64(p.window)].Store(int64(s.due))
-	}
+	p.add(s)
 	if c.transport.Unflushed() >= flushSize {
 		if err := c.flush(); err != nil {
 			return err
@@ -117,7 +87,7 @@ func (c *amqpConnection) awaitAllConfirms() error {
 // awaitConfirms returns once no more than inFlight messages are unconfirmed.
 func (c *amqpConnection) awaitConfirms(inFlight int) error {
 	p := c.publisher
-	for p.confirmedThrough.Load()+uint64(inFlight) < p.sent {
+	for p.exceeds(inFlight) {
 		if !c.hasConfirmReader() {
 			if err := c.readConfirm(); err != nil {
 				return err
@@ -125,10 +95,8 @@ func (c *amqpConnection) awaitConfirms(inFlight int) error {
 			continue
 		}
 		_ = c.transport.Flush() // the confirm reader reports why it failed
-		select {
-		case <-p.progress:
-		case <-p.readerDone:
-			return p.readerErr
+		if err := p.awaitProgress(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -146,10 +114,7 @@ func (c *amqpConnection) readConfirms() {
 		if c.transport.HasUnreadMethod() {
 			continue // one wake-up for all the confirms of a read
 		}
-		select {
-		case p.progress <- struct{}{}:
-		default:
-		}
+		p.noteProgress()
 	}
 	if !errors.Is(p.readerErr, amqpclient.ErrClosed) {
 		c.fail(p.readerErr)
@@ -166,33 +131,4 @@ func (c *amqpConnection) readConfirm() error {
 		return err
 	}
 	return c.publisher.confirm(tag, multiple)
-}
-
-// confirm takes confirms in any order.
-func (p *amqpPublisher) confirm(tag uint64, multiple bool) error {
-	through := p.confirmedThrough.Load()
-	if tag > through+uint64(p.window) {
-		return fmt.Errorf("the broker confirmed message %d, which was not sent", tag)
-	}
-	if !multiple && tag > through+1 {
-		p.outOfOrder[tag] = true
-		p.report(tag)
-		return nil
-	}
-	for through < tag || p.outOfOrder[through+1] {
-		through++
-		if p.outOfOrder[through] {
-			delete(p.outOfOrder, through)
-		} else {
-			p.report(through)
-		}
-	}
-	p.confirmedThrough.Store(through)
-	return nil
-}
-
-func (p *amqpPublisher) report(tag uint64) {
-	if p.confirmed != nil {
-		p.confirmed(time.Duration(p.dueTimes[tag%uint64(p.window)].Load()))
-	}
 }

@@ -11,8 +11,8 @@ type backlogFlow struct {
 	filling, draining time.Duration
 }
 
-func (t *trial) openBacklog() (*backlogFlow, error) {
-	f, err := t.open(Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 256, Persistent: true, Window: 10_000, Prefetch: 1000})
+func (t *trial) openBacklog(s Shape) (*backlogFlow, error) {
+	f, err := t.open(s)
 	return &backlogFlow{flow: f}, err
 }
 
@@ -36,8 +36,8 @@ func (p *backlogFlow) reportRates() {
 	p.trial.reportRate("out", p.expected.Load(), p.draining)
 }
 
-func backlog(t *trial) error {
-	p, err := t.openBacklog()
+func (s Shape) backlog(t *trial) error {
+	p, err := t.openBacklog(s)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func mixed(t *trial) error {
 	if err != nil {
 		return err
 	}
-	p, err := t.openBacklog()
+	p, err := t.openBacklog(backlogShape)
 	if err != nil {
 		return err
 	}

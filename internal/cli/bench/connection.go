@@ -7,9 +7,10 @@ import (
 
 	"github.com/leveret-mq/leveret/client"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
+	streamwire "github.com/leveret-mq/leveret/internal/protocol/stream/wire"
 )
 
-// A connection has one channel, in either protocol. One goroutine
+// A connection has one channel, in any protocol. One goroutine
 // uses it, to declare, or to publish, or to consume. It is dropped when the
 // context that it was dialled with ends.
 type connection interface {
@@ -31,6 +32,8 @@ type connection interface {
 
 	// consume starts a consumer of bodies of that size. Prefetch 0 is auto-ack.
 	consume(queue string, size, prefetch int) error
+	// read is consume for a stream, from its first message. Its prefetch is above 0.
+	read(stream string, size, prefetch int) error
 	// receive waits for a delivery, adds those that are already here up to the
 	// capacity of batch, and acks them. After the last it returns errCancelled.
 	receive(batch []stamp) ([]stamp, error)
@@ -46,13 +49,17 @@ type queueKind int
 const (
 	classic queueKind = iota
 	quorum
+	stream
 	exclusive // and transient; the others are durable
 )
 
 // typeName is always sent, since a virtual host can have a default type.
 func (k queueKind) typeName() string {
-	if k == quorum {
+	switch k {
+	case quorum:
 		return "quorum"
+	case stream:
+		return "stream"
 	}
 	return "classic"
 }
@@ -72,7 +79,7 @@ var errCancelled = errors.New("the consumer was cancelled")
 
 // isRefusal says that a request certainly had no effect.
 func isRefusal(err error) bool {
-	return errors.As(err, new(*amqpclient.CloseError)) || errors.As(err, new(*client.Error))
+	return errors.As(err, new(*amqpclient.CloseError)) || errors.As(err, new(*client.Error)) || errors.As(err, new(*streamwire.Error))
 }
 
 func errWrongSize(got uint64, want int) error {

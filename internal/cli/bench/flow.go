@@ -44,7 +44,7 @@ func (t *trial) open(s Shape) (*flow, error) {
 			exchange = d.exchange(s.exchange)
 		}
 		for range s.Queues {
-			queue := d.queue()
+			queue := d.queue(s.Streams)
 			f.queues = append(f.queues, queue)
 			for k := range s.keys {
 				d.bind(queue, exchange, fmt.Sprintf("load.k%d.*.#", k))
@@ -110,11 +110,15 @@ func (f *flow) consumeDuring(work func() error) error {
 			if err != nil {
 				return err
 			}
-			if err := conn.consume(f.queues[i%f.Queues], f.Size, f.Prefetch); err != nil {
+			start, queue := conn.consume, i%f.Queues
+			if f.Streams { // each reader is to get every message, as if it had a queue of its own
+				start, queue = conn.read, i
+			}
+			if err := start(f.queues[i%f.Queues], f.Size, f.Prefetch); err != nil {
 				return err
 			}
 			connections = append(connections, conn)
-			consuming.Go(func() { _ = t.recordFailure(f.consume(conn, i%f.Queues)) })
+			consuming.Go(func() { _ = t.recordFailure(f.consume(conn, queue)) })
 		}
 		if err := work(); err != nil {
 			return err

@@ -32,8 +32,12 @@ type messageID struct {
 }
 
 func newLedger(s Shape) *ledger {
-	return &ledger{publishers: s.Publishers, ordered: s.Consumers == s.Queues,
-		next: make([]uint64, s.Queues*s.Publishers), skipped: map[messageID]struct{}{}}
+	queues := s.Queues
+	if s.Streams {
+		queues = s.Consumers
+	}
+	return &ledger{publishers: s.Publishers, ordered: s.Consumers == queues,
+		next: make([]uint64, queues*s.Publishers), skipped: map[messageID]struct{}{}}
 }
 
 // record counts what a queue delivered.

@@ -133,6 +133,12 @@ func (c *nativeConnection) consume(queue string, size, prefetch int) (err error)
 	return err
 }
 
+func (c *nativeConnection) read(stream string, size, prefetch int) (err error) {
+	c.size = size
+	c.consumer, err = c.channel.Consume(c.ctx, stream, client.ConsumeOptions{Prefetch: prefetch, Buffer: prefetch, Args: client.Args{"x-stream-offset": "first"}})
+	return err
+}
+
 func (c *nativeConnection) receive(batch []stamp) ([]stamp, error) {
 	d, err := c.consumer.Next(c.ctx)
 	switch {

@@ -57,9 +57,11 @@ func (d declarer) object(erase func(connection, string) error, declare func(name
 	return name
 }
 
-func (d declarer) queue() string {
+func (d declarer) queue(isStream bool) string {
 	kind := classic
-	if d.trial.target.Quorum {
+	if isStream {
+		kind = stream
+	} else if d.trial.target.Quorum {
 		kind = quorum
 	}
 	return d.object(connection.eraseQueue, func(name string) error { return d.connection.declareQueue(name, kind) })

@@ -105,7 +105,7 @@ func probe(t *trial) error {
 }
 
 func (p *Plan) targetsOf(w Workload) []Target {
-	return slices.DeleteFunc(slices.Clone(p.Targets), func(t Target) bool { return w.NeedsPID && t.PID == 0 })
+	return slices.DeleteFunc(slices.Clone(p.Targets), func(t Target) bool { return !w.Suits(t) })
 }
 
 // addFigures adds a trial's figures to its workload's rows.

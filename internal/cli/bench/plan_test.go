@@ -81,6 +81,24 @@ func TestShapesDeliverEverythingAndLeaveNothing(t *testing.T) {
 	})
 }
 
+func TestEachReaderOfAStreamGetsEverything(t *testing.T) {
+	t.Parallel()
+	b := leverettest.Start(t, leverettest.ServeStream(t))
+	shape := Shape{Publishers: 3, Consumers: 3, Queues: 2, Size: 300, Window: 150, Prefetch: 100, Streams: true}
+	plan := planOf(t, Custom(shape), b.AMQPURL(), b.NativeURL(), b.StreamURL())
+	plan.Workloads = append(plan.Workloads, Workload{Name: "replay", Streams: true, run: streamShape.backlog}, Custom(steady))
+	rows, err := plan.Run(t.Context())
+	check.OK(t, err)
+	var measured []string
+	for _, row := range rows {
+		if row.Unit == "/s" {
+			measured = append(measured, fmt.Sprint(row.Figure, " ", len(row.Cells)))
+		}
+	}
+	check.Equal(t, measured, []string{"rate 3", "in 3", "out 3", "rate 2"})
+	check.Equal(t, leftovers(t, b), nil)
+}
+
 // autoAckedBacklog sends a known number of messages, and minds no repeated delivery tag.
 func autoAckedBacklog(t *trial) error {
 	f, err := t.open(Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: MinSize})

@@ -35,6 +35,9 @@ func (f *flow) connectPublishers(exchange string) error {
 		if exchange == "" {
 			options.keys, copies = []string{f.queues[i%f.Queues]}, 1
 		}
+		if f.Streams {
+			copies = (f.Consumers - i%f.Queues + f.Queues - 1) / f.Queues // the readers that are dealt to its stream
+		}
 		conn, err := f.trial.dial()
 		if err != nil {
 			return err

@@ -35,7 +35,7 @@ func TestALatePublisherStampsWhenMessagesWereDue(t *testing.T) {
 
 func TestConfirmsCountOnceInAnyOrder(t *testing.T) {
 	var told []time.Duration
-	p := newAMQPPublisher(publishOptions{window: 8, confirmed: func(due time.Duration) { told = append(told, due) }})
+	p := newConfirmWindow(publishOptions{window: 8, confirmed: func(due time.Duration) { told = append(told, due) }})
 	for tag := range 8 {
 		p.dueTimes[tag].Store(int64(tag))
 	}

@@ -14,8 +14,20 @@ type Target struct {
 	Label   string
 	Address amqpclient.Address
 	Native  bool // it is spoken to in the native protocol, not in AMQP
+	Stream  bool // or in RabbitMQ's stream protocol
 	Quorum  bool // its durable queues are quorum queues
 	PID     int  // the broker's process on this machine, or 0
+}
+
+// otherSchemes are those that are not AMQP's. Their URLs are otherwise like its.
+var otherSchemes = map[string]struct {
+	like, port string
+	stream     bool
+}{
+	"leveret":             {"amqp", "8888", false},
+	"leverets":            {"amqps", "8888", false},
+	"rabbitmq-stream":     {"amqp", "5552", true},
+	"rabbitmq-stream+tls": {"amqps", "5551", true},
 }
 
 // ParseTarget parses "[LABEL=]URL". Neither an error nor the label that it
@@ -24,13 +36,14 @@ func ParseTarget(text string, secure *tls.Config) (t Target, err error) {
 	if label, rest, ok := strings.Cut(text, "="); ok && !strings.ContainsAny(label, ":/@") {
 		t.Label, text = label, rest
 	}
-	u, err := amqpclient.ParseURL(text, "amqp", "amqps", "leveret", "leverets")
+	u, err := amqpclient.ParseURL(text, "amqp", "amqps", "leveret", "leverets", "rabbitmq-stream", "rabbitmq-stream+tls")
 	if err != nil {
 		return Target{}, err
 	}
 	scheme := u.Scheme
-	if suffix, native := strings.CutPrefix(scheme, "leveret"); native {
-		t.Native, u.Scheme, u.Host = true, "amqp"+suffix, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "8888"))
+	if other, ok := otherSchemes[scheme]; ok {
+		t.Native, t.Stream = !other.stream, other.stream
+		u.Scheme, u.Host = other.like, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), other.port))
 	}
 	t.Address, err = amqpclient.Address{VHost: "/"}.At(u.String(), secure)
 	t.Label = cmp.Or(t.Label, scheme+"://"+t.Address.HostPort)

@@ -83,6 +83,9 @@ func (t Target) dial(ctx context.Context, fail func(error)) (connection, error) 
 	if t.Native {
 		return dialNative(ctx, t.Address, fail)
 	}
+	if t.Stream {
+		return dialStream(ctx, t.Address, fail)
+	}
 	return dialAMQP(ctx, t.Address, fail)
 }
 

@@ -6,6 +6,8 @@ type Workload struct {
 	// NeedsPID says that it measures only memory, and so passes over a target
 	// whose process is unknown.
 	NeedsPID bool
+	// Streams says that it needs only streams. No other workload can use the stream protocol.
+	Streams bool
 
 	run func(*trial) error
 }
@@ -20,13 +22,20 @@ type Shape struct {
 	Window                        int // a publisher's unconfirmed messages; 0 asks for no confirms
 	Prefetch                      int // 0 is auto-ack; otherwise each message is acked by itself
 	Rate                          int // a publisher's messages per second; 0 is as fast as it can
+	// Streams makes the queues streams, whose consumers each get every message. It needs a Window and a Prefetch.
+	Streams bool
 
 	exchange string // a type; with one, every queue gets every message
 	keys     int    // with an exchange, the routing keys, and each queue's bindings
 }
 
+var (
+	backlogShape = Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 256, Persistent: true, Window: 10_000, Prefetch: 1000}
+	streamShape  = Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 256, Persistent: true, Window: 10_000, Prefetch: 1000, Streams: true}
+)
+
 // Custom returns the workload that a shape describes.
-func Custom(s Shape) Workload { return Workload{Name: "custom", run: s.run} }
+func Custom(s Shape) Workload { return Workload{Name: "custom", Streams: s.Streams, run: s.run} }
 
 // Workloads returns the named workloads.
 func Workloads() []Workload {
@@ -47,8 +56,15 @@ func Workloads() []Workload {
 			run: Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 256, exchange: "topic", keys: 1000}.run},
 		{Name: "ping", About: "One 256 B transient message at a time, from publish to delivery", run: ping},
 		{Name: "churn", About: "8 clients connect, declare an exclusive queue, bind, consume, close", run: churn},
-		{Name: "backlog", About: "Queue a backlog of persistent 256 B messages, then drain it", run: backlog},
+		{Name: "backlog", About: "Queue a backlog of persistent 256 B messages, then drain it", run: backlogShape.backlog},
 		{Name: "mixed", About: "A quiet queue's latency while another queue builds a backlog", run: mixed},
+		{Name: "tail", About: "256 B to a stream, 10,000 unconfirmed, while one reader follows", Streams: true, run: streamShape.run},
+		{Name: "replay", About: "Write a backlog of 256 B messages to a stream, then read it", Streams: true, run: streamShape.backlog},
 		{Name: "idle", About: "Memory per connection that consumes an empty queue", run: idle, NeedsPID: true},
 	}
+}
+
+// Suits reports whether the workload can run on a target.
+func (w Workload) Suits(t Target) bool {
+	return (t.PID != 0 || !w.NeedsPID) && (w.Streams || !t.Stream)
 }

@@ -120,17 +120,25 @@ func (r *reading) stopWaitingForAnswer() {
 	}
 }
 
-// endForbiddenStreams ends the consumers and producers that the user could no longer start.
+// endForbiddenStreams ends the consumers and producers that the user could no longer start. It ends
+// the channel's others of the same streams too, since the client can be told only the name of a stream.
 func (ch *Channel) endForbiddenStreams() {
-	rights := &ch.conn.rights
-	for _, k := range ch.Consumers() {
-		if rights.allow(auth.Read, k.queue.Label()) != nil {
+	rights, forbidden := &ch.conn.rights, map[*topology.Queue]bool{}
+	consumers, producers := ch.Consumers(), ch.Producers()
+	for _, k := range consumers {
+		forbidden[k.queue] = rights.allow(auth.Read, k.queue.Label()) != nil
+	}
+	for _, p := range producers {
+		forbidden[p.queue] = forbidden[p.queue] || rights.allow(auth.Write, p.queue.Label()) != nil
+	}
+	for _, k := range consumers {
+		if forbidden[k.queue] {
 			k.end()
 			ch.out.Cancelled(k)
 		}
 	}
-	for _, p := range ch.Producers() {
-		if rights.allow(auth.Write, p.queue.Label()) != nil {
+	for _, p := range producers {
+		if forbidden[p.queue] {
 			p.Close()
 			p.spec.Gone()
 		}

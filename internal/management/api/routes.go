@@ -194,4 +194,6 @@ func (s *server) addClientRoutes() {
 
 	s.route("GET /api/consumers", management, s.across(s.listConsumers))
 	s.route("GET /api/consumers/{vhost}", management, s.across(s.listConsumers))
+
+	s.addStreamClientRoutes()
 }

@@ -52,6 +52,10 @@ var admitted = map[string]string{
 		GET,POST bindings/{vhost}/e/{source}/q/{queue}  GET,DELETE bindings/{vhost}/e/{source}/q/{queue}/{properties}
 		GET,POST bindings/{vhost}/e/{source}/e/{destination}  GET,DELETE bindings/{vhost}/e/{source}/e/{destination}/{properties}
 		GET connections  GET,DELETE connections/{connection}  GET connections/{connection}/channels  GET vhosts/{vhost}/connections
+		GET stream/connections  GET stream/connections/{vhost}  GET,DELETE stream/connections/{vhost}/{connection}
+		GET stream/connections/{vhost}/{connection}/publishers  GET stream/connections/{vhost}/{connection}/consumers
+		GET stream/publishers  GET stream/publishers/{vhost}  GET stream/publishers/{vhost}/{queue}
+		GET stream/consumers  GET stream/consumers/{vhost}
 		GET channels  GET channels/{name}  GET vhosts/{vhost}/channels  GET consumers  GET consumers/{vhost}`,
 	policymakers: `
 		GET,PUT,DELETE policies/{vhost}/{name}  GET global-parameters  GET,PUT,DELETE global-parameters/{name}

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"cmp"
+	"net/netip"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
@@ -55,6 +56,16 @@ func (c *Conn) MustWait() bool {
 	}
 	_, c.cleared = c.session.Blocked()
 	return c.cleared != nil
+}
+
+// Reserve waits until the broker has memory for about so many bytes, which a small request is about
+// to take. It is called inside Serve, after [session.Connection.Apply]. done gives the memory back.
+func (c *Conn) Reserve(size int) (done func(), err error) { return c.socket.Reserve(size) }
+
+// Reached returns the address that the client connected to, and whether it did so over TLS.
+// Behind a PROXY preamble that is the proxy's address, and in a cluster the forwarding node's.
+func (c *Conn) Reached() (address netip.AddrPort, encrypted bool) {
+	return c.socket.Local(), c.socket.Encrypted()
 }
 
 // Cause returns why the connection is about to be closed, or nil.

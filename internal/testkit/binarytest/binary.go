@@ -85,7 +85,10 @@ func Start(t testing.TB, cmd *exec.Cmd) *Server {
 }
 
 func watchForAddrs(stdout io.Reader) map[string]chan string {
-	addrs := map[string]chan string{"amqp": make(chan string, 1), "native": make(chan string, 1), "http": make(chan string, 1)}
+	addrs := map[string]chan string{}
+	for _, protocol := range []string{"amqp", "native", "stream", "http"} {
+		addrs[protocol] = make(chan string, 1)
+	}
 	go func() {
 		for lines := bufio.NewScanner(stdout); lines.Scan(); {
 			protocol, addr, _ := strings.Cut(lines.Text(), " listening on ")
@@ -105,6 +108,12 @@ func watchForAddrs(stdout io.Reader) map[string]chan string {
 func (s *Server) AwaitNative() string {
 	s.t.Helper()
 	return check.Receive(s.t, s.addrs["native"])
+}
+
+// AwaitStream is AwaitNative for the stream protocol, which needs its flag.
+func (s *Server) AwaitStream() string {
+	s.t.Helper()
+	return check.Receive(s.t, s.addrs["stream"])
 }
 
 // AwaitHTTP is AwaitNative for HTTP.

@@ -33,6 +33,12 @@ tls:
   # Serve the plain ports 5672, 8888 and 15672 as well.
   keepPlain: false
 
+# RabbitMQ's stream protocol, on port 5552, or 5551 with TLS.
+stream:
+  enabled: false
+  # The HOST:PORT that its clients are told to connect to. The default is the Service, so set it for clients outside Kubernetes.
+  advertise: ""
+
 # Settings of `leveret serve`, by the names of their flags. They go into a ConfigMap.
 #   max-message-size: 64MiB
 settings: {}

@@ -2,6 +2,7 @@ package amqpclient
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -19,6 +20,14 @@ type Address struct {
 
 // String leaves the password out.
 func (a Address) String() string { return a.HostPort }
+
+// Dial opens a socket to the broker.
+func (a Address) Dial(ctx context.Context) (net.Conn, error) {
+	if a.TLS != nil {
+		return (&tls.Dialer{Config: a.TLS}).DialContext(ctx, "tcp", a.HostPort)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", a.HostPort)
+}
 
 // ParseURL parses a URL that may hold a password, which no error repeats.
 func ParseURL(text string, schemes ...string) (*url.URL, error) {

@@ -2,7 +2,6 @@ package amqpclient
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"slices"
 
@@ -51,11 +50,7 @@ type Transport struct {
 
 // DialTransport connects to a broker. SignIn comes next.
 func DialTransport(ctx context.Context, address Address, options Options) (*Transport, error) {
-	dial := new(net.Dialer).DialContext
-	if address.TLS != nil {
-		dial = (&tls.Dialer{Config: address.TLS}).DialContext
-	}
-	socket, err := dial(ctx, "tcp", address.HostPort)
+	socket, err := address.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}

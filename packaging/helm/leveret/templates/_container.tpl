@@ -12,6 +12,9 @@ args:
   - --amqp=plain://127.0.0.1:5672
   - --http=plain://127.0.0.1:15672
   {{- end }}
+  {{- if .Values.stream.enabled }}
+  - {{ print "--stream-advertise=" (include "leveret.streamAdvertise" .) | replace "$" "$$" | quote }}
+  {{- end }}
   - --monitor=:15692
   - {{ print "--admin-user=" .Values.admin.user | replace "$" "$$" | quote }}
   {{- if $clustered }}

@@ -45,12 +45,24 @@ labels:
 - {name: amqp, flag: amqp, scheme: plain, port: 5672}
 - {name: native, flag: native, scheme: plain, port: 8888}
 - {name: http, flag: http, scheme: plain, port: 15672}
+{{- if .Values.stream.enabled }}
+- {name: stream, flag: stream, scheme: plain, port: 5552}
+{{- end }}
 {{- end }}
 {{- if .Values.tls.existingSecret }}
 - {name: amqps, flag: amqp, scheme: tls, port: 5671}
 - {name: native-tls, flag: native, scheme: tls, port: 8887}
 - {name: https, flag: http, scheme: tls, port: 15671}
+{{- if .Values.stream.enabled }}
+- {name: stream-tls, flag: stream, scheme: tls, port: 5551}
 {{- end }}
+{{- end }}
+{{- end -}}
+
+{{- /* The addresses that stream clients are told of. A pod's own would not be in its certificate, nor outlast it. */ -}}
+{{- define "leveret.streamAdvertise" -}}
+{{- $service := printf "%s.%s.svc.%s" (include "leveret.name" .) .Release.Namespace .Values.clusterDomain -}}
+{{- .Values.stream.advertise | default (printf "plain://%s:5552,tls://%s:5551" $service $service) -}}
 {{- end -}}
 
 {{- /* Maps each setting whose value is a file to that file's source. The file has the setting's name. */ -}}
