@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -135,7 +134,7 @@ func (c *find) run(r *remote, kinds string) error {
 		if c.Action.Save != "" {
 			return saveMessages(c.Action.Save, found, texts)
 		}
-		return r.showFound(found, texts, first)
+		return c.show(r, where, found, texts, first)
 	}
 	look := c.search
 	if c.Handle != nil {
@@ -156,13 +155,10 @@ func (c *find) format(r *remote, e endpoint) endpoint {
 	case c.Action.changes():
 		e.query.Set("truncate", "0")
 	case c.Action.Save != "":
+	case !r.JSON:
+		newBodyCell(c.Truncate).ask(e)
 	case c.Truncate != nil:
 		e.query.Set("truncate", fmt.Sprint(*c.Truncate))
-	case !r.JSON:
-		e.query.Set("truncate", strconv.Itoa(tableBody))
-	}
-	if !r.JSON && c.Action.Save == "" {
-		e.query.Set("encoding", schema.EncodingBase64) // a cut may fall inside a character
 	}
 	return e
 }
@@ -234,34 +230,26 @@ func (r *remote) decodeFound(texts []json.RawMessage, take takeFound) error {
 	return take(found, texts)
 }
 
-func bodyOf(m *schema.Message) ([]byte, error) {
-	if m.Encoding == schema.EncodingBase64 {
-		return base64.StdEncoding.DecodeString(m.Payload)
-	}
-	return []byte(m.Payload), nil
-}
-
-func (r *remote) showFound(found []schema.FoundMessage, texts []json.RawMessage, first bool) error {
+func (c *find) show(r *remote, where messagesOf, found []schema.FoundMessage, texts []json.RawMessage, first bool) error {
+	cell := newBodyCell(c.Truncate)
 	if r.JSON {
-		return r.showPeeked(texts, first)
+		return r.showPeeked(texts, cell, first)
 	}
 	var rows [][]string
 	if first {
-		rows = append(rows, []string{"HANDLE", "STATE", "ARRIVED", "KEY", "ID", "BYTES", "BODY"})
+		arrived := "ARRIVED"
+		if where.kinds == "exchanges" { // where a message counts as arriving when it is due
+			arrived = "DUE"
+		}
+		rows = append(rows, []string{"HANDLE", "STATE", arrived, "KEY", "ID", "BYTES", "BODY"})
 	}
-	for _, m := range found {
-		body, err := bodyOf(&m.Message)
+	for i, m := range found {
+		body, err := cell.fill(texts[i])
 		if err != nil {
 			return r.notAnAPI(err)
 		}
-		if len(body) < m.PayloadBytes {
-			body = append(body, "…"...)
-		}
-		id := "-"
-		if m.Properties.MessageID != nil {
-			id = *m.Properties.MessageID
-		}
-		rows = append(rows, []string{m.Handle, m.State, m.Arrived.Format(time.RFC3339), orDash(m.Key), id, strconv.Itoa(m.PayloadBytes), string(body)})
+		id := *cmp.Or(m.Properties.MessageID, new("-"))
+		rows = append(rows, []string{m.Handle, m.State, m.Arrived.Format(time.RFC3339), orDash(m.Key), id, strconv.Itoa(m.PayloadBytes), body})
 	}
 	return writeTable(r.stdout, rows)
 }

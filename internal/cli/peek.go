@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -25,12 +24,8 @@ Examples:
   leveret queue peek orders --count 0 --json`
 }
 
-const (
-	// maxPage is the most messages that the broker shows or moves for one request.
-	maxPage = 1000
-	// tableBody is how many bytes of a body a table shows by default.
-	tableBody = 80
-)
+// maxPage is the most messages that the broker shows or moves for one request.
+const maxPage = 1000
 
 // pageSize returns how many to ask for, when some are done of those wanted. None wanted is all.
 func pageSize(done int, wanted uint) int {
@@ -42,11 +37,10 @@ func pageSize(done int, wanted uint) int {
 
 func (c *queuePeek) Run(r *remote) error {
 	e := at("queues", r.vhost(), c.Name, "peek")
+	cell := newBodyCell(c.Truncate)
 	if !r.JSON {
-		e.query.Set("encoding", schema.EncodingBase64) // a cut may fall inside a character
-		e.query.Set("truncate", strconv.Itoa(tableBody))
-	}
-	if c.Truncate != nil {
+		cell.ask(e)
+	} else if c.Truncate != nil {
 		e.query.Set("truncate", fmt.Sprint(*c.Truncate))
 	}
 	for shown, cursor := 0, c.Cursor; ; {
@@ -56,7 +50,7 @@ func (c *queuePeek) Run(r *remote) error {
 		if err != nil {
 			return err
 		}
-		if err := r.showPeeked(messages, shown == 0); err != nil || next == "" {
+		if err := r.showPeeked(messages, cell, shown == 0); err != nil || next == "" {
 			return err
 		}
 		shown, cursor = shown+len(messages), next
@@ -81,7 +75,7 @@ func (r *remote) getPeeked(e endpoint) (messages []json.RawMessage, next string,
 	return messages, next, nil
 }
 
-func (r *remote) showPeeked(messages []json.RawMessage, first bool) error {
+func (r *remote) showPeeked(messages []json.RawMessage, cell bodyCell, first bool) error {
 	if r.JSON {
 		for _, m := range messages {
 			if err := writeJSON(r.stdout, m, ""); err != nil {
@@ -96,15 +90,12 @@ func (r *remote) showPeeked(messages []json.RawMessage, first bool) error {
 	}
 	for _, text := range messages {
 		var m schema.Message
-		pickErr := pick(text, &m, &m.Exchange, &m.Key, &m.Redelivered, &m.PayloadBytes, &m.Payload)
-		body, bodyErr := base64.StdEncoding.DecodeString(m.Payload)
+		pickErr := pick(text, &m, &m.Exchange, &m.Key, &m.Redelivered, &m.PayloadBytes)
+		body, bodyErr := cell.fill(text)
 		if err := cmp.Or(pickErr, bodyErr); err != nil {
 			return fmt.Errorf("%s does not answer like Leveret: %w", r.base, err)
 		}
-		if len(body) < m.PayloadBytes {
-			body = append(body, "…"...)
-		}
-		rows = append(rows, []string{orDash(m.Exchange), orDash(m.Key), strconv.FormatBool(m.Redelivered), strconv.Itoa(m.PayloadBytes), string(body)})
+		rows = append(rows, []string{orDash(m.Exchange), orDash(m.Key), strconv.FormatBool(m.Redelivered), strconv.Itoa(m.PayloadBytes), body})
 	}
 	return writeTable(r.stdout, rows)
 }

@@ -1,10 +1,15 @@
 package cli_test
 
 import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 )
@@ -34,4 +39,29 @@ func TestFindAndActOnTheMatches(t *testing.T) {
 	s.run("queue find orders 4712 --republish").says("republished 1 message")
 	c.Holds("later", "refund-1 refund-2")
 	c.Holds("orders", "order-4712 \x1b[2Jnote order-4712")
+}
+
+func TestTablesShowBodiesAsTheyAreMeantToBeRead(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	c := s.dial()
+	c.Queue("q", nil)
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	for i := range 5000 {
+		fmt.Fprint(w, "line ", i, ", ")
+	}
+	check.OK(t, w.Close())
+	c.Send("", "q", amqp.Publishing{ContentEncoding: "gzip", Body: zipped.Bytes()})
+	c.Send("", "q", amqp.Publishing{ContentType: "text/plain; charset=iso-8859-1", Body: []byte("Gr\xfc\xdfe")})
+	c.Send("", "q", amqp.Publishing{ContentEncoding: "gzip", Body: []byte("not packed at all")})
+	for _, command := range []string{"queue find q", "queue peek q"} {
+		s.run(command).says("line 0, line 1, ", "line 9, …", "Grüße", "not packed at all").lacks("Grüße…", "all…")
+		s.run(command, "--truncate", "10").says("line 0, li…", "not packed…")
+	}
+
+	c.Exchange("later", "x-delayed-message", amqp.Table{"x-delayed-type": "fanout"})
+	c.Bound("reminders", "later", "")
+	c.Send("later", "", amqp.Publishing{Headers: amqp.Table{"x-delay": 3_600_000}})
+	s.run("exchange find later").says("DUE").lacks("ARRIVED")
 }

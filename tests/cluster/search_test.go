@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/leveret-mq/leveret/internal/cli"
 	"github.com/leveret-mq/leveret/internal/testkit/amqptest"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
@@ -30,8 +32,12 @@ func TestMessageFoundBeforeAFailoverIsDeletedAloneForGood(t *testing.T) {
 	}
 	c := amqptest.Dial(t, cluster.Leader().AMQPURL())
 	c.Queue("orders", nil)
-	c.Fill("orders", "before wanted after")
-	handle := bytes.Fields(bytes.Split(find("wanted"), []byte("\n"))[1])[0]
+	for i, body := range []string{"before", "wanted", "after"} {
+		m := amqptest.Text(body)
+		m.Headers = amqp.Table{"order": 4710 + i}
+		c.Send("", "orders", m)
+	}
+	handle := bytes.Fields(bytes.Split(find("--header", "order=4711"), []byte("\n"))[1])[0]
 	failOver()
 	find("--handle", string(handle), "--delete")
 	failOver()

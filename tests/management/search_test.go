@@ -70,7 +70,9 @@ func TestSearchConditions(t *testing.T) {
 		{Headers: amqp.Table{"order": "4711", "a.b": "dotted", "path": []any{amqp.Table{"stop": "Bern"}}}},
 		{ContentEncoding: "gzip", Body: zipped("packed for Zürich")},
 		{ContentType: "text/plain; charset=ISO-8859-1", Body: []byte("Z\xfcrich, order 47110")},
-		{ContentEncoding: "gzip", Body: []byte("not packed")},
+		{ContentEncoding: "gzip", Body: []byte("not packed"), Headers: amqp.Table{
+			"price": amqp.Decimal{Scale: 1, Value: 199}, "total": 1234567.5, "id": 2e6, "at": time.Date(2026, 3, 1, 14, 30, 0, 0, time.UTC),
+		}},
 	} {
 		m.MessageId, m.DeliveryMode = fmt.Sprint("m", i), amqp.Persistent
 		c.Send("amq.topic", fmt.Sprint("key.", i%2), m)
@@ -82,6 +84,9 @@ func TestSearchConditions(t *testing.T) {
 			"header=order%3D4711": "m1 m2", "header=order&header=rush%3Dtrue": "m1", "header=a.b%3Ddotted": "m2", "header=path.stop%3DBern": "m2",
 			"header=path.stop%3DBe": "", "body=Z%C3%BCrich": "m0 m1 m3 m4", "body=%22hi%22": "m0", "body=not+packed": "m5", "body=4711": "m4",
 			"text=4711": "m1 m2 m4", "text=Bern": "m2", "text=trip": "m0", "text=4711&routing_key=key.0": "m2 m4",
+			"header=price%3D19.90": "m5", "header=price%3D19.09": "", "header=total%3D1234567.5": "m5", "text=1234567": "m5", "header=id%3D2000000": "m5",
+			"header=id%3D2": "", "header=at%3D1772375400": "m5", "header=at%3D2026-03-01T15:30:00%2B01:00": "m5",
+			"header=at%3D2026-03-01+14:30:00+UTC": "m5", "header=at%3D2026-03-01T14:30:01Z": "",
 			"since=" + soon: "", "until=" + soon + "&message_id=m1": "m1", "state=unacked": "",
 		} {
 			o.finds(query, ids)
@@ -91,6 +96,7 @@ func TestSearchConditions(t *testing.T) {
 	for query, reason := range map[string]string{
 		"mesage_id=1": "no condition", "message_id=": "is empty", "body=a&body=b": "more than once", "since=today": "must be a time",
 		"state=lost": "is not ready", "cursor=1": "not a cursor", "count=0": "from 1 to 1000", "body=a;b": "cannot be read", "body=100%": "cannot be read",
+		"header=%3Dx": "has no name", "since=" + soon + "&until=" + soon: "not before until",
 	} {
 		o.answers(400, "GET "+messagesOfQ+"?"+query, "", reason)
 	}
@@ -127,14 +133,17 @@ func TestHandleOutlivesARestartButNeverNamesAnotherMessage(t *testing.T) {
 	c.Queue("q", nil)
 	filler := strings.Repeat("x", 2000)
 	for i := range 400 { // several pages
-		check.OK(t, c.Publish("", "q", false, false, amqptest.Text(fmt.Sprint("<", i, ">", filler))))
+		m := amqptest.Text(filler)
+		m.Headers = amqp.Table{"order": i}
+		check.OK(t, c.Publish("", "q", false, false, m))
 	}
 	check.Eventually(t, "all have arrived", func() bool { return c.Depth("q") == 400 })
-	first, middle := o.find(messagesOfQ, "body=<0>"), o.find(messagesOfQ, "body=<200>")
+	first, middle := o.find(messagesOfQ, "header=order%3D0"), o.find(messagesOfQ, "header=order%3D200")
 	o.broker.Restart()
 	o.gives("POST "+messagesOfQ+"/delete", naming(middle, ""), `{"done":1}`)
 	o.broker.Restart()
 	check.Equal(t, len(o.find(messagesOfQ, "count=7&truncate=0")), 399)
+	check.Equal(t, len(o.find(messagesOfQ, "header=order%3D200")), 0)
 	o.answers(404, "GET "+messagesOfQ+"/"+middle[0].Handle, "", "no longer")
 
 	o.delete("queues/%2F/q")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -114,7 +115,31 @@ func (h *Header) inValue(v field.Value, rest string) bool {
 		var digits [20]byte
 		return rest == "" && string(strconv.AppendInt(digits[:0], n, 10)) == h.Value
 	}
-	return rest == "" && string(textOf(v)) == h.Value
+	if rest != "" {
+		return false
+	}
+	if _, isFloat := v.AsFloat(); isFloat || v.Type == 'D' {
+		return withoutTrailingZeros(string(textOf(v))) == withoutTrailingZeros(h.Value)
+	}
+	return string(textOf(v)) == h.Value || v.Type == 'T' && isTime(v, h.Value)
+}
+
+// withoutTrailingZeros makes 19.90 and 19.9 the same, since clients differ in which they send.
+func withoutTrailingZeros(number string) string {
+	if !strings.Contains(number, ".") {
+		return number
+	}
+	return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
+}
+
+// isTime reports whether a text names a timestamp, in RFC 3339 or as the console shows it.
+func isTime(timestamp field.Value, text string) bool {
+	for _, layout := range []string{time.RFC3339, time.DateTime + " UTC"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return field.Equal(timestamp, field.Timestamp(t.Unix()))
+		}
+	}
+	return false
 }
 
 func textOf(v field.Value) []byte {
@@ -123,6 +148,9 @@ func textOf(v field.Value) []byte {
 	}
 	if decimal, ok := v.AsDecimal(); ok {
 		return []byte(decimal)
+	}
+	if f, ok := v.AsFloat(); ok { // with no exponent, as one would type it
+		return strconv.AppendFloat(nil, f, 'f', -1, 8*len(v.Data))
 	}
 	return []byte(v.String())
 }

@@ -27,12 +27,15 @@ type Payload struct {
 	// What was undone. If nothing was, Bytes is the body itself.
 	Gzip    bool
 	Charset string
-	Cut     bool  // there is more than MaxDecoded
+	Cut     bool  // there is more than was asked for
 	Err     error // why the body is left as it is, although its properties ask for more
 }
 
 // Decode returns the payload of a body with those properties.
-func Decode(p *message.Properties, body []byte) Payload {
+func Decode(p *message.Properties, body []byte) Payload { return DecodeStart(p, body, MaxDecoded) }
+
+// DecodeStart decodes no more than so many bytes, so the start of a body may be enough.
+func DecodeStart(p *message.Properties, body []byte, most int) Payload {
 	if len(p.ContentEncoding) == 0 && bytes.IndexByte(p.ContentType, ';') < 0 {
 		return Payload{Bytes: body}
 	}
@@ -51,13 +54,13 @@ func Decode(p *message.Properties, body []byte) Payload {
 		in = transform.NewReader(in, unicode.BOMOverride(charset.NewDecoder()))
 	}
 	if err == nil {
-		decoded.Bytes, err = io.ReadAll(io.LimitReader(in, MaxDecoded+1))
+		decoded.Bytes, err = io.ReadAll(io.LimitReader(in, int64(most)+1))
 	}
 	if err != nil {
 		return Payload{Bytes: body, Err: fmt.Errorf("its content_encoding says gzip, but it cannot be unpacked: %w", err)}
 	}
-	decoded.Cut = len(decoded.Bytes) > MaxDecoded
-	decoded.Bytes = decoded.Bytes[:min(len(decoded.Bytes), MaxDecoded)]
+	decoded.Cut = len(decoded.Bytes) > most
+	decoded.Bytes = decoded.Bytes[:min(len(decoded.Bytes), most)]
 	return decoded
 }
 

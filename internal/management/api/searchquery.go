@@ -46,6 +46,9 @@ func ParseSearch(query url.Values, others ...string) (s queue.Search, err error)
 			err = cmp.Or(err, addCondition(&s, name, value))
 		}
 	}
+	if f := s.Filter; err == nil && f.Until != 0 && f.Since >= f.Until {
+		return s, badRequest("since is not before until, so no message could match")
+	}
 	s.States = cmp.Or(s.States, queue.AnyState)
 	return s, err
 }
@@ -60,6 +63,8 @@ func addCondition(s *queue.Search, name, value string) (err error) {
 		return badRequest("%s is empty; leave it out to match every message", fault.Quote(name))
 	case texts[name] != nil:
 		*texts[name] = value
+	case name == "header" && value[0] == '=':
+		return badRequest("header %s has no name; write it as name=value", fault.Quote(value))
 	case name == "header":
 		header, wanted, hasValue := strings.Cut(value, "=")
 		f.Headers = append(f.Headers, filter.Header{Name: header, Value: wanted, AnyValue: !hasValue})
