@@ -59,7 +59,7 @@ func driveClient(b *testing.B, broker *leverettest.Broker, persistent bool) driv
 	ctx := context.Background()
 	open := func() *client.Channel {
 		conn := must(client.Dial(ctx, broker.NativeURL(), client.Config{}))
-		b.Cleanup(func() { check(conn.Close(ctx)) })
+		b.Cleanup(func() { panicOn(conn.Close(ctx)) })
 		return must(conn.Channel(ctx, "/"))
 	}
 	out, in := open(), open()
@@ -72,31 +72,31 @@ func driveClient(b *testing.B, broker *leverettest.Broker, persistent bool) driv
 	}
 	return driver{
 		publish: func(body []byte) {
-			check(publish(ctx, client.Message{RoutingKey: "q", Body: body, Persistent: persistent}))
+			panicOn(publish(ctx, client.Message{RoutingKey: "q", Body: body, Persistent: persistent}))
 		},
-		flush:   func() { check(producer.Flush(ctx)) },
-		receive: func() { check(must(consumer.Next(ctx)).Ack()) },
+		flush:   func() { panicOn(producer.Flush(ctx)) },
+		receive: func() { panicOn(must(consumer.Next(ctx)).Ack()) },
 	}
 }
 
 func driveAMQP(b *testing.B, broker *leverettest.Broker, persistent bool) driver {
 	open := func() *amqp.Channel {
 		conn := must(amqp.Dial(broker.AMQPURL()))
-		b.Cleanup(func() { check(conn.Close()) })
+		b.Cleanup(func() { panicOn(conn.Close()) })
 		return must(conn.Channel())
 	}
 	out, in := open(), open()
 	must(in.QueueDeclare("q", persistent, false, false, false, nil))
-	check(in.Qos(benchInFlight, 0, false))
+	panicOn(in.Qos(benchInFlight, 0, false))
 	deliveries := must(in.Consume("q", "", !persistent, false, false, false, nil))
 	if !persistent {
 		return driver{
-			publish: func(body []byte) { check(out.Publish("", "q", false, false, amqp.Publishing{Body: body})) },
+			publish: func(body []byte) { panicOn(out.Publish("", "q", false, false, amqp.Publishing{Body: body})) },
 			flush:   func() {},
 			receive: func() { <-deliveries },
 		}
 	}
-	check(out.Confirm(false))
+	panicOn(out.Confirm(false))
 	confirms, inFlight := out.NotifyPublish(make(chan amqp.Confirmation, benchInFlight)), 0
 	awaitConfirms := func(leave int) {
 		for ; inFlight > leave; inFlight-- {
@@ -108,10 +108,10 @@ func driveAMQP(b *testing.B, broker *leverettest.Broker, persistent bool) driver
 	return driver{
 		publish: func(body []byte) {
 			awaitConfirms(benchInFlight - 1)
-			check(out.Publish("", "q", false, false, amqp.Publishing{Body: body, DeliveryMode: amqp.Persistent}))
+			panicOn(out.Publish("", "q", false, false, amqp.Publishing{Body: body, DeliveryMode: amqp.Persistent}))
 			inFlight++
 		},
 		flush:   func() { awaitConfirms(0) },
-		receive: func() { check((<-deliveries).Ack(false)) },
+		receive: func() { panicOn((<-deliveries).Ack(false)) },
 	}
 }

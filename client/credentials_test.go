@@ -10,7 +10,7 @@ import (
 
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/client"
-	assert "github.com/leveret-mq/leveret/internal/testkit/check" // the examples have a function named check
+	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/internal/testkit/issuertest"
 	"github.com/leveret-mq/leveret/leverettest"
 )
@@ -51,7 +51,7 @@ func startWithToken(t *testing.T) (*fixture, *source) {
 func (f *fixture) awaitCause(kind client.EventKind, cause error) error {
 	f.t.Helper()
 	for {
-		if e := assert.Receive(f.t, f.events); e.Kind == kind && errors.Is(e.Err, cause) {
+		if e := check.Receive(f.t, f.events); e.Kind == kind && errors.Is(e.Err, cause) {
 			return e.Err
 		}
 	}
@@ -67,12 +67,12 @@ func TestTokenIsRenewedOnTheOpenConnection(t *testing.T) {
 
 	t.Log("the witness keeps the first token, and so shows when that has expired")
 	<-witness.Done()
-	assert.Mentions(t, witness.Err(), "credential expired")
+	check.Mentions(t, witness.Err(), "credential expired")
 
 	f.publish("q", "a")
 	f.next(consumer, "a")
 	f.is(failure(f.ch.DeclareQueue(f.ctx, client.Queue{Name: "new"})), client.ErrAccessRefused)
-	assert.Equal(t, len(f.events), 0)
+	check.Equal(t, len(f.events), 0)
 }
 
 func TestClientOutlastsItsToken(t *testing.T) {
@@ -80,13 +80,13 @@ func TestClientOutlastsItsToken(t *testing.T) {
 	first := s.token.Load()
 	s.give("bob", issuertest.Everything, time.Hour)
 	consumer := f.consume(f.declare(client.Queue{Name: "q", Durable: true}), client.ConsumeOptions{})
-	assert.Mentions(t, f.awaitCause(client.Failed, client.ErrAccessRefused), "renewing the token", "another user's")
+	check.Mentions(t, f.awaitCause(client.Failed, client.ErrAccessRefused), "renewing the token", "another user's")
 
 	s.token.Store(new(""))
-	assert.Mentions(t, f.awaitCause(client.Disconnected, client.ErrDisconnected), "credential expired")
-	assert.Mentions(t, f.awaitCause(client.Disconnected, errNoToken), "getting credentials")
+	check.Mentions(t, f.awaitCause(client.Disconnected, client.ErrDisconnected), "credential expired")
+	check.Mentions(t, f.awaitCause(client.Disconnected, errNoToken), "getting credentials")
 	s.token.Store(first)
-	assert.Mentions(t, f.awaitCause(client.Disconnected, client.ErrAccessRefused), "signing in")
+	check.Mentions(t, f.awaitCause(client.Disconnected, client.ErrAccessRefused), "signing in")
 
 	s.give("ann", issuertest.Everything, time.Hour)
 	f.publish("q", "a")
@@ -98,7 +98,7 @@ func TestDialFailsWithItsCredentials(t *testing.T) {
 	_, err := client.Dial(t.Context(), leverettest.Start(t).NativeAddr(), client.Config{
 		Credentials: func(context.Context) (string, string, error) { return "", "", errNoToken },
 	})
-	assert.Equal(t, errors.Is(err, errNoToken), true)
+	check.Equal(t, errors.Is(err, errNoToken), true)
 }
 
 func TestOwnDialerAndPasswordForEachConnection(t *testing.T) {
@@ -115,11 +115,11 @@ func TestOwnDialerAndPasswordForEachConnection(t *testing.T) {
 			return "guest", "guest", nil
 		},
 	})
-	assert.Equal(t, <-dialled, "tcp broker.invalid:8888")
+	check.Equal(t, <-dialled, "tcp broker.invalid:8888")
 	f.proxy.cut()
-	assert.Equal(t, <-dialled, "tcp broker.invalid:8888")
+	check.Equal(t, <-dialled, "tcp broker.invalid:8888")
 	f.ok(failure(ch.DeclareQueue(f.ctx, client.Queue{Name: "q"})))
-	assert.Equal(t, asked.Load(), 2)
+	check.Equal(t, asked.Load(), 2)
 }
 
 func TestTimeoutWhileDisconnectedNamesTheCause(t *testing.T) {
@@ -132,7 +132,7 @@ func TestTimeoutWhileDisconnectedNamesTheCause(t *testing.T) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}})
 	consumer := f.consume(f.declare(client.Queue{Name: "q"}), client.ConsumeOptions{})
-	assert.Equal(t, failure(consumer.Next(briefly(t))), context.DeadlineExceeded)
+	check.Equal(t, failure(consumer.Next(briefly(t))), context.DeadlineExceeded)
 
 	down.Store(true)
 	f.proxy.cut()
@@ -144,7 +144,7 @@ func TestTimeoutWhileDisconnectedNamesTheCause(t *testing.T) {
 		failure(consumer.Next(briefly(t))),
 	} {
 		f.is(err, context.DeadlineExceeded, client.ErrNotConnected)
-		assert.Mentions(t, err, "connection lost", "the tunnel is down")
-		assert.Equal(t, errors.Is(err, client.ErrUnknownFate) || errors.Is(err, client.ErrDisconnected), false)
+		check.Mentions(t, err, "connection lost", "the tunnel is down")
+		check.Equal(t, errors.Is(err, client.ErrUnknownFate) || errors.Is(err, client.ErrDisconnected), false)
 	}
 }

@@ -28,15 +28,15 @@ func Example_workQueue() {
 		},
 	})
 	for _, job := range []string{"a.png", "b.png"} {
-		check(producer.Publish(ctx, client.Message{RoutingKey: "jobs", Body: []byte(job), Persistent: true}))
+		panicOn(producer.Publish(ctx, client.Message{RoutingKey: "jobs", Body: []byte(job), Persistent: true}))
 	}
-	check(producer.Flush(ctx))
+	panicOn(producer.Flush(ctx))
 
 	worker := must(ch.Consume(ctx, "jobs", client.ConsumeOptions{Prefetch: 10}))
-	check(worker.Handle(ctx, func(job client.Delivery) error {
+	panicOn(worker.Handle(ctx, func(job client.Delivery) error {
 		fmt.Printf("resized %s\n", job.Body)
 		if string(job.Body) == "b.png" {
-			check(worker.Cancel(ctx))
+			panicOn(worker.Cancel(ctx))
 		}
 		return job.Ack()
 	}))
@@ -55,12 +55,12 @@ func Example_topicSubscribers() {
 	conn := must(client.Dial(ctx, address, client.Config{}))
 	defer conn.Close(ctx)
 	ch := must(conn.Channel(ctx, "/"))
-	check(ch.DeclareExchange(ctx, client.Exchange{Name: "logs", Type: "topic"}))
+	panicOn(ch.DeclareExchange(ctx, client.Exchange{Name: "logs", Type: "topic"}))
 
 	var subscribers []*client.Consumer
 	for _, pattern := range []string{"*.error", "billing.#"} {
 		queue := must(ch.DeclareQueue(ctx, client.Queue{Exclusive: true}))
-		check(ch.Bind(ctx, client.Binding{Exchange: "logs", Queue: queue.Name, Key: pattern}))
+		panicOn(ch.Bind(ctx, client.Binding{Exchange: "logs", Queue: queue.Name, Key: pattern}))
 		subscribers = append(subscribers, must(ch.Consume(ctx, queue.Name, client.ConsumeOptions{Tag: pattern, AutoAck: true})))
 	}
 	for _, topic := range []string{"web.error", "billing.info", "billing.error"} {
@@ -69,7 +69,7 @@ func Example_topicSubscribers() {
 
 	for _, subscriber := range subscribers {
 		for d, err := range subscriber.All(ctx) {
-			check(err)
+			panicOn(err)
 			fmt.Println(subscriber.Tag(), "got", d.RoutingKey)
 			if d.RoutingKey == "billing.error" {
 				break
@@ -100,11 +100,11 @@ func Example_pullOnDemand() {
 
 	for {
 		d, ok, err := ch.Pull(ctx, "inbox", client.PullOptions{})
-		if check(err); !ok {
+		if panicOn(err); !ok {
 			break
 		}
 		fmt.Printf("pulled %s\n", d.Body)
-		check(d.Ack())
+		panicOn(d.Ack())
 	}
 	// Output:
 	// pushed alert
@@ -124,7 +124,7 @@ func Example_parkedQueue() {
 	owner := must(client.Dial(ctx, address, client.Config{}))
 	must(must(owner.Channel(ctx, "/")).DeclareQueue(ctx, mailbox))
 	must(out.Publish(ctx, client.Message{RoutingKey: "device-7", Body: []byte("update"), Persistent: true}))
-	check(owner.Close(ctx))
+	panicOn(owner.Close(ctx))
 
 	_, err := out.Publish(ctx, client.Message{RoutingKey: "device-7"})
 	fmt.Println("unroutable while parked:", errors.Is(err, client.ErrUnroutable))
@@ -135,7 +135,7 @@ func Example_parkedQueue() {
 	fmt.Println("waiting:", must(ch.DeclareQueue(ctx, mailbox)).Messages)
 	d := must(must(ch.Consume(ctx, "device-7", client.ConsumeOptions{})).Next(ctx))
 	fmt.Printf("got %s\n", d.Body)
-	check(d.Ack())
+	panicOn(d.Ack())
 	// Output:
 	// unroutable while parked: true
 	// waiting: 1
@@ -150,19 +150,19 @@ func Example_delayAndRetry() {
 	conn := must(client.Dial(ctx, address, client.Config{}))
 	defer conn.Close(ctx)
 	ch := must(conn.Channel(ctx, "/"))
-	check(ch.DeclareExchange(ctx, client.Exchange{Name: "later", Type: "x-delayed-message", Args: client.Args{"x-delayed-type": "fanout"}}))
+	panicOn(ch.DeclareExchange(ctx, client.Exchange{Name: "later", Type: "x-delayed-message", Args: client.Args{"x-delayed-type": "fanout"}}))
 	must(ch.DeclareQueue(ctx, client.Queue{Name: "failed"}))
 	must(ch.DeclareQueue(ctx, client.Queue{Name: "jobs", Args: client.Args{
 		"x-retry-delay": "10", "x-delivery-limit": "2", "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "failed",
 	}}))
-	check(ch.Bind(ctx, client.Binding{Exchange: "later", Queue: "jobs"}))
+	panicOn(ch.Bind(ctx, client.Binding{Exchange: "later", Queue: "jobs"}))
 	must(ch.Publish(ctx, client.Message{Exchange: "later", Body: []byte("job"), Headers: client.Table{{Name: "x-delay", Value: client.Int64(20)}}}))
 
 	worker := must(ch.Consume(ctx, "jobs", client.ConsumeOptions{}))
 	for attempt := range 3 {
 		d := must(worker.Next(ctx))
 		fmt.Println("attempt", attempt+1)
-		check(d.Requeue())
+		panicOn(d.Requeue())
 	}
 	fmt.Printf("gave up on %s\n", must(must(ch.Consume(ctx, "failed", client.ConsumeOptions{})).Next(ctx)).Body)
 	// Output:
@@ -175,16 +175,16 @@ func Example_delayAndRetry() {
 func startBroker() (address string, stop func()) {
 	dir := must(os.MkdirTemp("", "leveret-example"))
 	broker := must(leveret.Start(leveret.Config{DataDir: dir, Native: "127.0.0.1:0"}))
-	return broker.NativeAddr(), func() { check(errors.Join(broker.Close(), os.RemoveAll(dir))) }
+	return broker.NativeAddr(), func() { panicOn(errors.Join(broker.Close(), os.RemoveAll(dir))) }
 }
 
-func check(err error) {
+func panicOn(err error) {
 	if err != nil {
 		log.Panic(err)
 	}
 }
 
 func must[T any](value T, err error) T {
-	check(err)
+	panicOn(err)
 	return value
 }

@@ -47,6 +47,7 @@ var loads = []load{
 	{"unacked", neverAcked, 100},
 	{"spread-ttls", spreadTTLs, 10},
 	{"overdue-start", overdueAtStart, 50},
+	{"long-stream", longStream, 10},
 }
 
 var (
