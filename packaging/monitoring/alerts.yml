@@ -124,6 +124,7 @@ groups:
           and rabbitmq_queue_consumers == 0
           and rate(rabbitmq_queue_messages_acked_total[5m]) == 0
           and on (job, instance) leveret_build_info
+          unless leveret_stream_next_offset
         for: 15m
         labels:
           severity: warning

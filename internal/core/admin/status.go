@@ -18,8 +18,9 @@ type Status struct {
 	// Churn counts objects. Intake counts publishes and confirms in every virtual host, erased ones too.
 	Churn, Intake meter.Reading
 	// Departed is what the queues of erased virtual hosts did.
-	Departed meter.Reading
-	Dropped  topology.Drops
+	Departed   meter.Reading
+	Dropped    topology.Drops
+	Duplicates uint64
 }
 
 // Status returns the broker's state.
@@ -30,6 +31,7 @@ func (a *Admin) Status() Status {
 		Started: a.started, MemoryUsed: alarm.LiveMemory(), Failure: env.Storage.Err(),
 		MemoryAlarm: shortage == alarm.LowOnMemory, DiskAlarm: shortage == alarm.LowOnDisk,
 		Churn: env.Churn.Read(now), Intake: env.Intake.Read(now), Departed: env.Departed.Read(now), Dropped: env.Drops(),
+		Duplicates: env.Duplicates(),
 	}
 	s.DiskFree, _ = env.Storage.FreeSpace() // 0 if it cannot be told
 	return s

@@ -39,6 +39,9 @@ type seenIDs struct {
 	duplicates uint64
 }
 
+// Duplicates returns how many all queues have dropped since the start.
+func (s *Scheduler) Duplicates() uint64 { return s.duplicates.Load() }
+
 // idOf reports false for a message that is never a duplicate. A dead letter has the id that it had before, in this queue too.
 func idOf(m message.Message, durability store.LaneID) (seenID, bool) {
 	id := m.Properties().MessageID
@@ -124,6 +127,7 @@ func (q *Queue) appendOnce(lane store.LaneID, entries []*store.Entry, whenFull W
 		}
 		e.Accepted, e.Position = true, max(e.Position, q.seen.position)
 		q.seen.duplicates++
+		q.scheduler.duplicates.Add(1)
 	}
 	return refused
 }

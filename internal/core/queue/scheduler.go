@@ -42,6 +42,8 @@ type Scheduler struct {
 
 	remembered *quota.Pool // bytes for the ids that duplicates are known by
 
+	duplicates atomic.Uint64 // that all queues have dropped, deleted ones too
+
 	copying   atomic.Int64 // bytes of copies whose effects have not run yet
 	postponed atomic.Int64 // entries in all the queues' lists
 

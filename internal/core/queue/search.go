@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/base/filter"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/store"
 )
 
@@ -37,6 +38,8 @@ type Search struct {
 	States State
 	From   Place // zero for the first step
 	Count  int   // the most to find
+	// Start, unless nil, is where the first step begins in a stream. Package topology turns it into From.
+	Start *spec.StreamStart
 }
 
 // A Place is where a search goes on.
@@ -173,10 +176,29 @@ func (s *searchStep) nextInStream(q *Queue) (more bool, err error) {
 		return false, ErrGone
 	}
 	if s.lane == nil {
-		s.lane, s.place.Seq = q.log.Stream(), s.at.Seq
-		s.at.Lane, s.at.End = store.StreamLane, min(cmp.Or(s.at.End, math.MaxUint64), q.stream.Visible())
+		s.lane, s.at.Lane = q.log.Stream(), store.StreamLane
+		if firstStep := s.at.End == 0; firstStep {
+			s.narrowToTimes()
+		}
+		s.place.Seq, s.at.End = s.at.Seq, min(s.at.End, q.stream.Visible())
 	}
 	return s.States&Ready != 0 && s.read.Begin(s.lane, s.place, s.at.End, browseWindow), nil
+}
+
+// narrowToTimes spares a search the part of a stream that arrived too early or too
+// late. If a seek fails, the search reads that part after all, and reports the damage.
+func (s *searchStep) narrowToTimes() {
+	s.at.End = math.MaxUint64
+	if s.Filter.Since != 0 {
+		if seq, err := s.lane.SeqAt(s.Filter.Since); err == nil {
+			s.at.Seq = max(s.at.Seq, seq)
+		}
+	}
+	if s.Filter.Until != 0 {
+		if seq, err := s.lane.SeqAt(s.Filter.Until); err == nil {
+			s.at.End = seq
+		}
+	}
 }
 
 func (s *searchStep) scanStream(q *Queue) {

@@ -2,9 +2,12 @@ package session
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
+	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/stream"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -89,22 +92,51 @@ func (s Scope) StoredOffset(name, consumer string) (offset uint64, found bool, e
 }
 
 // StoredOffsets returns all that a stream has.
-func (s Scope) StoredOffsets(name string) (all []stream.StoredOffset, err error) {
-	err = s.inStream(auth.Read, name, func(in *stream.Stream) (err error) {
-		all, err = in.StoredOffsets()
-		return err
-	})
-	return all, err
+func (s Scope) StoredOffsets(name string) ([]topology.StoredOffset, error) {
+	s.begin()
+	q, err := s.stream(auth.Read, name)
+	if err != nil {
+		return nil, err
+	}
+	return q.StoredOffsets()
 }
 
-// MoveOffset has the consumers of a name go on from an offset or, with nil, start afresh. It is
-// for an operator, and returns once that is on disk. It refuses while the broker keeps the offset for one of them.
-func (s Scope) MoveOffset(name, consumer string, next *uint64) error {
-	err := s.inStream(auth.Read, name, func(in *stream.Stream) error { return in.MoveOffset(consumer, next) })
+// MoveOffset has the consumers of a name go on from a start or, with nil, begin afresh. It is for an
+// operator, and returns once that is on disk. It refuses while the broker keeps the offset for one of them.
+func (s Scope) MoveOffset(name, consumer string, to *spec.StreamStart) error {
+	s.begin()
+	q, err := s.stream(auth.Read, name)
 	if err != nil {
 		return err
 	}
+	var next *uint64
+	record := s.vhost.Event(spec.KindQueue, name, events.Changed, &s.conn.actor.Effects)
+	record.Details = "deleted the stored offset of " + fault.Quote(consumer)
+	if to != nil {
+		offset, has, err := q.Locate(*to)
+		if err != nil {
+			return err
+		}
+		if offset > has.End {
+			return fault.New(fault.PreconditionFailed, "offset %d is past the end of %s, whose next message will have offset %d", offset, q.Label(), has.End)
+		}
+		next, record.Details = &offset, fmt.Sprintf("%s goes on at offset %d", fault.Quote(consumer), offset)
+	}
+	if err := q.InStream(func(in *stream.Stream) error { return in.MoveOffset(consumer, next) }); err != nil {
+		return err
+	}
+	s.conn.env.Events.Audit(record)
 	return s.conn.awaitDisk(s.conn.env.Storage.Appended())
+}
+
+// CursorAt returns the cursor with which [Scope.Peek] begins at a start in a stream.
+func (s Scope) CursorAt(name string, start spec.StreamStart) (string, error) {
+	s.begin()
+	q, err := s.readableQueue(name)
+	if err != nil {
+		return "", err
+	}
+	return q.CursorAt(start)
 }
 
 // LastPublishingID returns the id of the last publication of a producer's name, or 0, once that is on disk.

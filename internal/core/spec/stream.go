@@ -84,6 +84,21 @@ func parseStart(v field.Value) (start StreamStart, ok bool) {
 	return StreamStart{Kind: AtAge, Age: millis}, ok
 }
 
+// ParseStreamStart reads a start as an operator writes it: as x-stream-offset, with a time in the form of RFC 3339.
+func ParseStreamStart(text string) (StreamStart, error) {
+	if offset, err := strconv.ParseUint(text, 10, 63); err == nil {
+		return StreamStart{Kind: AtOffset, Offset: offset}, nil
+	}
+	if t, err := time.Parse(time.RFC3339, text); err == nil {
+		return StreamStart{Kind: AtTime, Time: max(t.UnixMilli(), 0)}, nil
+	}
+	if start, ok := parseStart(field.String(text)); ok {
+		return start, nil
+	}
+	return StreamStart{}, fault.New(fault.PreconditionFailed,
+		"offset %s is not first, last, next, a number from 0, a time such as 2026-03-01T14:30:00Z, or an age such as 10m or 7D", fault.Quote(text))
+}
+
 // A StreamFilter chooses messages by their filter values. With no Values, it admits all.
 type StreamFilter struct {
 	Values     []string

@@ -38,6 +38,7 @@ func formatCursor(c queue.Cursor) string {
 type Peeked struct {
 	Message     message.Message
 	Redelivered bool
+	Offset      *uint64 // nil unless it is in a stream
 }
 
 // A Page is some of a queue's ready messages, in the order of their delivery.
@@ -57,7 +58,7 @@ func (q *Queue) Peek(by *Actor, cursor string, count int) (page Page, err error)
 		found, next, err := q.messages.Browse(from, count, &by.Effects)
 		page.Next = formatCursor(next)
 		for _, d := range found {
-			page.Messages = append(page.Messages, Peeked{q.Present(d), d.Redelivered})
+			page.Messages = append(page.Messages, Peeked{q.Present(d), d.Redelivered, q.OffsetOf(d)})
 		}
 		return err
 	})

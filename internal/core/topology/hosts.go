@@ -65,6 +65,9 @@ func (e *Env) HasRoom() bool { return e.Alarm.RoomForOwnWork() }
 // KeepPace implements [queue.Broker].
 func (e *Env) KeepPace() { e.Storage.KeepPace(e.Gate.Stopped(), nil) }
 
+// Duplicates is [queue.Scheduler.Duplicates].
+func (e *Env) Duplicates() uint64 { return e.scheduler.Duplicates() }
+
 // CountChurn counts one object that came or went.
 func (e *Env) CountChurn(event meter.Event) {
 	e.Churn.Update(func(m *meter.Meter) { m.Add(event, 1, e.Clock.Now()) })

@@ -58,3 +58,22 @@ func (q *Queue) CursorAt(start spec.StreamStart) (string, error) {
 	offset, has, err := q.Locate(start)
 	return formatCursor(queue.Cursor{Seq: min(offset, has.End) + 1, End: has.End + 1}), err
 }
+
+// A StoredOffset is how far the consumers of one name have come, and how far they have to go.
+type StoredOffset struct {
+	stream.StoredOffset
+	Lag uint64 // the committed messages from there on that the stream still has
+}
+
+// StoredOffsets returns all that a stream has, in order of name.
+func (q *Queue) StoredOffsets() (all []StoredOffset, err error) {
+	err = q.InStream(func(in *stream.Stream) error {
+		stored, err := in.StoredOffsets()
+		has := in.Stats()
+		for _, s := range stored {
+			all = append(all, StoredOffset{s, has.End - min(max(s.Next, has.First), has.End)})
+		}
+		return err
+	})
+	return all, err
+}

@@ -28,6 +28,13 @@ func (q *Queue) Search(s queue.Search) (found queue.Searched, err error) {
 	if s.Count < 1 || s.Count > MaxPage {
 		return found, fault.New(fault.PreconditionFailed, "the count must be from 1 to %d, not %d", MaxPage, s.Count)
 	}
+	if s.Start != nil && s.From == (queue.Place{}) {
+		offset, has, err := q.Locate(*s.Start)
+		if err != nil {
+			return found, err
+		}
+		s.From.Seq = min(offset, has.End) + 1
+	}
 	err = q.whenInService(func() (err error) {
 		found, err = q.messages.Search(s, q.vhost.env.Clock.Now())
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/durable"
+	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/stream"
 )
@@ -41,6 +42,14 @@ func (q *Queue) errKeepsMessages() error {
 // WithOffset returns a copy of a stream's message with the header that tells its offset.
 func WithOffset(m message.Message, offset uint64) message.Message {
 	return m.WithHeader(message.HeaderOffset, field.Int(int64(offset)))
+}
+
+// OffsetOf returns nil unless the queue is a stream.
+func (q *Queue) OffsetOf(d queue.Delivery) *uint64 {
+	if !q.IsStream() {
+		return nil
+	}
+	return new(d.Ref.Offset())
 }
 
 // InStream calls work with the stream locked.

@@ -11,6 +11,7 @@ type Totals struct {
 	Ready, Delayed, Messages     int // in queues
 	ReadyBytes                   int64
 	DelayedAtExchanges           int
+	Duplicates                   uint64 // only in a queue's part
 	// Intake counts each publish once, and Traffic what queues did, deleted ones too.
 	Intake, Traffic meter.Reading
 	Trend           history.Trend // 0 in a queue's part
@@ -64,5 +65,6 @@ func (q *Queue) Totals() Totals { return q.totalsAt(q.vhost.env.Clock.Now()) }
 
 func (q *Queue) totalsAt(now int64) Totals {
 	d := q.messages.Details(now)
-	return Totals{Queues: 1, Consumers: d.Consumers, Ready: d.Ready, Delayed: d.Delayed, Messages: d.Messages, ReadyBytes: d.ReadyBytes, Traffic: d.Traffic}
+	return Totals{Queues: 1, Consumers: d.Consumers, Ready: d.Ready, Delayed: d.Delayed, Messages: d.Messages, ReadyBytes: d.ReadyBytes,
+		Duplicates: d.Duplicates, Traffic: d.Traffic}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/session"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
@@ -27,6 +28,20 @@ func number[N int | uint64](query url.Values, name string, absent N) (N, error) 
 	return N(n), nil
 }
 
+// Peek is [session.Scope.Peek], whose first page begins at an offset in a stream if one is given.
+func Peek(in session.Scope, name, offset, cursor string, count int) (topology.Page, error) {
+	if offset != "" && cursor == "" {
+		start, err := spec.ParseStreamStart(offset)
+		if err == nil {
+			cursor, err = in.CursorAt(name, start)
+		}
+		if err != nil {
+			return topology.Page{}, err
+		}
+	}
+	return in.Peek(name, cursor, count)
+}
+
 func (s *server) peek(r *request, v *topology.VHost) error {
 	query, name := r.URL.Query(), r.PathValue("name")
 	count, countErr := number(query, "count", defaultPeekCount)
@@ -36,7 +51,7 @@ func (s *server) peek(r *request, v *topology.VHost) error {
 	}
 	var page topology.Page
 	err := s.act(r, v, func(c *session.Connection) (err error) {
-		page, err = c.In(v).Peek(name, query.Get("cursor"), count)
+		page, err = Peek(c.In(v), name, query.Get("offset"), query.Get("cursor"), count)
 		return err
 	})
 	if err != nil {
@@ -47,7 +62,9 @@ func (s *server) peek(r *request, v *topology.VHost) error {
 		ready = q.Totals().Ready // all of them remain
 	}
 	for _, p := range page.Messages {
-		answer.Messages = append(answer.Messages, format.describe(p.Message, p.Redelivered, ready))
+		m := format.describe(p.Message, p.Redelivered, ready)
+		m.Offset = p.Offset
+		answer.Messages = append(answer.Messages, m)
 	}
 	return writeJSON(r.w, http.StatusOK, answer)
 }

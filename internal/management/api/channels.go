@@ -60,6 +60,12 @@ func (s *server) describeConsumer(k *session.Consumer) schema.Consumer {
 		Prefetch: d.Prefetch, AckTimeout: d.AckTimeout.Milliseconds(), Arguments: d.Arguments,
 	}
 	row.Channel.Name = channelName(d.Channel)
+	if at := d.Reading; at != nil {
+		row.Name = at.Name
+		if at.Active {
+			row.NextOffset, row.Lag = &at.Next, &at.Lag
+		}
+	}
 	if d.Standby {
 		row.Activity = "waiting"
 	} else if d.SingleActive {

@@ -49,10 +49,14 @@ func (s *server) describeQueue(q *topology.Queue, on replicas) schema.Queue {
 		Policy: d.Governance.Policy, OperatorPolicy: d.Governance.OperatorPolicy, Effective: d.Governance.Definition,
 		Consumers: d.Consumers, Depths: newDepths(d.Messages, d.Ready, d.Delayed, d.Trend), ReadyBytes: d.ReadyBytes, PushOnly: d.PushOnly, PullOnly: d.PullOnly,
 		DeadLetters: d.DeadLetters, Dropped: d.Dropped.ByName(), Damage: damageText(d.Damage), QueueGauges: newQueueGauges(q.Gauges()),
+		Duplicates: d.Duplicates,
 	}
 	declared := spec.DeclaredQueue{Queue: d.Spec, Lifecycle: d.Lifecycle}
-	if q.Rules().Quorum || s.broker.Cluster != nil && declared.Stored() { // RabbitMQ has these of any quorum queue
+	if q.Rules().Quorum || q.IsStream() || s.broker.Cluster != nil && declared.Stored() { // RabbitMQ has these of any quorum queue or stream
 		row.Leader, row.Members, row.Online = row.Node, on.all, on.online
+	}
+	if d.Stream != nil {
+		row.StreamFigures = newStreamFigures(&d, row.Node)
 	}
 	if d.Spec.Exclusive {
 		row.OnOwnerExit = d.Lifecycle.OwnerExit

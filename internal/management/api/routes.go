@@ -13,6 +13,7 @@ func (s *server) addRoutes() {
 	s.addSearchRoutes(spec.KindQueue)
 	s.addSearchRoutes(spec.KindExchange)
 	s.addClientRoutes()
+	s.addStreamRoutes()
 	s.addDefinitionRoutes()
 	s.route("GET /api/backup", administrator, s.backup)
 }

@@ -55,6 +55,8 @@ var admitted = map[string]string{
 		GET stream/connections  GET stream/connections/{vhost}  GET,DELETE stream/connections/{vhost}/{connection}
 		GET stream/connections/{vhost}/{connection}/publishers  GET stream/connections/{vhost}/{connection}/consumers
 		GET stream/publishers  GET stream/publishers/{vhost}  GET stream/publishers/{vhost}/{queue}
+		GET queues/{vhost}/{name}/offsets  PUT,DELETE queues/{vhost}/{name}/offsets/{consumer}
+		GET stream/{vhost}/{name}/tracking  PUT stream/super-streams/{vhost}/{name}
 		GET stream/consumers  GET stream/consumers/{vhost}
 		GET channels  GET channels/{name}  GET vhosts/{vhost}/channels  GET consumers  GET consumers/{vhost}`,
 	policymakers: `

@@ -50,6 +50,7 @@ func (f payloadFormat) describeMatch(q *topology.Queue, m queue.Match, remaining
 		Handle: FormatHandle(m.Handle), State: StateName(m.State), Arrived: time.UnixMilli(m.Message.Arrival()).UTC(),
 		Message: f.describe(q.Present(m.Delivery), m.Redelivered, remaining),
 	}
+	found.Offset = q.OffsetOf(m.Delivery)
 	if m.State == queue.Delayed && m.Message.Reason() == "" {
 		found.Due = new(time.UnixMilli(m.Message.Due()).UTC())
 	}

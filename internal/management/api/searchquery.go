@@ -11,6 +11,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/filter"
 	"github.com/leveret-mq/leveret/internal/core/queue"
+	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
@@ -68,6 +69,9 @@ func addCondition(s *queue.Search, name, value string) (err error) {
 	case name == "header":
 		header, wanted, hasValue := strings.Cut(value, "=")
 		f.Headers = append(f.Headers, filter.Header{Name: header, Value: wanted, AnyValue: !hasValue})
+	case name == "offset":
+		s.Start = new(spec.StreamStart)
+		*s.Start, err = spec.ParseStreamStart(value)
 	case name == "since":
 		f.Since, err = parseTime(name, value)
 	case name == "until":
@@ -77,7 +81,7 @@ func addCondition(s *queue.Search, name, value string) (err error) {
 	case name == "state":
 		return badRequest("state %s is not ready, unacked or delayed", fault.Quote(value))
 	default:
-		return badRequest("%s is no condition of a search; those are message_id, correlation_id, routing_key, header, since, until, body, text and state", fault.Quote(name))
+		return badRequest("%s is no condition of a search; those are message_id, correlation_id, routing_key, header, since, until, body, text, state and offset", fault.Quote(name))
 	}
 	return err
 }

@@ -171,7 +171,7 @@ func (t *translation) policy(p policy, operator bool) {
 	}
 	keys := slices.Concat(p.Definition, p.OwnKeys)
 	for key, value := range keys.All() {
-		if err := spec.CheckPolicyKey(string(key), value, operator); err != nil && p.ApplyTo != "streams" {
+		if err := spec.CheckPolicyKey(string(key), value, operator); err != nil {
 			t.refuse("a key of "+what, "%s", fault.Of(err).Reason)
 		} else {
 			kept.Definition = kept.Definition.With(string(key), value)

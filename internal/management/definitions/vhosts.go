@@ -39,10 +39,6 @@ func (t *translation) vhost(v vhost) {
 	if outer := QueueType(v.DefaultQueueType); outer != "" && outer != cmp.Or(o.DefaultQueueType, classic) {
 		t.warnings.ignore("member 'default_queue_type' of "+name, "default_queue_type", "it counts only inside 'metadata'")
 	}
-	if o.DefaultQueueType == "stream" {
-		t.refuse("default queue type of "+name, "Leveret has no streams")
-		o.DefaultQueueType = ""
-	}
 	t.queueTypes[v.Name] = o.DefaultQueueType
 	if v.Tracing {
 		t.refuse("tracing of "+name, "Leveret has no firehose")

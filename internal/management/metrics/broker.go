@@ -95,9 +95,15 @@ func writeBroker(w *textWriter, b *broker.Broker, status *admin.Status, s *scrap
 	w.flag("leveret_disk_failed", "1 once a sync has failed: nothing more is stored until a restart.", status.Failure != nil)
 
 	sum := queueFigures{Totals: topology.Totals{Traffic: status.Departed}}
+	var streams streamFigures
 	damaged := 0
 	for _, v := range b.Hosts.All() {
-		totals := v.Totals(func(q *topology.Queue, _ *topology.Totals) { sum.addGauges(q.Gauges()) })
+		totals := v.Totals(func(q *topology.Queue, _ *topology.Totals) {
+			sum.addGauges(gaugesOf(q))
+			if q.IsStream() {
+				streams.maxLag = max(streams.maxLag, maxLagOf(q))
+			}
+		})
 		sum.Add(&totals)
 		damaged += len(v.Damage())
 	}
@@ -110,10 +116,12 @@ func writeBroker(w *textWriter, b *broker.Broker, status *admin.Status, s *scrap
 	for cause, n := range status.Dropped {
 		w.sample(dropped, float64(n), label{"cause", topology.DropCause(cause).String()})
 	}
+	w.sample(family{"leveret_messages_deduplicated_total", counter, "Messages that queues dropped for repeating an id."}, float64(status.Duplicates))
 	writeColumns(w, churn, &status.Churn)
 	writeColumns(w, intake, &status.Intake)
 	writeColumns(w, traffic, &sum.Traffic)
 	writeColumns(w, channelDeliveries, &sum.Traffic)
 	writeColumns(w, summed(s, queueSums), &sum)
+	writeColumns(w, summed(s, []column[streamFigures]{maxLag}), &streams)
 	writeColumns(w, summed(s, exchangeColumns), &status.Intake)
 }

@@ -29,7 +29,8 @@ var (
 	objectGroups = groups{
 		"queue_coarse_metrics":           append(namesOf(queueDepths), queueInfo.name),
 		"queue_consumer_count":           {queueConsumers.name, queueInfo.name},
-		"queue_metrics":                  append(namesOf(slices.Concat(queueGauges, ownGauges)), queueConsumers.name, queueInfo.name, queueDrops.name),
+		"queue_metrics":                  append(namesOf(slices.Concat(queueGauges, ownGauges)), queueConsumers.name, queueInfo.name, queueDrops.name, queueDuplicates.name),
+		"stream_consumer_metrics":        append(namesOf(streamOffsets), maxLag.name, namedLag.name),
 		"queue_delivery_metrics":         namesOf(queueDeliveries),
 		"channel_queue_exchange_metrics": namesOf(queuePublished),
 		"queue_exchange_metrics":         namesOf(queueRouted),
@@ -42,7 +43,8 @@ var (
 	// plainFamilies are those that --metrics-per-queue divides at /metrics. Each costs Prometheus a series for every queue.
 	plainFamilies = slices.Concat(namesOf(queueDepths),
 		prefixed("rabbitmq_queue_", "consumers consumer_utilisation messages_bytes messages_ready_bytes messages_published_total messages_acked_total"),
-		prefixed("leveret_queue_", "oldest_message_age_seconds messages_dropped_total"))
+		prefixed("leveret_queue_", "oldest_message_age_seconds messages_dropped_total messages_deduplicated_total"),
+		namesOf(streamOffsets), []string{maxLag.name, namedLag.name})
 )
 
 func prefixed(prefix, words string) (names []string) {

@@ -11,7 +11,9 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/stream"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
+	"github.com/leveret-mq/leveret/internal/testkit/coretest"
 	"github.com/leveret-mq/leveret/internal/testkit/memberstest"
 )
 
@@ -26,7 +28,11 @@ func handlerWith(t testing.TB, queues int) http.Handler {
 }
 
 func TestEachGroupHasTheFamiliesThatItNames(t *testing.T) {
-	h, all := handlerWith(t, 1), maps.Clone(nodeGroups)
+	b := memberstest.New(1).Open(t)
+	arguments := coretest.Table(`{"x-queue-type":"stream","x-deduplication-window":1000}`)
+	check.OK(t, b.Admin.Define(&admin.Definitions{Queues: []admin.In[spec.Queue]{{VHost: "/", Spec: spec.Queue{Name: "s", Durable: true, Arguments: arguments}}}}))
+	check.OK(t, b.Hosts.Find("/").FindQueue("s").InStream(func(s *stream.Stream) error { return s.StoreOffset("billing", 0) }))
+	h, all := Handler(b, NewJournal(), true), maps.Clone(nodeGroups)
 	maps.Copy(all, sumGroups)
 	maps.Copy(all, objectGroups)
 	// This broker has no memory limit and no message, and not every system tells its open files.

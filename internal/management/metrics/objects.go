@@ -66,6 +66,7 @@ var vhostStatus = family{onlyDetailed + "vhost_status", gauge, "Always 1, since 
 type objectReadings struct {
 	vhosts    []*topology.VHost
 	queues    queueReadings
+	streams   streamReadings
 	exchanges exchangeReadings
 }
 
@@ -73,11 +74,11 @@ func readObjects(s *scrape, vhosts []*topology.VHost) *objectReadings {
 	if s.vhosts != nil {
 		vhosts = slices.DeleteFunc(vhosts, func(v *topology.VHost) bool { return !slices.Contains(s.vhosts, v.Name()) })
 	}
-	return &objectReadings{vhosts, readQueues(s, vhosts), readExchanges(s, vhosts)}
+	return &objectReadings{vhosts, readQueues(s, vhosts), readStreams(s, vhosts), readExchanges(s, vhosts)}
 }
 
 func (r *objectReadings) size() int {
-	return budget.SizeOf(r.vhosts) + r.queues.size() + budget.SizeOf(r.queues.drops) + r.exchanges.size()
+	return budget.SizeOf(r.vhosts) + r.queues.size() + budget.SizeOf(r.queues.drops) + r.streams.size() + r.exchanges.size()
 }
 
 func (r *objectReadings) write(w *textWriter) {
@@ -85,5 +86,6 @@ func (r *objectReadings) write(w *textWriter) {
 		w.sample(vhostStatus, 1, label{"vhost", v.Name()})
 	}
 	r.queues.write(w)
+	r.streams.write(w)
 	r.exchanges.write(w)
 }

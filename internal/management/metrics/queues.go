@@ -12,7 +12,8 @@ import (
 // queueFigures are those of one queue, or of all together.
 type queueFigures struct {
 	topology.Totals
-	gauges queue.Gauges
+	gauges       queue.Gauges
+	deduplicates bool
 }
 
 type queueColumn = column[queueFigures]
@@ -55,7 +56,7 @@ var (
 			func(q *queueFigures) float64 { return float64(q.gauges.PagedOut.Bytes) }},
 		{family{"rabbitmq_queue_process_memory_bytes", gauge, "Memory that queues take, with their messages."},
 			func(q *queueFigures) float64 { return float64(q.gauges.Memory) }},
-		{family{"leveret_queue_oldest_message_age_seconds", gauge, "Time since the oldest ready or unacked message arrived, or 0 with none."},
+		{family{"leveret_queue_oldest_message_age_seconds", gauge, "Time since the oldest ready or unacked message arrived, or 0 with none or in a stream."},
 			func(q *queueFigures) float64 { return q.gauges.OldestAge.Seconds() }},
 	}
 	// ownGauges mean nothing for all queues together.
@@ -71,7 +72,7 @@ var (
 	queueDeliveries = ofTraffic(deliveries("rabbitmq_queue_")...)
 
 	queueSums    = slices.Concat(queueDepths, []queueColumn{queueConsumers}, queueGauges, queuePublished, queueRouted, queueDeliveries)
-	queueColumns = slices.Concat(queueSums, ownGauges)
+	queueColumns = slices.Concat(queueSums, ownGauges, []queueColumn{queueDuplicates})
 
 	queueInfo  = family{"rabbitmq_queue_info", gauge, "Always 1; the label has the queue's type."}
 	queueDrops = family{"leveret_queue_messages_dropped_total", counter, "Messages that a queue dropped."}
@@ -89,6 +90,15 @@ func ofTraffic(counters ...column[meter.Reading]) (columns []queueColumn) {
 		columns = append(columns, queueColumn{c.family, func(q *queueFigures) float64 { return c.value(&q.Traffic) }})
 	}
 	return columns
+}
+
+// gaugesOf gives a stream no oldest message, since alerts take an old one for a sign of trouble.
+func gaugesOf(q *topology.Queue) queue.Gauges {
+	g := q.Gauges()
+	if q.IsStream() {
+		g.OldestAge = 0
+	}
+	return g
 }
 
 // addGauges takes in one queue's. The age is that of the oldest message in any queue.
@@ -119,9 +129,13 @@ type dropReading struct {
 
 func readQueues(s *scrape, vhosts []*topology.VHost) queueReadings {
 	r, columns, drops := queueReadings{info: s.wantsEach(queueInfo.name)}, divided(s, queueColumns), s.wantsEach(queueDrops.name)
-	read := func(q *topology.Queue) queueFigures { return queueFigures{Totals: q.Totals()} }
-	if len(divided(s, slices.Concat(queueGauges, ownGauges))) > 0 { // which cost more
-		read = func(q *topology.Queue) queueFigures { return queueFigures{q.Totals(), q.Gauges()} }
+	gauges := len(divided(s, slices.Concat(queueGauges, ownGauges))) > 0 // which cost more
+	read := func(q *topology.Queue) queueFigures {
+		figures := queueFigures{Totals: q.Totals(), deduplicates: q.Rules().DedupWindow > 0}
+		if gauges {
+			figures.gauges = gaugesOf(q)
+		}
+		return figures
 	}
 	if len(columns) > 0 || r.info || drops {
 		r.table = readTable("queue", inOrder(vhosts, (*topology.VHost).Queues), columns, read)

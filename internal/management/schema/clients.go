@@ -75,6 +75,11 @@ type Consumer struct {
 	Prefetch   int             `json:"prefetch_count"`
 	AckTimeout int64           `json:"consumer_timeout"` // milliseconds
 	Arguments  field.Table     `json:"arguments"`
+
+	// Of a stream's consumer. One that waits for its turn has only the name.
+	Name       string  `json:"consumer_name,omitempty"`
+	NextOffset *uint64 `json:"next_offset,omitempty"`
+	Lag        *uint64 `json:"offset_lag,omitempty"`
 }
 
 // A ConsumerQueue names a consumer's queue.

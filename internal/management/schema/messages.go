@@ -56,6 +56,7 @@ type GetBody struct {
 type Message struct {
 	Exchange     string     `json:"exchange"`
 	Key          string     `json:"routing_key"`
+	Offset       *uint64    `json:"offset,omitempty"` // in a stream
 	Redelivered  bool       `json:"redelivered"`
 	Remaining    int        `json:"message_count"`
 	Properties   Properties `json:"properties"`

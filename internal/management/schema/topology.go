@@ -19,7 +19,7 @@ type Queue struct {
 	Exclusive  bool        `json:"exclusive"`
 	Arguments  field.Table `json:"arguments"`
 
-	// Of a quorum queue, and in a cluster of any queue that is stored.
+	// Of a quorum queue or a stream, and in a cluster of any queue that is stored.
 	Leader  string   `json:"leader,omitempty"`
 	Members []string `json:"members,omitempty"`
 	Online  []string `json:"online,omitempty"`
@@ -45,7 +45,9 @@ type Queue struct {
 	PullOnly     int               `json:"messages_ready_pull_only"`
 	DeadLetters  int               `json:"messages_dlx,omitempty"`
 	Dropped      map[string]uint64 `json:"messages_dropped,omitempty"`
+	Duplicates   uint64            `json:"messages_deduplicated,omitempty"`
 	MessageStats *MessageStats     `json:"message_stats,omitempty"`
+	StreamFigures
 }
 
 // QueueGauges are the figures of a queue that monitors read. Bytes are of bodies, but for Memory.
