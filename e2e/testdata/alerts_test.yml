@@ -64,6 +64,11 @@ tests:
       - {series: 'rabbitmq_queue_messages_acked_total{instance="bad", queue="forgotten"}', values: 9x30}
       - {series: 'leveret_queue_oldest_message_age_seconds{instance="bad", queue="forgotten"}', values: 0+60x30}
 
+      - {series: 'rabbitmq_queue_messages_ready{instance="bad", queue="stream"}', values: 5x30}
+      - {series: 'rabbitmq_queue_consumers{instance="bad", queue="stream"}', values: 0x30}
+      - {series: 'rabbitmq_queue_messages_acked_total{instance="bad", queue="stream"}', values: 9x30}
+      - {series: 'leveret_stream_next_offset{instance="bad", queue="stream"}', values: 5x30}
+
       - {series: 'rabbitmq_queue_consumers{instance="bad", queue="slow"}', values: 1x30}
       - {series: 'leveret_queue_oldest_message_age_seconds{instance="bad", queue="slow"}', values: 0+60x30}
 

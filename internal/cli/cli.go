@@ -28,6 +28,7 @@ type commands struct {
 	Route       routeTrace          `cmd:"" help:"Show where a message would go, and why."`
 	Events      events              `cmd:"" help:"Show what became of queues, exchanges and virtual hosts."`
 	Queue       queueCommands       `cmd:"" help:"List, declare, delete, purge, bind and unbind queues; peek at, move and copy messages."`
+	Stream      streamCommands      `cmd:"" help:"List and declare streams; list, set and delete their stored offsets."`
 	Exchange    exchangeCommands    `cmd:"" help:"List, declare, delete, bind and unbind exchanges."`
 	Binding     bindingCommands     `cmd:"" help:"List bindings."`
 	VHost       vhostCommands       `cmd:"" name:"vhost" help:"List, declare and delete virtual hosts."`

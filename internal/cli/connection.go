@@ -68,6 +68,6 @@ func (*consumerList) Run(r *remote) error {
 	var k schema.Consumer
 	return r.list(r.across("consumers"), &k, []column{
 		{"VHOST", &k.Queue.VHost}, {"QUEUE", &k.Queue.Name}, {"TAG", &k.Tag}, {"CHANNEL", &k.Channel.Name},
-		{"PREFETCH", &k.Prefetch}, {"ACKS", &k.AckNeeded}, {"ACTIVE", &k.Active},
+		{"PREFETCH", &k.Prefetch}, {"ACKS", &k.AckNeeded}, {"ACTIVE", &k.Active}, {"LAG", &k.Lag},
 	})
 }

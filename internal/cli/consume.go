@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
+	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/management/schema"
@@ -22,6 +24,9 @@ type consume struct {
 	Follow bool   `short:"f" help:"Be a consumer, and wait for more."`
 	Raw    bool   `help:"Write bodies byte for byte, with nothing between them. Not to a terminal."`
 
+	Offset *streamStart `group:"Streams" placeholder:"START" help:"Read a stream from here: first, last, next, an offset, a time, or an age such as 2h."`
+	Name   string       `group:"Streams" placeholder:"NAME" help:"Read a stream under a name, whose offset the broker keeps. --offset then counts only the first time, and is first by default."`
+
 	AllowDelete bool `help:"Follow even an auto-delete queue, which goes with its messages when its last consumer leaves."`
 	AckUnread   bool `help:"Ack a message once it is in a pipe, though the reader may never read it. Only Linux can use a pipe without this."`
 
@@ -32,11 +37,14 @@ type consume struct {
 func (*consume) Help() string {
 	return `Prints a line for each message, with control characters spelled out, until the queue is empty.
 A message is acked only once it is written, so an interruption leaves the rest in the queue.
+A stream needs --offset or --name, and keeps its messages.
 
 Examples:
   leveret consume orders --count 10
   leveret consume orders --follow --json
-  leveret consume orders --count 1 --raw > body.bin`
+  leveret consume orders --count 1 --raw > body.bin
+  leveret consume events --offset 2h
+  leveret consume events --name audit --follow`
 }
 
 const consumerTag = "leveret-consume"
@@ -72,7 +80,11 @@ func (c *consume) Run(r *remote) error {
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
-	err = c.take(r, conn)
+	if c.readsStream() {
+		err = c.readStream(r, conn, address.VHost)
+	} else if err = c.take(r, conn); err != nil && strings.Contains(err.Error(), "basic.get not supported by stream") {
+		err = fmt.Errorf("%s is a stream, so say where to begin: --offset first, or --name NAME to go on where that name stopped", fault.Quote(c.Queue))
+	}
 	if errors.Is(err, context.Canceled) {
 		err = errInterrupted
 		if c.Follow && c.Count == nil { // the only way that it ends
@@ -85,7 +97,7 @@ func (c *consume) Run(r *remote) error {
 // checkFollow keeps a look at a queue from deleting it.
 func (c *consume) checkFollow(r *remote, vhost string) error {
 	switch {
-	case !c.Follow || c.AllowDelete:
+	case !c.Follow || c.AllowDelete || c.readsStream():
 		return nil
 	case c.AMQP.URL != "" && !r.urlGiven: // the default API may be another broker's
 		r.say("warning: without --url there is no telling whether the queue is auto-delete; if so, it goes when its last consumer leaves")
@@ -111,11 +123,7 @@ func (c *consume) take(r *remote, conn *amqpclient.Conn) error {
 		if d == nil {
 			return err
 		}
-		err = c.write(r, d)
-		if err == nil && !c.AckUnread {
-			err = awaitReader(r.ctx, r.stdout)
-		}
-		if err != nil {
+		if err := c.print(r, d); err != nil {
 			return fmt.Errorf("after %d messages: %w; the rest are still in the queue", taken, err)
 		}
 		if c.Follow && c.Count != nil && taken+1 == *c.Count {
@@ -172,6 +180,14 @@ func nextDelivery(ctx context.Context, conn *amqpclient.Conn) (*delivery, error)
 			return &delivery{Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered, tag: m.DeliveryTag, event: e}, nil
 		}
 	}
+}
+
+// print returns once the message may be acked.
+func (c *consume) print(r *remote, d *delivery) error {
+	if err := c.write(r, d); err != nil || c.AckUnread {
+		return err
+	}
+	return awaitReader(r.ctx, r.stdout)
 }
 
 func (c *consume) write(r *remote, d *delivery) (err error) {

@@ -20,6 +20,8 @@ type queueCopy struct {
 	FromPasswordFile string   `placeholder:"FILE" help:"A file whose one line is the password there."`
 	Into             string   `placeholder:"QUEUE" help:"The queue here, if its name differs. It must exist."`
 	Move             bool     `help:"Remove each message there once it is safe here."`
+	Offset           *int64   `placeholder:"N" help:"Begin at this offset of a stream, as an earlier copy has printed it."`
+	AllowGaps        bool     `help:"Go on past a stream's offsets that bring no message."`
 	Subscribe        bool     `help:"Take messages as a consumer, not by pulls; an auto-delete queue goes when the consumer leaves. From RabbitMQ 3.10 or later, the queue's type decides."`
 	AllowDelete      bool     `help:"Subscribe even to a queue that is known to be auto-delete."`
 	AllowRequeue     bool     `help:"Give messages back even to a queue that counts that as a failed delivery, and drops them at its delivery limit."`
@@ -33,15 +35,22 @@ An interruption loses nothing. Run a move again to carry on; a copy starts over.
 A RabbitMQ quorum queue counts each message that it gets back towards its delivery limit. So a copy of one is
 refused, and a move keeps what it cannot deliver in a queue beside it, QUEUE.leveret-copy, for the next run.
 
+A stream is read as far as it goes at the start, and stays as it is. The command prints the --offset to go on from.
+
 Examples:
   leveret queue copy orders --from amqp://admin@old.example.com --move
-  leveret queue copy orders --from amqp://admin@old.example.com/shop --into orders-test`
+  leveret queue copy orders --from amqp://admin@old.example.com/shop --into orders-test
+  leveret queue copy events --from amqp://admin@old.example.com --offset 120000`
 }
 
 func (c *queueCopy) Run(r *remote) (err error) {
-	job := transfer.Job{FromQueue: c.Name, ToQueue: cmp.Or(c.Into, c.Name), Move: c.Move, Subscribe: c.Subscribe, AllowRequeue: c.AllowRequeue}
+	job := transfer.Job{FromQueue: c.Name, ToQueue: cmp.Or(c.Into, c.Name), Move: c.Move, Subscribe: c.Subscribe, AllowRequeue: c.AllowRequeue,
+		Offset: c.Offset, AllowGaps: c.AllowGaps}
 	if err := checkQueueNames(job.FromQueue, job.ToQueue); err != nil {
 		return err
+	}
+	if c.Offset != nil && *c.Offset < 0 {
+		return errors.New("--offset counts from 0")
 	}
 	if job.To, err = c.AMQP.address(r); err != nil {
 		return err
@@ -80,6 +89,12 @@ func (c *queueCopy) Run(r *remote) (err error) {
 		r.say("warning: queue %s has no consumer, yet it is %s short; unless a client pulled them, they have expired",
 			fault.Quote(job.ToQueue), counted(result.Vanished, "message"))
 	}
+	if result.Skipped > 0 {
+		r.say("warning: %d of the stream's offsets brought no message; if any stand for compressed sub-batches, those were not copied", result.Skipped)
+	}
+	if err == nil && result.NextOffset != nil {
+		r.say("for later messages, go on with --offset %d", *result.NextOffset)
+	}
 	if err == nil {
 		return printErr
 	}
@@ -91,6 +106,12 @@ func (c *queueCopy) Run(r *remote) (err error) {
 
 // whereabouts says where the messages are after a job has failed.
 func whereabouts(result transfer.Result) string {
+	switch next := result.NextOffset; {
+	case next != nil && result.InDoubt > 0:
+		return fmt.Sprintf("go on with --offset %d, after which up to %s may arrive twice", *next, counted(result.InDoubt, "message"))
+	case next != nil:
+		return fmt.Sprintf("go on with --offset %d", *next)
+	}
 	var parts []string
 	if result.InDoubt > 0 {
 		parts = append(parts, "up to "+counted(result.InDoubt, "message")+" may be at both brokers, and would arrive twice")

@@ -17,15 +17,16 @@ type find struct {
 	Name string  `arg:"" help:"Where to look."`
 	Text *string `arg:"" optional:"" help:"Text in a message's body, ids, routing key or header values."`
 
-	ID            *string  `name:"id" group:"Conditions" placeholder:"ID" help:"Its message id."`
-	CorrelationID *string  `name:"correlation-id" group:"Conditions" placeholder:"ID" help:"Its correlation id."`
-	Key           *string  `name:"key" group:"Conditions" placeholder:"KEY" help:"Its routing key."`
-	Header        []string `short:"H" sep:"none" group:"Conditions" placeholder:"NAME[=VALUE]" help:"A header that it has. Dots lead into tables, as in x-death.reason=expired."`
-	Body          *string  `group:"Conditions" placeholder:"TEXT" help:"Text in its body."`
-	Since         *moment  `group:"Conditions" placeholder:"TIME" help:"It arrived at or after this: 2026-03-01T14:30:00Z, a local 2026-03-01 or '2026-03-01 14:30', or 2h for so long ago."`
-	Until         *moment  `group:"Conditions" placeholder:"TIME" help:"It arrived before this."`
-	State         []string `group:"Conditions" placeholder:"STATE" help:"ready, unacked or delayed."`
-	Handle        []string `group:"Conditions" placeholder:"HANDLE" help:"The messages that an earlier search showed with these handles, in place of conditions."`
+	ID            *string      `name:"id" group:"Conditions" placeholder:"ID" help:"Its message id."`
+	CorrelationID *string      `name:"correlation-id" group:"Conditions" placeholder:"ID" help:"Its correlation id."`
+	Key           *string      `name:"key" group:"Conditions" placeholder:"KEY" help:"Its routing key."`
+	Header        []string     `short:"H" sep:"none" group:"Conditions" placeholder:"NAME[=VALUE]" help:"A header that it has. Dots lead into tables, as in x-death.reason=expired."`
+	Body          *string      `group:"Conditions" placeholder:"TEXT" help:"Text in its body."`
+	Since         *moment      `group:"Conditions" placeholder:"TIME" help:"It arrived at or after this: 2026-03-01T14:30:00Z, a local 2026-03-01 or '2026-03-01 14:30', or 2h for so long ago."`
+	Until         *moment      `group:"Conditions" placeholder:"TIME" help:"It arrived before this."`
+	Offset        *streamStart `group:"Conditions" placeholder:"START" help:"It is in a stream, at or after this offset."`
+	State         []string     `group:"Conditions" placeholder:"STATE" help:"ready, unacked or delayed."`
+	Handle        []string     `group:"Conditions" placeholder:"HANDLE" help:"The messages that an earlier search showed with these handles, in place of conditions."`
 
 	Count    uint  `short:"n" placeholder:"N" help:"Stop at N messages."`
 	Truncate *uint `placeholder:"BYTES" help:"Show this much of each body. By default 80 in a table, and all in JSON."`
@@ -90,6 +91,9 @@ func (c *find) conditions() url.Values {
 		if m != nil {
 			query.Set(name, m.time.Format(time.RFC3339Nano))
 		}
+	}
+	if c.Offset != nil {
+		query.Set("offset", c.Offset.text)
 	}
 	return query
 }
@@ -220,7 +224,7 @@ func (r *remote) decodeFound(texts []json.RawMessage, take takeFound) error {
 	found := make([]schema.FoundMessage, len(texts))
 	for i := range found {
 		m := &found[i]
-		if err := pick(texts[i], m, &m.Handle, &m.State, &m.Arrived, &m.Key, &m.Properties.MessageID, &m.PayloadBytes, &m.Payload, &m.Encoding); err != nil {
+		if err := pick(texts[i], m, &m.Offset, &m.Handle, &m.State, &m.Arrived, &m.Key, &m.Properties.MessageID, &m.PayloadBytes, &m.Payload, &m.Encoding); err != nil {
 			return r.notAnAPI(err)
 		}
 	}
@@ -243,6 +247,7 @@ func (c *find) show(r *remote, where messagesOf, found []schema.FoundMessage, te
 		}
 		rows = append(rows, []string{"HANDLE", "STATE", arrived, "KEY", "ID", "BYTES", "BODY"})
 	}
+	var offsets []*uint64
 	for i, m := range found {
 		body, err := cell.fill(texts[i])
 		if err != nil {
@@ -250,6 +255,7 @@ func (c *find) show(r *remote, where messagesOf, found []schema.FoundMessage, te
 		}
 		id := *cmp.Or(m.Properties.MessageID, new("-"))
 		rows = append(rows, []string{m.Handle, m.State, m.Arrived.Format(time.RFC3339), orDash(m.Key), id, strconv.Itoa(m.PayloadBytes), body})
+		offsets = append(offsets, m.Offset)
 	}
-	return writeTable(r.stdout, rows)
+	return writeTable(r.stdout, withOffsets(rows, offsets))
 }

@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
 
 type queuePeek struct {
-	Name     string `arg:"" help:"The queue."`
-	Count    uint   `short:"n" default:"10" placeholder:"N" help:"How many to show, or 0 for all (${default})."`
-	Cursor   string `placeholder:"CURSOR" help:"Go on from where an earlier peek ended."`
-	Truncate *uint  `placeholder:"BYTES" help:"Show this much of each body. By default 80 in a table, and all in JSON."`
+	Name     string       `arg:"" help:"The queue."`
+	Count    uint         `short:"n" default:"10" placeholder:"N" help:"How many to show, or 0 for all (${default})."`
+	Offset   *streamStart `placeholder:"START" help:"Begin here in a stream: first, last, an offset, a time, or an age such as 2h."`
+	Cursor   string       `placeholder:"CURSOR" help:"Go on from where an earlier peek ended."`
+	Truncate *uint        `placeholder:"BYTES" help:"Show this much of each body. By default 80 in a table, and all in JSON."`
 }
 
 func (*queuePeek) Help() string {
@@ -21,7 +23,8 @@ func (*queuePeek) Help() string {
 
 Examples:
   leveret queue peek orders
-  leveret queue peek orders --count 0 --json`
+  leveret queue peek orders --count 0 --json
+  leveret queue peek events --offset 4711`
 }
 
 // maxPage is the most messages that the broker shows or moves for one request.
@@ -42,6 +45,9 @@ func (c *queuePeek) Run(r *remote) error {
 		cell.ask(e)
 	} else if c.Truncate != nil {
 		e.query.Set("truncate", fmt.Sprint(*c.Truncate))
+	}
+	if c.Offset != nil {
+		e.query.Set("offset", c.Offset.text)
 	}
 	for shown, cursor := 0, c.Cursor; ; {
 		e.query.Set("cursor", cursor)
@@ -88,14 +94,32 @@ func (r *remote) showPeeked(messages []json.RawMessage, cell bodyCell, first boo
 	if first {
 		rows = append(rows, []string{"EXCHANGE", "KEY", "REDELIVERED", "BYTES", "BODY"})
 	}
+	var offsets []*uint64
 	for _, text := range messages {
 		var m schema.Message
-		pickErr := pick(text, &m, &m.Exchange, &m.Key, &m.Redelivered, &m.PayloadBytes)
+		pickErr := pick(text, &m, &m.Offset, &m.Exchange, &m.Key, &m.Redelivered, &m.PayloadBytes)
 		body, bodyErr := cell.fill(text)
 		if err := cmp.Or(pickErr, bodyErr); err != nil {
 			return fmt.Errorf("%s does not answer like Leveret: %w", r.base, err)
 		}
 		rows = append(rows, []string{orDash(m.Exchange), orDash(m.Key), strconv.FormatBool(m.Redelivered), strconv.Itoa(m.PayloadBytes), body})
+		offsets = append(offsets, m.Offset)
 	}
-	return writeTable(r.stdout, rows)
+	return writeTable(r.stdout, withOffsets(rows, offsets))
+}
+
+// withOffsets adds a first column to a table of a stream's messages, which may have a heading.
+func withOffsets(rows [][]string, offsets []*uint64) [][]string {
+	if len(offsets) == 0 || slices.Contains(offsets, nil) {
+		return rows
+	}
+	headings := len(rows) - len(offsets)
+	for i := range rows {
+		cell := "OFFSET"
+		if i >= headings {
+			cell = strconv.FormatUint(*offsets[i-headings], 10)
+		}
+		rows[i] = slices.Insert(rows[i], 0, cell)
+	}
+	return rows
 }

@@ -21,11 +21,11 @@ func TestImport(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	s.fails("definitions import", rabbitMQ3).says("cannot carry over shovel 'drain'", "rabbitmq3.json: nothing was imported")
-	s.fails("definitions import --json --dry-run", rabbitMQ3).says(`"what": "queue 'log' in vhost 'shop'"`)
+	s.fails("definitions import --json --dry-run", rabbitMQ3).says(`"what": "exchange 'odd' in vhost 'shop'"`)
 	s.run("definitions import --dry-run --skip-refused", rabbitMQ3).says("would skip exchange 'odd'", "would import", "users 2")
 	s.run("vhost list").lacks("shop")
 	s.run("definitions import --skip-refused", rabbitMQ3).says("skipped exchange 'odd'")
-	s.with("LEVERET_USER=élan", "LEVERET_PASSWORD=pä ss").run("queue list").says("shop orders classic", "bounded")
+	s.with("LEVERET_USER=élan", "LEVERET_PASSWORD=pä ss").run("queue list").says("shop log stream", "shop orders classic", "bounded")
 
 	bad := s.file("\ufeff{\r\n\"queues\": [{\"name\": 1}]}")
 	s.fails("definitions import", bad).says(bad + ": line 2, column 21: queues[0].name: expected a string, got number")

@@ -10,4 +10,6 @@
 //   - it keeps what the destination did not confirm in a holding queue at the
 //     source, which the next move empties first (holding.go);
 //   - it refuses a copy, which would have to give everything back (requeue.go).
+//
+// A stream gives nothing up, so it is simply read as far as it went at the start (stream.go, streamprobe.go).
 package transfer

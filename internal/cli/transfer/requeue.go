@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 )
@@ -23,6 +24,7 @@ const (
 	uncounted                  // its broker has capUncountedRequeue
 	rabbitMQClassic            // has no delivery limit
 	rabbitMQQuorum
+	stream // of either broker
 )
 
 // mayCharge reports whether a message that goes back could count towards a delivery limit.
@@ -33,25 +35,28 @@ func (j Job) findKind(ctx context.Context, server field.Table) (sourceKind, erro
 	value, _ := server.Get("capabilities")
 	capabilities, _ := value.AsTable()
 	value, _ = capabilities.Get(capUncountedRequeue)
-	if has, _ := value.AsBool(); has {
-		return uncounted, nil
-	}
-	if !namesQueueTypes(server) {
+	isLeveret, _ := value.AsBool()
+	if !isLeveret && !namesQueueTypes(server) {
 		return unknownKind, nil
 	}
 	// AMQP has no question for a queue's type, but RabbitMQ names it when it refuses a
-	// stream's argument. That closes the channel, so it needs a connection of its own.
+	// stream's argument. A stream refuses this consumer too, for want of a prefetch.
+	// Either closes the channel, so it needs a connection of its own.
 	c, err := amqpclient.Dial(ctx, j.From, readAhead)
 	if err != nil {
 		return unknownKind, err
 	}
 	defer c.Close() //nolint:errcheck // the broker has closed the channel
-	arguments := field.Table(nil).Append("x-stream-offset", field.String("next"))
+	arguments := field.Table(nil).Append(message.HeaderOffset, field.String("next"))
 	_, err = amqpclient.Call[*wire.BasicConsumeOk](ctx, c, &wire.BasicConsume{Queue: j.FromQueue, Arguments: arguments})
 	refusal, refused := errors.AsType[*amqpclient.CloseError](err)
 	switch {
 	case !refused, strings.HasPrefix(refusal.ReplyText, "ACCESS_REFUSED"):
 		return unknownKind, err
+	case strings.HasPrefix(refusal.ReplyText, "PRECONDITION_FAILED - consumer prefetch count is not set"):
+		return stream, nil
+	case isLeveret:
+		return uncounted, nil
 	case strings.HasSuffix(refusal.ReplyText, " of queue type rabbit_classic_queue"):
 		return rabbitMQClassic, nil
 	case strings.HasSuffix(refusal.ReplyText, " of queue type rabbit_quorum_queue"):

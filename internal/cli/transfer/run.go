@@ -46,6 +46,15 @@ func (r *run) transfer(ctx context.Context) error {
 		return atDestination(err)
 	}
 	r.destination.blocked = r.Blocked
+	r.kind, err = r.findKind(ctx, r.from.ServerProperties())
+	switch {
+	case err != nil:
+		return atSource(err)
+	case r.kind == stream:
+		return r.copyStream(ctx, source.ready)
+	case r.Offset != nil:
+		return fmt.Errorf("source: queue %s is not known to be a stream, so it has no offsets", fault.Quote(r.FromQueue))
+	}
 	if err := r.prepareSource(ctx, source.ready); err != nil {
 		return atSource(err)
 	}
@@ -69,10 +78,6 @@ func (r *run) transfer(ctx context.Context) error {
 
 // prepareSource makes sure, before a message is taken, that none will be charged.
 func (r *run) prepareSource(ctx context.Context, ready int) (err error) {
-	r.kind, err = r.findKind(ctx, r.from.ServerProperties())
-	if err != nil {
-		return err
-	}
 	mayNeedHolding := r.mustHold() && ready > 0
 	if !r.Move {
 		if mayNeedHolding {

@@ -37,6 +37,10 @@ type Job struct {
 	Subscribe bool
 	// AllowRequeue gives messages back even to a source that may charge for that.
 	AllowRequeue bool
+	// Offset, unless nil, is where the copy of a stream begins.
+	Offset *int64
+	// AllowGaps lets the copy of a stream go on past offsets that bring no message.
+	AllowGaps bool
 	// MaxLength is the length limit of ToQueue, if it is known to have one.
 	MaxLength *int
 	// Progress is told how many are confirmed, of how many.
@@ -58,6 +62,11 @@ type Result struct {
 	Charged int `json:"charged"`
 	// Vanished is how many have left the destination meanwhile, though it has no consumer.
 	Vanished int `json:"vanished"`
+
+	// NextOffset is where a later copy of a stream goes on. It is nil unless the source is one, and that is known.
+	NextOffset *int64 `json:"next_offset,omitempty"`
+	// Skipped is how many of a stream's offsets brought no message.
+	Skipped int64 `json:"skipped,omitempty"`
 }
 
 // Run does the job. When ctx ends it asks for no more messages, and finishes those on their way.
