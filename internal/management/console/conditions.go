@@ -37,6 +37,7 @@ func (v *visit) conditions() conditions {
 		{Name: "state", Label: "State", Type: "select"},
 		{Name: "since", Label: "Arrived at or after (UTC)", Type: "datetime-local"},
 		{Name: "until", Label: "Arrived before (UTC)", Type: "datetime-local"},
+		{Name: startCondition, Label: "From"},
 	}
 	for i := range all {
 		all[i].Value = strings.TrimSpace(v.get(all[i].Name)) // a pasted id often comes with a space
@@ -54,8 +55,17 @@ func (all conditions) Given() (given conditions) {
 	return given
 }
 
+// startCondition is the last field, which only a stream's page has. By itself it makes no search, and only moves the start of the list.
+const startCondition = "offset"
+
 // Others are the fields that are folded away until one is used.
-func (all conditions) Others() conditions { return all[1:] }
+func (all conditions) Others() conditions { return all[1 : len(all)-1] }
+
+// Start returns where in a stream to begin, or "".
+func (all conditions) Start() string { return all[len(all)-1].Value }
+
+// Searching reports whether any but the start is given.
+func (all conditions) Searching() bool { return all[:len(all)-1].Given() != nil }
 
 // pairs returns them for a link, followed by more.
 func (all conditions) pairs(more ...string) (pairs []string) {

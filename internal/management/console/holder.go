@@ -89,6 +89,9 @@ func (h *holder) Link(path string, pairs ...string) string {
 	return link(string(h.Kind)+"/"+path, slices.Concat([]string{"vhost", h.VHost, "name", h.Name}, pairs)...)
 }
 
+// IsStream reports whether the messages have offsets.
+func (h *holder) IsStream() bool { return h.queue.IsStream() }
+
 // Page returns the address of the holder's own page.
 func (h *holder) Page() string { return at(h.Kind, h.VHost, h.Name) }
 

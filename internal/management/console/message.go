@@ -14,7 +14,8 @@ import (
 
 type messageRow struct {
 	In                  *holder
-	Number              int // in a list
+	Number              int     // in a list
+	Offset              *uint64 // in a stream
 	Exchange, Key       string
 	Traits              []string
 	Arrival, Due        time.Time
@@ -52,7 +53,7 @@ func (h *holder) describeMessage(m message.Message, redelivered bool, shown show
 func (h *holder) describeMatch(m queue.Match, shown shownBytes, back string) messageRow {
 	row := h.describeMessage(h.queue.Present(m.Delivery), m.Redelivered, shown)
 	row.Handle, row.State, row.Back = api.FormatHandle(m.Handle), api.StateName(m.State), back
-	row.Open = row.Link("message")
+	row.Open, row.Offset = row.Link("message"), h.queue.OffsetOf(m.Delivery)
 	if m.State == queue.Delayed && m.Message.Reason() == "" {
 		row.Due = time.UnixMilli(m.Message.Due())
 	}

@@ -61,7 +61,7 @@ func (v *visit) findMessages() (*messagesPage, error) {
 	switch {
 	case v.has("pick"):
 		return p.pick()
-	case h.Kind == spec.KindQueue && p.Conditions.Given() == nil:
+	case h.Kind == spec.KindQueue && !p.Conditions.Searching():
 		return p, p.peek()
 	}
 	return p, p.find()
@@ -72,12 +72,12 @@ func (p *messagesPage) peek() error {
 	v := p.visit
 	var peeked topology.Page
 	err := v.as.Act(p.vhost, func(c *session.Connection) (err error) {
-		peeked, err = c.In(p.vhost).Peek(p.Name, v.get("cursor"), messagesPerPage)
+		peeked, err = api.Peek(c.In(p.vhost), p.Name, p.Conditions.Start(), v.get("cursor"), messagesPerPage)
 		return err
 	})
 	for i, m := range peeked.Messages {
 		row := p.describeMessage(m.Message, m.Redelivered, inList)
-		row.Number = p.Skipped + i + 1
+		row.Number, row.Offset = p.Skipped+i+1, m.Offset
 		row.Open = p.Link("messages", "arrived", strconv.FormatInt(m.Message.Arrival(), 10), "pick", fingerprint(m.Message), "back", v.r.URL.RequestURI())
 		p.Messages = append(p.Messages, row)
 	}

@@ -77,15 +77,15 @@ func (v *visit) foresee(path string, query url.Values) error {
 	vhost, name := query.Get("vhost"), query.Get("name")
 	vh := v.broker.Hosts.Find(vhost)
 	switch {
-	case vhost == "" && (path == "queue/new" || path == "exchange/new"):
+	case vhost == "" && (path == "queue/new" || path == "stream/new" || path == "exchange/new"):
 		return v.needForSome(auth.Configure, "")
 	case vh == nil: // which its page will say
 		return nil
 	}
 	switch path {
-	case "queue/new", "exchange/new":
+	case "queue/new", "stream/new", "exchange/new":
 		return v.needForSome(auth.Configure, vhost)
-	case "queue/messages", "queue/set-aside", "exchange/messages", "exchange/set-aside":
+	case "queue/messages", "queue/set-aside", "exchange/messages", "exchange/set-aside", "offset/edit", "offset/delete":
 		return v.need(auth.Read, vhost, name)
 	case "queue/purge":
 		return cmp.Or(v.need(auth.Read, vhost, name), v.needUnowned(vh, name, false), needNoStream(vh, name))

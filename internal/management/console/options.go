@@ -73,6 +73,7 @@ func queueOptions() []optionGroup {
 			{name: "x-max-priority", label: "Highest priority", kind: numberOption, argumentOnly: true, help: "Messages of higher priority leave first. At most 255."},
 			{name: "x-single-active-consumer", label: "Single active consumer", kind: flagOption, argumentOnly: true,
 				help: "One consumer gets every message, and the others stand by."},
+			dedupOption(),
 		}},
 	}
 }
@@ -84,6 +85,8 @@ var policyReach = map[string]string{
 	"auto-delete-when": onlyNewQueues,
 	"on-owner-exit":    onlyNewQueues,
 	"message-ttl":      "A shorter lifetime reaches only messages that arrive from now on.",
+	"max-age":          "A policy with this key applies to no other type of queue.",
+	"max-length-bytes": "In a stream, it is the size that retention keeps.",
 	"delivery-limit":   "For classic queues, the policy must apply to classic_queues.",
 }
 
@@ -94,7 +97,7 @@ func policyOptions() (groups []optionGroup) {
 			help: "Park keeps a durable exclusive queue and its persistent messages for the next owner. Keep also collects what is published meanwhile."},
 		alternateOption(),
 	}}
-	for _, g := range append(queueOptions(), others) {
+	for _, g := range append(queueOptions(), optionGroup{"Streams", []option{maxAgeOption()}}, others) {
 		kept := optionGroup{title: g.title}
 		for _, o := range g.options {
 			o.name = strings.TrimPrefix(o.name, "x-")

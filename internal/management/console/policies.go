@@ -90,7 +90,7 @@ func (v *visit) policyForm() (err error) {
 		input{Name: "name", Label: "Name", Value: p.Name, Required: true, Fixed: editing},
 		vhost,
 		input{Name: "pattern", Label: "Pattern", Value: p.Pattern, Help: `A regular expression, such as ^orders\. An empty one matches every name.`},
-		input{Name: "apply-to", Label: "Applies to", Type: "select", Value: p.ApplyTo, Choices: choices("queues", "exchanges", "all", "classic_queues", "quorum_queues")},
+		input{Name: "apply-to", Label: "Applies to", Type: "select", Value: p.ApplyTo, Choices: choices("queues", "exchanges", "all", "classic_queues", "quorum_queues", "streams")},
 		input{Name: "priority", Label: "Priority", Type: "number", Value: strconv.FormatInt(p.Priority, 10), Help: "Of the policies that match, only the highest holds."},
 	)
 	if !editing && v.may("PUT "+apiOperatorPolicy) {

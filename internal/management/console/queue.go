@@ -24,6 +24,7 @@ type queuePage struct {
 	ConsumerTable excerpt[*consumerRow]
 	Bound         table[bindingRow]
 	Events        []eventRow
+	Log           *streamPanel // nil unless it is a stream
 }
 
 func (v *visit) queue() error {
@@ -38,6 +39,13 @@ func (v *visit) queue() error {
 		queueRow: d, Drops: dropFacts(d.Dropped), Life: lifeOf(d, q.Life()), Settings: settingRows(q.Settings()), Events: v.eventsOf(vh, spec.KindQueue),
 		ConsumerTable: v.someConsumers(session.ConsumersOf(q), link("consumers", "vhost", vh.Name(), "q", q.Name())),
 		Bound:         v.bindingTable(vh, q.Incoming()),
+	}
+	if p.Log = v.streamPanel(vh, q, d); p.Log != nil {
+		p.Life = append(p.Life, pair{"Retention", p.Log.Retention})
+	}
+	if window := q.Rules().DedupWindow; window > 0 {
+		p.Life = append(p.Life, pair{"Deduplication", "A message id is remembered for " + span(time.Duration(window)*time.Millisecond) +
+			". It has dropped " + plural(int(d.Duplicates), "duplicate") + " since the broker started."})
 	}
 	if owner := session.OwnerOf(&d.QueueDetails); owner != nil {
 		p.Holder = new(v.clientOf(owner))
@@ -70,7 +78,7 @@ func lifeOf(d *queueRow, life topology.Life) (facts []pair) {
 		say("Owner token", "Set. Only a declare with the same token claims it or takes it over.")
 	}
 	switch {
-	case d.Type == "quorum":
+	case d.Type == "quorum" || d.Stream != nil:
 		say("After a restart", "It is still there, with all its messages.")
 	case d.Spec.Durable && (!d.Spec.Exclusive || exit != spec.Delete):
 		say("After a restart", "It is still there, with its persistent messages.")

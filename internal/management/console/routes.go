@@ -90,6 +90,9 @@ func (c *console) addRoutes() {
 	form("queue/move", apiMove, (*visit).askMove, (*visit).move)
 	form("queue/set-aside", apiSetAsideInQueue, (*visit).askSetAsideInQueue, (*visit).setAsideInQueue)
 	form("queue/delete", apiDeleteQueue, (*visit).askDeleteQueue, (*visit).deleteQueue)
+	form("stream/new", apiPutQueue, (*visit).streamForm, (*visit).declareStream)
+	form("offset/edit", apiPutOffset, (*visit).offsetForm, (*visit).moveOffset)
+	form("offset/delete", apiDeleteOffset, (*visit).askDeleteOffset, (*visit).deleteOffset)
 
 	for _, kind := range []spec.Kind{spec.KindQueue, spec.KindExchange} {
 		holder := string(kind)

@@ -65,7 +65,7 @@ func (v *visit) vhostForm() error {
 		input{Name: "vhost", Label: "Name", Value: v.get("vhost"), Required: true, Fixed: v.editing("vhost"), Help: "Clients give it at the end of their URL."},
 		input{Name: "description", Label: "Description", Value: o.Description},
 		input{Name: "tags", Label: "Tags", Value: strings.Join(o.Tags, ", "), Help: "Labels for people and tools, with commas between."},
-		input{Name: "type", Label: "Default queue type", Type: "select", Value: o.DefaultQueueType, Choices: choices("classic", "quorum"),
+		input{Name: "type", Label: "Default queue type", Type: "select", Value: o.DefaultQueueType, Choices: choices("classic", "quorum", "stream"),
 			Help: "For a durable queue that is declared with none."},
 		checkbox("protected", "Protect from deletion", "It cannot be deleted until this is turned off.", o.Protected),
 	)
