@@ -106,11 +106,16 @@ func TestFilters(t *testing.T) {
 	w := start(t)
 	byBody := stream.NewProducerFilter(func(m message.StreamMessage) string { return string(m.GetData()[0]) })
 	filtered := w.producer(stream.NewProducerOptions().SetFilter(byBody))
-	for _, word := range strings.Fields("red green blue") { // each in a chunk of its own
-		filtered.send(word)
+	send := func(p *producer, word string) { // in a chunk of its own, and too long to be let through between wanted ones
+		m := amqp10.NewMessage([]byte(word))
+		m.ApplicationProperties = map[string]any{"padding": strings.Repeat("p", 4<<10)}
+		p.sendMessages(m)
 	}
-	w.producer(nil).send("none")
-	filtered.send("red")
+	for _, word := range strings.Fields("red green blue") {
+		send(filtered, word)
+	}
+	send(w.producer(nil), "none")
+	send(filtered, "red")
 	choosing := func(unfiltered bool, values ...string) *stream.ConsumerOptions {
 		return from(offset.First()).SetFilter(stream.NewConsumerFilter(values, unfiltered, func(*amqp10.Message) bool { return true }))
 	}
@@ -185,6 +190,7 @@ func TestDeletingAStreamEndsItsClients(t *testing.T) {
 	check.Equal(t, check.Receive(t, producerEnd).Reason, stream.MetaDataUpdate)
 	check.Equal(t, check.Receive(t, consumerEnd).Reason, stream.MetaDataUpdate)
 
+	w.env = w.connect(w.options("guest", "guest")) // the old one might pick a connection that it is about to close
 	check.OK(t, w.env.DeclareStream("s", nil))
 	w.producer(nil).send("new")
 	w.consumer(from(offset.First())).gets("0:new")

@@ -50,9 +50,10 @@ func (v *visit) show(p page) error {
 		})
 		f.Notice = v.session.notice.Swap(nil)
 	}
+	notice := f.Notice // the budget does not count the page's data, so f must be garbage while the client reads
 	err := v.render(cmp.Or(p.status, http.StatusOK), p.template, "layout", f)
-	if err != nil && f.Notice != nil { // it was not shown, so it is for the next try
-		v.session.notice.CompareAndSwap(nil, f.Notice)
+	if err != nil && notice != nil { // it was not shown, so it is for the next try
+		v.session.notice.CompareAndSwap(nil, notice)
 	}
 	return err
 }
