@@ -69,7 +69,7 @@ func (s *streamCopy) findRange(ctx context.Context, counted int) (err error) {
 	}
 	if outside := int64(counted) - (s.last - s.next + 1); outside > 0 {
 		if !s.AllowGaps {
-			return errGap(fmt.Sprintf("%d of the offsets before %d or after %d", outside, s.next, s.last))
+			return errGap(fmt.Sprintf("%d of its offsets, outside those from %d to %d", outside, s.next, s.last))
 		}
 		s.Skipped = outside
 	}

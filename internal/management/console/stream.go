@@ -20,8 +20,6 @@ import (
 const (
 	apiPutOffset    = "PUT /api/queues/{vhost}/{name}/offsets/{consumer}"
 	apiDeleteOffset = "DELETE /api/queues/{vhost}/{name}/offsets/{consumer}"
-
-	startHelp = "first, last, next, an offset, an age such as 10m or 7D, or a time such as 2026-03-01T14:30:00Z"
 )
 
 func maxAgeOption() option {
@@ -127,8 +125,9 @@ func (row *consumerRow) Lag() int { return int(row.Reading.Lag) }
 
 func (v *visit) offsetForm() error {
 	return v.showForm("queues", form{Title: "Move the offset of", Subject: v.get("consumer"), Submit: "Move offset", Back: v.queuePage(),
-		Intro:  "The consumers of this name go on from there, so they read messages again or pass over some. Stop them first.",
-		Groups: fields(input{Name: "offset", Label: "Go on from", Required: true, Help: sentence("one of " + startHelp)})})
+		Intro: "The consumers of this name go on from there, so they read messages again or pass over some. Stop them first.",
+		Groups: fields(input{Name: "offset", Label: "Go on from", Required: true,
+			Help: "One of first, last, next, an offset, an age such as 10m or 7D, or a time such as 2026-03-01T14:30:00Z."})})
 }
 
 func (v *visit) moveOffset() error {

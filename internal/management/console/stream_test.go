@@ -39,7 +39,7 @@ func TestAStreamsPageHasItsOffsetsAndRetention(t *testing.T) {
 	v := withStream(t)
 	v.post("offset/edit", "vhost", "/", "name", "s", "consumer", "<billing>", "offset", "1")
 	checkPage(t, v.get("queue", "vhost", "/", "name", "s"),
-		[]string{"Last offset<b>2</b>", "Messages go after 2", "dropped 0 duplicates", "&lt;billing&gt;</span>", `offset=1&amp;vhost=%2F">1</a>`}, "Push only")
+		[]string{"Last offset<b>2</b>", "lag<b>2</b>", "Messages go after 2", "dropped 0 duplicates", "&lt;billing&gt;</span>", `offset=1&amp;vhost=%2F">1</a>`}, "Push only", "data-withheld")
 
 	v.addUser("ann", "management")
 	check.OK(t, v.Admin.SetPermission("ann", "/", auth.Patterns{}))
