@@ -32,8 +32,8 @@ async function publisher(client, params, filter) {
     await p.flush()
     await until(() => confirmed > before)
   }
-  p.words = async (words) => {
-    for (const word of words.split(" ")) await p.confirmed(p.send(Buffer.from(word)))
+  p.words = async (words, options) => {
+    for (const word of words.split(" ")) await p.confirmed(p.send(Buffer.from(word), options))
   }
   return p
 }
@@ -94,7 +94,9 @@ const features = {
   },
 
   async filters(client, stream) {
-    await (await publisher(client, { stream }, (m) => (`${m.content}` === "none" ? undefined : `${m.content}`))).words("red green none red")
+    const p = await publisher(client, { stream }, (m) => (`${m.content}` === "none" ? undefined : `${m.content}`))
+    // Short messages might be let through between wanted ones.
+    await p.words("red green none red", { applicationProperties: { padding: "p".repeat(4096) } })
     const filter = (value, matchUnfiltered) => ({ values: [value], matchUnfiltered, postFilterFunc: () => true })
     say("red", located(await read(client, 2, { stream, filter: filter("red", false) })))
     say("green or none", located(await read(client, 2, { stream, filter: filter("green", true) })))

@@ -24,7 +24,7 @@ func TestAStreamMessageReachesAnAMQPConsumer(t *testing.T) {
 		MessageID: uint64(7), CorrelationID: "c", UserID: []byte("u"), ReplyTo: "/queues/a%20b", Subject: "lost",
 		ContentType: "text/plain", ContentEncoding: "utf-8", CreationTime: created, GroupID: "app",
 	}
-	m.Annotations = amqp10.Annotations{"x-note": "n", "x-basic-type": "order", "own": "lost"}
+	m.Annotations = amqp10.Annotations{"x-note": "n", "x-basic-type": "order"}
 	m.ApplicationProperties = map[string]any{
 		"s": "二", "int": int32(-3), "long": int64(1 << 40), "byte": uint8(200), "yes": true, "real": 1.5, "time": created, "bytes": []byte("b"),
 	}

@@ -129,7 +129,8 @@ func (w *world) newUser() string {
 func (w *world) options(user, password string) *stream.EnvironmentOptions {
 	at := netip.MustParseAddrPort(w.stream)
 	return stream.NewEnvironmentOptions().SetHost(at.Addr().String()).SetPort(int(at.Port())).
-		SetUser(user).SetPassword(password).SetVHost(w.vhost).SetRPCTimeout(check.Patience)
+		SetUser(user).SetPassword(password).SetVHost(w.vhost).SetRPCTimeout(check.Patience).
+		SetReadBuffer(1 << 20) // the default is less than a packet on loopback, which makes TCP pause
 }
 
 func (w *world) connect(options *stream.EnvironmentOptions) *stream.Environment {
