@@ -22,7 +22,7 @@ func TestListsTakeAnotherBrokersMembers(t *testing.T) {
 		check.Equal(t, run(&session{t.Context(), &out, &out}, append([]string{"consumer", "list", "--url", server.URL}, flags...)), 0)
 		return strings.Join(strings.Fields(out.String()), " ")
 	}
-	check.Equal(t, list(), "VHOST QUEUE TAG CHANNEL PREFETCH ACKS ACTIVE / q t - - - true")
+	check.Equal(t, list(), "VHOST QUEUE TAG CHANNEL PREFETCH ACKS ACTIVE LAG / q t - - - true -")
 	check.Equal(t, list("--json"),
 		`[ { "active": true, "arguments": { "a": null }, "channel_details": [], "consumer_tag": "t", "own": 7, "queue": { "name": "q", "vhost": "/" } } ]`)
 }

@@ -25,10 +25,11 @@ func (o operator) withStream(bodies string) *amqptest.Client {
 	return c
 }
 
-func readAs(t *testing.T, c *amqptest.Client, name string, prefetch int) (*amqp.Channel, <-chan amqp.Delivery) {
+// readAsBilling starts a named consumer that holds one message at a time.
+func readAsBilling(t *testing.T, c *amqptest.Client) (*amqp.Channel, <-chan amqp.Delivery) {
 	ch := c.Open()
-	check.OK(t, ch.Qos(prefetch, 0, false))
-	return ch, amqptest.Consume(t, ch, "events", "", amqp.Table{"x-stream-offset": "first", "x-stream-consumer-name": name})
+	check.OK(t, ch.Qos(1, 0, false))
+	return ch, amqptest.Consume(t, ch, "events", "", amqp.Table{"x-stream-offset": "first", "x-stream-consumer-name": "billing"})
 }
 
 func TestAStreamsRowAndRefusals(t *testing.T) {
@@ -37,9 +38,9 @@ func TestAStreamsRowAndRefusals(t *testing.T) {
 	node := decode[struct{ Node string }](t, o.answers(200, "GET "+events, "").body).Node
 	o.shows(events, fmt.Sprintf(`{"type":"stream","messages":0,"leader":%q,"members":[%[1]q],"online":[%[1]q],"readers":{%[1]q:0},"first_offset":null}`, node))
 	c.Fill("events", "a b c")
-	_, deliveries := readAs(t, c, "billing", 1)
+	_, deliveries := readAsBilling(t, c)
 	amqptest.Gets(t, deliveries, "a")
-	readAs(t, c, "billing", 1)
+	readAsBilling(t, c)
 	o.comesToShow(events, fmt.Sprintf(`{"messages":3,"messages_ready":3,"messages_unacknowledged":0,"first_offset":0,"committed_offset":2,"readers":{%q:2},
 		"consumer_details":[{"consumer_name":"billing","next_offset":1,"offset_lag":2},{"consumer_name":"billing","active":false,"offset_lag":null}]}`, node))
 
@@ -84,7 +85,7 @@ func TestAnOperatorMovesAStoredOffset(t *testing.T) {
 	o := start(t)
 	c := o.withStream("a b c")
 	const billing = events + "/offsets/billing"
-	ch, deliveries := readAs(t, c, "billing", 1)
+	ch, deliveries := readAsBilling(t, c)
 	check.OK(t, amqptest.Gets(t, deliveries, "a")[0].Ack(false))
 	o.comesToShow(events+"/offsets", `[{"name":"billing","next_offset":1,"offset_lag":2,"consumers":1}]`)
 	o.shows("stream/%2F/events/tracking", `{"offsets":{"billing":0}}`)
@@ -95,7 +96,7 @@ func TestAnOperatorMovesAStoredOffset(t *testing.T) {
 	o.answers(400, "PUT "+billing, `{"offset":true}`, "offset 'true' is not")
 	o.answers(400, "PUT "+billing, `{}`, "offset")
 	o.answers(204, "PUT "+billing, `{"offset":2}`)
-	ch, deliveries = readAs(t, c, "billing", 1)
+	ch, deliveries = readAsBilling(t, c)
 	amqptest.Gets(t, deliveries, "c")
 	check.OK(t, ch.Close())
 
