@@ -86,8 +86,8 @@ func (ch *Channel) ReadStream(ctx context.Context, stream string, options Stream
 
 // WithFilterValue returns the message with the header by which a stream's consumers can choose it.
 func (m Message) WithFilterValue(value string) Message {
-	others := slices.DeleteFunc(slices.Clone(m.Headers), func(f Field) bool { return f.Name == headerFilterValue })
-	m.Headers = append(others, Field{headerFilterValue, String(value)})
+	m.Headers = slices.DeleteFunc(slices.Clone(m.Headers), func(f Field) bool { return f.Name == headerFilterValue })
+	m.Headers = append(m.Headers, Field{headerFilterValue, String(value)})
 	return m
 }
 

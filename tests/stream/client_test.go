@@ -85,19 +85,19 @@ func TestStoredOffsets(t *testing.T) {
 	check.Equal(t, check.Err(w.env.QueryOffset("c", "s")), stream.OffsetNotFoundError)
 	for _, stored := range []int64{0, 2, 1} {
 		check.OK(t, w.env.StoreOffset("c", "s", stored))
-		w.awaitOffset("c", stored)
+		w.awaitOffset(stored)
 	}
 	c := w.consumer(from(offset.LastConsumed()).SetConsumerName("c")) //nolint:staticcheck // programs still use it
 	c.gets("1:b 2:c")
 	check.OK(t, c.StoreOffset())
-	w.awaitOffset("c", 2)
+	w.awaitOffset(2)
 }
 
-// awaitOffset polls, since a store has no response.
-func (w *world) awaitOffset(name string, want int64) {
+// awaitOffset is for the consumer "c". It polls, since a store has no response.
+func (w *world) awaitOffset(want int64) {
 	w.t.Helper()
 	check.Eventually(w.t, "the offset is stored", func() bool {
-		got, err := w.env.QueryOffset(name, "s")
+		got, err := w.env.QueryOffset("c", "s")
 		return err == nil && got == want
 	})
 }
@@ -111,7 +111,7 @@ func TestFilters(t *testing.T) {
 		m.ApplicationProperties = map[string]any{"padding": strings.Repeat("p", 4<<10)}
 		p.sendMessages(m)
 	}
-	for _, word := range strings.Fields("red green blue") {
+	for word := range strings.FieldsSeq("red green blue") {
 		send(filtered, word)
 	}
 	send(w.producer(nil), "none")
@@ -141,7 +141,7 @@ func TestSingleActiveConsumer(t *testing.T) {
 	p.send("a b c")
 	first.gets("0:a 1:b 2:c")
 	check.OK(t, first.StoreCustomOffset(0))
-	w.awaitOffset("c", 0)
+	w.awaitOffset(0)
 	check.OK(t, first.Close())
 	check.Equal(t, check.Receive(t, updates), "second true")
 	second.gets("1:b 2:c")

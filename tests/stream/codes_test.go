@@ -30,7 +30,7 @@ func TestResponseCodes(t *testing.T) {
 	for _, name := range []string{"", "amq.s", "classic"} {
 		c.answers(wire.PreconditionFailed, &wire.Create{Stream: name})
 	}
-	for _, argument := range strings.Fields("queue-leader-locator=x initial-cluster-size=0 stream-filter-size-bytes=1") {
+	for argument := range strings.FieldsSeq("queue-leader-locator=x initial-cluster-size=0 stream-filter-size-bytes=1") {
 		c.answers(wire.PreconditionFailed, &wire.Create{Stream: "bad", Arguments: properties(argument)})
 	}
 	for _, name := range []string{"missing", "classic"} {

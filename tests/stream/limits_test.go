@@ -138,5 +138,5 @@ func TestDuringAnAlarmConsumersGoOn(t *testing.T) {
 	c := w.consumer(from(offset.First()).SetConsumerName("c"))
 	c.gets("0:a")
 	check.OK(t, w.env.StoreOffset("c", "s", 0))
-	w.awaitOffset("c", 0)
+	w.awaitOffset(0)
 }

@@ -29,7 +29,7 @@ func (w *world) survives(fault func()) {
 	w.env = w.connect(w.options("guest", "guest"))
 	w.producer(stream.NewProducerOptions().SetProducerName("p")).sendMessages(numbered(2, 3)...)
 	w.consumer(from(offset.First())).gets("0:1 1:2 2:3 3:4")
-	w.awaitOffset("c", 1)
+	w.awaitOffset(1)
 }
 
 func TestARestart(t *testing.T) {

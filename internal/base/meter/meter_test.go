@@ -28,7 +28,7 @@ func TestRateFollowsRecentEventsAndTotalKeepsAll(t *testing.T) {
 func TestABurstEveryFiveSecondsGivesASteadyRate(t *testing.T) {
 	for _, phase := range []int64{0, 700, 2480, 4990} { // the last two straddle a window's end
 		var m Meter
-		for ms := int64(0); ms < 60_000; ms++ {
+		for ms := range int64(60_000) {
 			if ms >= phase && (ms-phase)%5000 < 50 {
 				m.Add(Published, 1, epoch+ms)
 			}

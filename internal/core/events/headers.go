@@ -102,7 +102,7 @@ func typedTerm(v field.Value) string {
 func binaryTerm(data []byte) string {
 	text := string(data)
 	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return "<<" + strings.ReplaceAll(strings.Trim(fmt.Sprint(data), "[]"), " ", ",") + ">>"
+		return "<<" + strings.ReplaceAll(strings.Trim(fmt.Sprintf("%d", data), "[]"), " ", ",") + ">>"
 	}
 	return "<<" + strconv.Quote(text) + ">>"
 }

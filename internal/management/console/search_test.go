@@ -33,10 +33,10 @@ func withMessages(t *testing.T, bodies ...string) *visitor {
 	return v
 }
 
-// offered returns the addresses that a search for some text links to, by the ids of the links.
-func (v *visitor) offered(text string) map[string]string {
+// offered returns the addresses that a search for "a" links to, by the ids of the links.
+func (v *visitor) offered() map[string]string {
 	links := map[string]string{}
-	page := v.get("queue/messages", "vhost", "/", "name", "q", "text", text).Body.String()
+	page := v.get("queue/messages", "vhost", "/", "name", "q", "text", "a").Body.String()
 	for _, m := range regexp.MustCompile(`<a id="([a-z]+)-all"[^>]* href="([^"]*)"`).FindAllStringSubmatch(page, -1) {
 		links[m[1]] = html.UnescapeString(m[2])
 	}
@@ -47,7 +47,7 @@ func (r *rig) depth() int { return r.Hosts.Find("/").FindQueue("q").Stats().Mess
 
 func TestAnActionKeepsToTheMatchesThatWereCounted(t *testing.T) {
 	v := withMessages(t, "a1", "b", "a2")
-	links := v.offered("a")
+	links := v.offered()
 	check.Equal(t, v.send(http.MethodPost, links["republish"], "").Code, http.StatusSeeOther)
 	check.Equal(t, v.depth(), 5)
 
@@ -69,12 +69,12 @@ func TestAnActionKeepsToTheMatchesThatWereCounted(t *testing.T) {
 
 func TestMatchesAreActedOnOnlyWithTheRight(t *testing.T) {
 	guest := withMessages(t, "a")
-	links := guest.offered("a")
+	links := guest.offered()
 	guest.addUser("ann", "management")
 	ann := guest.signedIn("ann")
 
 	check.OK(t, guest.Admin.SetPermission("ann", "/", auth.Patterns{auth.Read: ".*"}))
-	check.Equal(t, ann.offered("a"), map[string]string{"download": links["download"], "delete": links["delete"]})
+	check.Equal(t, ann.offered(), map[string]string{"download": links["download"], "delete": links["delete"]})
 	for v, want := range map[*visitor]bool{ann: true, guest: false} {
 		check.Equal(t, strings.Contains(v.get("topology", "vhost", "/").Body.String(), `id="publishing" hidden`), want)
 	}
@@ -93,7 +93,7 @@ func TestAStreamsMatchesAreNotOfferedForRemoval(t *testing.T) {
 		return check.Err(c.In(vh).DeclareQueue(spec.Queue{Name: "q", Durable: true, Arguments: field.Table(nil).Append("x-queue-type", field.String("stream"))}))
 	})
 	v.post("publish", "vhost", "/", "key", "q", "body", "a", "persistent", "true")
-	check.Equal(t, slices.Sorted(maps.Keys(v.offered("a"))), []string{"download", "republish"})
+	check.Equal(t, slices.Sorted(maps.Keys(v.offered())), []string{"download", "republish"})
 
 	open := regexp.MustCompile(`class="open" href="([^"]*)"`).FindStringSubmatch(v.get("queue/messages", "vhost", "/", "name", "q").Body.String())
 	page := v.send(http.MethodGet, html.UnescapeString(open[1]), "").Header().Get("Location")

@@ -16,7 +16,8 @@ const (
 	// Produced is a stream with retention. Its one named producer numbers two messages at a time, so message n has offset n.
 	Produced = "produced"
 	// OnceStream and OnceQueue deduplicate, and get the same messages. The stream has a named consumer.
-	OnceStream, OnceQueue = "once-stream", "once-queue"
+	OnceStream = "once-stream"
+	OnceQueue  = "once-queue"
 )
 
 const (

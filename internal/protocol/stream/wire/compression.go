@@ -65,7 +65,8 @@ func (d *Decompressor) Unpack(e *Entry) ([]byte, error) {
 		}
 	}
 	count := 0
-	for rest, ok := messages, true; len(rest) > 0; count++ {
+	for rest := messages; len(rest) > 0; count++ {
+		var ok bool
 		if _, rest, ok = CutMessage(rest); !ok {
 			return nil, Errorf(PreconditionFailed, "a sub-batch ends in the middle of message %d", count+1)
 		}
