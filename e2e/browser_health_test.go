@@ -95,6 +95,13 @@ func (b *browser) warnsOfMissingExchanges(c *amqptest.Client) {
 	c.Queue("later", amqp.Table{"x-dead-letter-exchange": "dead"})
 	b.submit("4 dependents, not 3")
 	b.sees("#dependents", "'later', 'orders'")
+
+	const lastResort = "The exchange 'dead' brings the dead letters of 'later', 'orders'."
+	b.open("queue/delete", "vhost", "/", "name", "grave")
+	b.sees("#dependents", lastResort, "the unroutable messages of 'in'.")
+	b.openQueue("grave")
+	b.followText("Unbind")
+	b.sees("#dependents", lastResort)
 }
 
 func (b *browser) asksAgainBeforeALargerLoss(c *amqptest.Client) {
@@ -114,8 +121,11 @@ func (b *browser) asksAgainBeforeALargerLoss(c *amqptest.Client) {
 
 	b.api("PUT", "", "vhosts", "other")
 	b.open("vhost/delete", "vhost", "other")
-	b.api("PUT", "", "queues", "other", "new")
+	b.api("PUT", "", "queues", "other", "doomed")
 	b.submit("1 queue, not 0")
+	b.open("queue/purge", "vhost", "other", "name", "doomed")
+	b.sees(".facts", "Virtual host other")
+	b.open("vhost/delete", "vhost", "other")
 	b.submit("Deleted virtual host")
 }
 
@@ -128,4 +138,10 @@ func (b *browser) warnsOfPolicies(c *amqptest.Client) {
 	check.Equal(b.t, c.Depth("doomed"), 3)
 	b.submit("Its auto-delete-when reaches only new queues.")
 	b.sees("#policies", "'grim' does not exist")
+
+	b.api("PUT", `{"pattern":"^doomed$","priority":-1,"definition":{"max-length":1}}`, "policies", "/", "stricter")
+	b.open("policy/delete", "vhost", "/", "name", "p")
+	b.warned("would lose their oldest messages: 'doomed'.")
+	check.Equal(b.t, c.Depth("doomed"), 2)
+	b.submit("Deleted policy 'p'.")
 }

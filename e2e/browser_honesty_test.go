@@ -43,6 +43,10 @@ func (b *browser) keepsNarrowPermissions() {
 	b.warned("has been changed since this form was opened")
 	b.submit("Saved the topic permission")
 	b.sees("main", "^$ nothing ^hers", "amq.topic ^w ^r")
+
+	b.open("user/edit", "user", "guest")
+	b.click("#f-tag-administrator")
+	b.warned("This is you.")
 }
 
 func (b *browser) bringsNothingBack() {
@@ -181,6 +185,8 @@ func (b *browser) offersOnlyWhatIsAllowed() {
 
 	b.t.Log("the first message of a user whose password the page cannot know")
 	b.api("DELETE", "", "permissions", "/", "ann")
+	b.open("queues")
+	b.sees(".empty", "No queues in the virtual hosts where you have a permission.")
 	b.api("PUT", `{"configure":".*","write":".*","read":".*"}`, "permissions", "shop", "ann")
 	b.open("")
 	b.holds(`!!document.querySelector("#first pre")`)

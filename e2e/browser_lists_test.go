@@ -29,6 +29,7 @@ func TestBrowserListsAndGraph(t *testing.T) {
 	c := b.dial()
 	b.api("PUT", "", "vhosts", "second")
 	b.api("PUT", `{"configure":".*","write":".*","read":".*"}`, "permissions", "second", "guest")
+	b.keepsEdgesInSight(c)
 	b.explainsATrace(c)
 	b.keepsItsPlace(c)
 	b.searchesWhatIsShown(c)
@@ -39,6 +40,7 @@ func TestBrowserListsAndGraph(t *testing.T) {
 	for _, page := range [][]string{{"vhosts"}, {"policies"}, {"user", "user", "guest"}, {"exchange", "vhost", "/", "name", "by-region"}} {
 		b.open(page[0], page[1:]...)
 		b.holds(`(links => links.length > 0 && links.every(a => a.getBoundingClientRect().right <= innerWidth))([...document.querySelectorAll(".actions a")])`)
+		b.holds(`[...document.querySelectorAll(".blocks")].every(table => table.scrollWidth <= table.parentElement.clientWidth)`)
 	}
 }
 
@@ -116,6 +118,26 @@ func (b *browser) explainsATrace(c *amqptest.Client) {
 	check.Equal(t, b.eval(`document.querySelector("#find select").value`), "/")
 }
 
+// An edge that passes behind a node seems to come from it.
+const noEdgeBehindANode = `[...document.querySelectorAll(".edge path")].every(path => Array.from({length: 49}, (_, i) => path.getPointAtLength(path.getTotalLength() * (i + 1) / 50)).
+	every(point => ![...document.querySelectorAll(".node rect")].some(node => node.isPointInFill(point))))`
+
+func (b *browser) keepsEdgesInSight(c *amqptest.Client) {
+	c.Exchange("x", "fanout", amqp.Table{"alternate-exchange": "nowhere"})
+	c.Bound("bound", "x", "")
+	for i := range 8 {
+		c.Queue(fmt.Sprint("a.wide.queue.with.no.binding.", i), nil)
+	}
+	b.open("topology", "vhost", "/")
+	b.sees(".node title", "nowhere")
+	b.holds(noEdgeBehindANode)
+	for i := range 8 {
+		b.api("DELETE", "", "queues", "/", fmt.Sprint("a.wide.queue.with.no.binding.", i))
+	}
+	b.api("DELETE", "", "queues", "/", "bound")
+	b.api("DELETE", "", "exchanges", "/", "x")
+}
+
 func (b *browser) saysWhatTheGraphLeavesOut(c *amqptest.Client) {
 	long := func(middle string) string {
 		return "company.department.billing.invoices." + middle + ".processing.retry.waiting-room.version-2"
@@ -126,6 +148,8 @@ func (b *browser) saysWhatTheGraphLeavesOut(c *amqptest.Client) {
 	b.sees(".node text:not(.detail)", long("eu"), long("us"), "europe", "by-region")
 	b.sees(".edge text", "dead letters", "alternate")
 	b.sees("#left-out", "Not drawn: 52 queues", "no bindings: job.00 queue", "and 40 more")
+
+	b.holds(noEdgeBehindANode)
 
 	b.fill("search", "invoices")
 	b.lists("#names a", long("eu"), long("us"))

@@ -32,11 +32,39 @@ func (x *Exchange) AlternateFor() []*Exchange {
 	})
 }
 
+// LastResorts returns the names of the exchanges that are sent dead letters, or what others cannot route.
+func (v *VHost) LastResorts() map[string]bool {
+	names := map[string]bool{}
+	for _, q := range v.Queues() {
+		if name, ok := q.DeadLetterExchange(); ok {
+			names[name] = true
+		}
+	}
+	for _, x := range v.Exchanges() {
+		if name, ok := x.Alternate(); ok {
+			names[name] = true
+		}
+	}
+	return names
+}
+
 // CutShortBy returns the queues that would drop ready messages to fit the length limits that hold once a policy is set.
 func (v *VHost) CutShortBy(p *spec.CompiledPolicy) []*Queue {
 	v.changes.Lock()
 	policies := v.policies.With(p)
 	v.changes.Unlock()
+	return v.cutShortUnder(policies)
+}
+
+// CutShortWithout is [VHost.CutShortBy] for the deletion of a policy, after which a stricter one may hold.
+func (v *VHost) CutShortWithout(name string, operator bool) []*Queue {
+	v.changes.Lock()
+	policies := v.policies.Without(name, operator)
+	v.changes.Unlock()
+	return v.cutShortUnder(policies)
+}
+
+func (v *VHost) cutShortUnder(policies spec.Policies) []*Queue {
 	return slices.DeleteFunc(v.Queues(), func(q *Queue) bool {
 		t := q.Totals()
 		if t.Ready == 0 || q.Rules().Stream { // whose limit is its retention

@@ -82,12 +82,14 @@ func (v *visit) bindingNames() []string {
 
 func (v *visit) askUnbind() error {
 	b, err := ask[schema.BindingBody](v, "GET "+v.bindingRoute()+"/{properties}", nil, v.bindingNames()...)
-	if err != nil {
+	vh, vhostErr := v.vhost()
+	if err := cmp.Or(err, vhostErr); err != nil {
 		return err
 	}
 	return v.showForm("exchanges", form{Title: "Remove binding", Dangerous: true, Submit: "Unbind", Back: ownPage(v.get("back")),
-		Intro: "Messages stop flowing along it. An auto-delete exchange or queue that it keeps alive is deleted.",
-		Facts: append([]pair{{"From", v.get("source")}, {"To", v.get("destination")}, {"Key", cmp.Or(b.Key, "(empty)")}}, pairsOf(b.Arguments)...)})
+		Warnings: lastResortWarnings(vh.FindExchange(v.get("source"))),
+		Intro:    "Messages stop flowing along it. An auto-delete exchange or queue that it keeps alive is deleted.",
+		Facts:    append([]pair{{"From", v.get("source")}, {"To", v.get("destination")}, {"Key", cmp.Or(b.Key, "(empty)")}}, pairsOf(b.Arguments)...)})
 }
 
 func (v *visit) unbind() error {

@@ -20,7 +20,7 @@ func (q *question) Error() string { return strings.Join(q.warnings, " ") }
 func (q *question) id() string { return rowID(q.warnings...) }
 
 func (q *question) outcome() outcome {
-	return outcome{Tone: "warn", Text: "Nothing has been saved yet.", Details: q.warnings, Heed: q.id()}
+	return outcome{Tone: "warn", Text: "Nothing has been changed yet.", Details: q.warnings, Heed: q.id()}
 }
 
 // confirm returns nil if there are no warnings, or the user has seen just these and goes ahead.

@@ -29,7 +29,7 @@ func (v *visit) exchanges() error {
 	if err != nil {
 		return err
 	}
-	l := v.newList()
+	l := v.newScopedList()
 	number := func(x *topology.Exchange) float64 {
 		if l.Sort == "name" {
 			return 0
@@ -190,6 +190,7 @@ func (v *visit) askDeleteExchange() error {
 		return err
 	}
 	warnings, stakes := dependentsOf(x)
+	warnings = append(warnings, sourceWarnings(vh, x.Incoming())...)
 	return v.showStakes("exchanges", form{Title: "Delete exchange", Subject: exchangeLabel(x.Name()), Dangerous: true, Warnings: warnings,
 		Intro: "Its bindings and delayed messages go with it, and a client that publishes to it gets an error. Queues keep their messages.",
 		Facts: []pair{{"Bindings from it", count(x.Outgoing().Count())}, {"Bindings to it", count(x.Incoming().Count())},

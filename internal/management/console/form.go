@@ -70,6 +70,14 @@ func (in input) fixed() input {
 	return in
 }
 
+// offerPresentValue keeps a save from changing a setting whose value is none of the usual choices.
+func (in *input) offerPresentValue() {
+	offered := slices.ContainsFunc(in.Choices, func(c choice) bool { return c.Value == in.Value })
+	if in.Type == "select" && !in.Required && in.Value != "" && !offered {
+		in.Choices = append(in.Choices, choice{in.Value, in.Value})
+	}
+}
+
 // firstNames returns the first of some objects' names.
 func firstNames[T interface{ Name() string }](objects []T) []string {
 	first := topK[T]{limit: maxSuggestions, order: byName[T]}
@@ -92,6 +100,15 @@ func suggestExchanges(vh *topology.VHost) []choice {
 // showForm keeps the address's query, which a field of the same name overrides.
 func (v *visit) showForm(section string, f form) error {
 	f.Action = v.r.URL.RequestURI()
+	// The same name is often in the test system's virtual host and in the real one's.
+	if vhost := v.get("vhost"); vhost != "" && f.Facts != nil && section != "vhosts" && section != "users" && len(v.visibleVHosts()) > 1 {
+		f.Facts = append([]pair{{"Virtual host", vhost}}, f.Facts...)
+	}
+	for _, g := range f.Groups {
+		for i := range g.Inputs {
+			g.Inputs[i].offerPresentValue()
+		}
+	}
 	return v.show(page{template: "form", Title: f.Title, Section: section, Data: f})
 }
 

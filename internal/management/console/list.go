@@ -16,6 +16,8 @@ type list struct {
 	path  string
 	query url.Values
 	words []string
+	// partial is set if the user knows of virtual hosts whose objects the list may not show.
+	partial bool
 
 	Search, VHost, Sort string
 	VHosts              []string // to choose from
@@ -29,6 +31,13 @@ func (v *visit) newList() *list {
 	l.Sort, l.Descending = strings.CutPrefix(cmp.Or(v.get("sort"), "name"), "-")
 	page, _ := strconv.ParseInt(v.get("page"), 10, 24) // anything else is the first page, or the last
 	l.Page = max(int(page), 1)
+	return l
+}
+
+// newScopedList is for objects that a user sees only with a permission in their virtual host.
+func (v *visit) newScopedList() *list {
+	l := v.newList()
+	l.partial = l.VHost == "" && (len(l.VHosts) == 0 || len(l.VHosts) < len(v.as.WatchedVHosts()))
 	return l
 }
 

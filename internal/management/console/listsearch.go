@@ -106,13 +106,17 @@ func (l *list) findsEvent(e eventRow) bool {
 }
 
 // Narrowed reports whether the list may leave some objects out.
-func (l *list) Narrowed() bool { return len(l.words) > 0 || l.VHost != "" && len(l.VHosts) > 1 }
+func (l *list) Narrowed() bool {
+	return len(l.words) > 0 || l.partial || l.VHost != "" && len(l.VHosts) > 1
+}
 
 // None says why a list has no rows, so that no match is not taken for no objects.
 func (l *list) None(one, many string) string {
 	where := ""
 	if l.VHost != "" && len(l.VHosts) > 1 {
 		where = " in virtual host " + quote(l.VHost)
+	} else if l.partial {
+		where = " in the virtual hosts where you have a permission"
 	}
 	if len(l.words) > 0 {
 		return "No " + one + where + " matches."

@@ -98,6 +98,10 @@ func (v *visit) foresee(path string, query url.Values) error {
 			return fault.New(fault.AccessRefused, "only an administrator may delete %s", name)
 		}
 		return v.need(auth.Configure, vhost, name)
+	case "vhost/delete":
+		if vh.Options().Protected {
+			return invalid("virtual host %s is protected from deletion; edit it to turn that off", quote(vhost))
+		}
 	case "binding/new", "binding/delete":
 		return cmp.Or(v.needForEnd(auth.Read, vhost, query.Get("source")), v.needForEnd(auth.Write, vhost, query.Get("destination")))
 	}

@@ -34,7 +34,7 @@ func (v *visit) policies() error {
 	for _, vh := range vhosts {
 		all = append(all, vh.Policies()...)
 	}
-	l := v.newList()
+	l := v.newScopedList()
 	rows := pageOf(l, entriesOf(all, func(p spec.Policy) (entry[spec.Policy], bool) {
 		return entry[spec.Policy]{p, oneIf(l.Sort == "priority") * float64(p.Priority), p.Name, p.VHost}, l.findsPolicy(&p)
 	}), func(p spec.Policy) policyRow {
@@ -117,10 +117,7 @@ func (v *visit) putPolicy() error {
 	if err != nil {
 		return err
 	}
-	warnings = append(warnings, policyWarnings(vh, p)...)
-	if cut := vh.CutShortBy(p); len(cut) > 0 {
-		warnings = append(warnings, "These queues hold more than their length limit would allow, and would lose their oldest messages: "+someOf(namesOf(cut))+".")
-	}
+	warnings = slices.Concat(warnings, policyWarnings(vh, p), cutShortWarnings(vh.CutShortBy(p)))
 	if err := v.confirm(warnings); err != nil {
 		return err
 	}
@@ -144,6 +141,13 @@ func (v *visit) askDeletePolicy() error {
 }
 
 func (v *visit) deletePolicy() error {
-	err := v.call("DELETE "+policyRoute(v.checked("operator")), nil, v.get("vhost"), v.get("name"))
-	return v.done(err, link("policies"), "Deleted policy %s.", quote(v.get("name")))
+	vh, err := v.vhost()
+	route, name := "DELETE "+policyRoute(v.checked("operator")), v.get("name")
+	if err := cmp.Or(v.as.Require(route), err); err != nil {
+		return err
+	}
+	if err := v.confirm(cutShortWarnings(vh.CutShortWithout(name, v.checked("operator")))); err != nil {
+		return err
+	}
+	return v.done(v.call(route, nil, vh.Name(), name), link("policies"), "Deleted policy %s.", quote(name))
 }

@@ -86,14 +86,14 @@ func (v *visit) purge() error {
 }
 
 func (v *visit) askDeleteQueue() error {
-	_, q, err := v.findQueue()
+	vh, q, err := v.findQueue()
 	if err != nil {
 		return err
 	}
 	d := q.Details()
-	var warnings []string
+	warnings := sourceWarnings(vh, q.Incoming())
 	if sources := q.DeadLetterSources(); len(sources) > 0 {
-		warnings = []string{"These queues send it their dead letters, which would reach no queue: " + someOf(namesOf(sources)) + "."}
+		warnings = append(warnings, "These queues send it their dead letters, which would reach no queue: "+someOf(namesOf(sources))+".")
 	}
 	return v.showStakes("queues", form{Title: "Delete queue", Subject: q.Name(), Dangerous: true, Back: v.queuePage(), Warnings: warnings,
 		Intro:  "Its messages and bindings go with it for good, and its consumers are cancelled.",

@@ -48,7 +48,7 @@ func (v *visit) queues() error {
 	if err != nil {
 		return err
 	}
-	l := v.newList()
+	l := v.newScopedList()
 	number, shown := queueOrder(l.Sort), v.queueFilter(v.get("show"))
 	rows := pageOf(l, func(yield func(entry[*topology.Queue]) bool) {
 		for _, vh := range vhosts {

@@ -27,6 +27,7 @@ var rewordings = sync.OnceValue(func() (all []rewording) {
 		{`([:;]) expected (?:the )?longstr\b`, "$1 expected text"},
 		{`, got longstr$`, ", got text"},
 		{`^(queue|exchange) name .* contains reserved prefix 'amq\.\*'$`, "names that start with amq. are the broker's own: choose another"},
+		{`^operation not permitted on the default exchange$`, "the default exchange cannot be changed or bound: it routes to every queue by its name"},
 		{`^cannot obtain exclusive access to locked (queue '.*') in vhost .*`, "$1 is exclusive, so only the connection that owns it may do this"},
 		{`^(configure|write|read) access to (.*) refused for user .*`, "you have no $1 permission for $2"},
 		{`^access to vhost (.*) refused for user .*`, "you have no permission in virtual host $1"},

@@ -125,6 +125,9 @@ func (v *visit) putUser() error {
 	}
 	body, existing := schema.UserBody{Tags: schema.JoinedTags(tags), Password: v.get("password")}, v.broker.Admin.FindUser(name)
 	warnings, err := v.checkEdit("user "+quote(name), userState(existing))
+	if name == v.session.user.Name && !slices.Contains(tags, auth.Administrator) {
+		warnings = append(warnings, "This is you. Without the tag administrator, you cannot change users, and so cannot undo this.")
+	}
 	if err := cmp.Or(err, refuseExisting(existing != nil && !v.editing("user"), "user", name), v.confirm(warnings)); err != nil {
 		return err
 	}

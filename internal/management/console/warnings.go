@@ -1,6 +1,7 @@
 package console
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -68,6 +69,43 @@ func deadLetterWarningsOf(vh *topology.VHost, queue string, settings field.Table
 	}
 	key, _ := settings.Text(prefix + "dead-letter-routing-key")
 	return deadLetterWarnings(vh, queue, exchange, key)
+}
+
+// lastResortWarnings says whose dead letters and unroutable messages come through an exchange, for a form that cuts a way out of it.
+func lastResortWarnings(x *topology.Exchange) (warnings []string) {
+	if x == nil {
+		return nil
+	}
+	const unless = ". Those are lost unless another binding takes them."
+	if queues := x.DeadLetterSources(); len(queues) > 0 {
+		warnings = append(warnings, "The exchange "+quote(x.Name())+" brings the dead letters of "+someOf(namesOf(queues))+unless)
+	}
+	if exchanges := x.AlternateFor(); len(exchanges) > 0 {
+		warnings = append(warnings, "The exchange "+quote(x.Name())+" brings the unroutable messages of "+someOf(namesOf(exchanges))+unless)
+	}
+	return warnings
+}
+
+// sourceWarnings is lastResortWarnings for the sources of some bindings.
+func sourceWarnings(vh *topology.VHost, incoming topology.Bindings) (warnings []string) {
+	sources := map[string]bool{}
+	incoming(func(b spec.Binding) bool {
+		sources[b.Source] = true
+		return true
+	})
+	for _, name := range slices.Sorted(maps.Keys(vh.LastResorts())) {
+		if sources[name] && len(warnings) < maxNamed {
+			warnings = append(warnings, lastResortWarnings(vh.FindExchange(name))...)
+		}
+	}
+	return warnings
+}
+
+func cutShortWarnings(queues []*topology.Queue) []string {
+	if len(queues) == 0 {
+		return nil
+	}
+	return []string{"These queues hold more than their length limit would allow, and would lose their oldest messages: " + someOf(namesOf(queues)) + "."}
 }
 
 func unreadWarnings(arguments []spec.UnreadArgument) (warnings []string) {

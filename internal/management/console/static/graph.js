@@ -51,24 +51,37 @@
     return g;
   };
 
-  // An edge that runs with the flow leaves and enters at the middle of a side.
-  const curve = (from, to, points) => {
+  // How far the widest node of each column reaches from its centre.
+  const columnsOf = (g) => {
+    const reach = new Map();
+    for (const { x, width } of g.nodes().map((id) => g.node(id))) reach.set(x, Math.max(width / 2, reach.get(x) ?? 0));
+    return reach;
+  };
+
+  // An edge that runs with the flow leaves and enters at the middle of a side. It is level
+  // within a column, or it would pass behind a wider node and seem to come from that.
+  const curve = (from, to, points, columns) => {
     if (from.x >= to.x) return points.map((p, i) => `${i ? "L" : "M"}${p.x},${p.y}`).join("");
-    const stops = [{ x: from.x + from.width / 2, y: from.y }, ...points.slice(1, -1), { x: to.x - to.width / 2 - 6, y: to.y }];
+    const across = ({ x, y }) => (columns.has(x) ? [{ x: x - columns.get(x), y }, { x: x + columns.get(x), y }] : [{ x, y }]);
+    const stops = [
+      { x: from.x + from.width / 2, y: from.y }, { x: from.x + columns.get(from.x), y: from.y },
+      ...points.slice(1, -1).flatMap(across),
+      { x: to.x - columns.get(to.x) - 7, y: to.y }, { x: to.x - to.width / 2 - 6, y: to.y },
+    ];
     return stops.map((p, i) => {
       const last = stops[i - 1];
       return last ? `C${(last.x + p.x) / 2},${last.y} ${(last.x + p.x) / 2},${p.y} ${p.x},${p.y}` : `M${p.x},${p.y}`;
     }).join("");
   };
 
-  const drawEdge = (svg, g, ends) => {
+  const drawEdge = (svg, g, ends, columns) => {
     const { edge, lines, points, x, y, width, height } = g.edge(ends);
     const [from, to] = [g.node(ends.v), g.node(ends.w)];
     // The line is level under its label.
     const level = points.flatMap((p) => (from.x < to.x && p.x === x && p.y === y ? [{ x: x - width / 2, y }, { x: x + width / 2, y }] : [p]));
     const group = add(svg, "g", { class: `edge${edge.lit ? " lit" : ""}${edge.dashed ? " dashed" : ""}` });
     add(group, "title", {}, edge.labels?.join(", ") ?? "");
-    add(group, "path", { d: curve(from, to, level), "marker-end": `url(#${edge.lit ? "lit-arrow" : "arrow"})` });
+    add(group, "path", { d: curve(from, to, level, columns), "marker-end": `url(#${edge.lit ? "lit-arrow" : "arrow"})` });
     if (!lines[0]) return;
     add(group, "rect", { x: x - width / 2, y: y - height / 2, width, height, rx: 3 });
     addLines(group, { x, y: y - height / 2 + 11 }, lines, 14);
@@ -101,7 +114,8 @@
       add(marker, "path", { d: "M0 0 8 4 0 8z" });
     }
     const litLast = (a, b) => Number(g.edge(a).edge.lit) - Number(g.edge(b).edge.lit);
-    for (const ends of g.edges().sort(litLast)) drawEdge(svg, g, ends);
+    const columns = columnsOf(g);
+    for (const ends of g.edges().sort(litLast)) drawEdge(svg, g, ends, columns);
     for (const id of g.nodes()) drawNode(svg, g.node(id));
 
     const centre = g.nodes().map((id) => g.node(id)).findLast(({ node }) => (lit ? node.lit : node.focus));
