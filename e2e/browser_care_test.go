@@ -88,7 +88,7 @@ func TestBrowserKeyboardThemeAndPhone(t *testing.T) {
 			t.Errorf("%s breaks these badges into lines: %s", path, broken)
 		}
 		if nameless := b.eval(`[...document.querySelectorAll("input:not([type=hidden]), select, textarea, button")].
-			filter(e => !e.labels.length && !e.ariaLabel && !(e.tagName === "BUTTON" && e.innerText)).map(e => e.outerHTML)`); nameless != "" {
+			filter(e => !e.labels.length && !e.ariaLabel && !(e.tagName === "BUTTON" && e.textContent.trim())).map(e => e.outerHTML)`); nameless != "" {
 			t.Errorf("%s has controls with no label: %s", path, nameless)
 		}
 	}

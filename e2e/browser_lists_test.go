@@ -29,11 +29,11 @@ func TestBrowserListsAndGraph(t *testing.T) {
 	c := b.dial()
 	b.api("PUT", "", "vhosts", "second")
 	b.api("PUT", `{"configure":".*","write":".*","read":".*"}`, "permissions", "second", "guest")
-	b.keepsEdgesInSight(c)
 	b.explainsATrace(c)
 	b.keepsItsPlace(c)
 	b.searchesWhatIsShown(c)
 	b.saysWhatTheGraphLeavesOut(c)
+	b.keepsEdgesInSight()
 
 	b.do(chromedp.EmulateViewport(360, 700))
 	check.OK(t, c.QueueBind("job.00", strings.Repeat("a-long-key.", 5), "by-region", false, amqp.Table{"region": "the-far-north"}))
@@ -122,20 +122,15 @@ func (b *browser) explainsATrace(c *amqptest.Client) {
 const noEdgeBehindANode = `[...document.querySelectorAll(".edge path")].every(path => Array.from({length: 49}, (_, i) => path.getPointAtLength(path.getTotalLength() * (i + 1) / 50)).
 	every(point => ![...document.querySelectorAll(".node rect")].some(node => node.isPointInFill(point))))`
 
-func (b *browser) keepsEdgesInSight(c *amqptest.Client) {
-	c.Exchange("x", "fanout", amqp.Table{"alternate-exchange": "nowhere"})
-	c.Bound("bound", "x", "")
+func (b *browser) keepsEdgesInSight() {
+	b.api("PUT", `{"type":"fanout","arguments":{"alternate-exchange":"nowhere"}}`, "exchanges", "second", "x")
+	b.api("POST", "{}", "bindings", "second", "e", "x", "q", "elsewhere")
 	for i := range 8 {
-		c.Queue(fmt.Sprint("a.wide.queue.with.no.binding.", i), nil)
+		b.api("PUT", `{"durable":false}`, "queues", "second", fmt.Sprint("a.wide.queue.with.no.binding.", i))
 	}
-	b.open("topology", "vhost", "/")
+	b.open("topology", "vhost", "second")
 	b.sees(".node title", "nowhere")
 	b.holds(noEdgeBehindANode)
-	for i := range 8 {
-		b.api("DELETE", "", "queues", "/", fmt.Sprint("a.wide.queue.with.no.binding.", i))
-	}
-	b.api("DELETE", "", "queues", "/", "bound")
-	b.api("DELETE", "", "exchanges", "/", "x")
 }
 
 func (b *browser) saysWhatTheGraphLeavesOut(c *amqptest.Client) {
@@ -148,8 +143,6 @@ func (b *browser) saysWhatTheGraphLeavesOut(c *amqptest.Client) {
 	b.sees(".node text:not(.detail)", long("eu"), long("us"), "europe", "by-region")
 	b.sees(".edge text", "dead letters", "alternate")
 	b.sees("#left-out", "Not drawn: 52 queues", "no bindings: job.00 queue", "and 40 more")
-
-	b.holds(noEdgeBehindANode)
 
 	b.fill("search", "invoices")
 	b.lists("#names a", long("eu"), long("us"))
