@@ -155,10 +155,11 @@ func (p prometheus) evaluatesEveryRule() {
 	}
 }
 
-// giveWork leaves a broker with three messages that are ready, and one that a consumer holds.
+// giveWork leaves a broker with three messages that are ready, one that a consumer holds, and an empty stream.
 func giveWork(t *testing.T, url string) *amqptest.Client {
 	c := amqptest.Dial(t, url)
 	c.Queue("work", nil)
+	c.Queue("log", amqp.Table{"x-queue-type": "stream"})
 	for range 4 {
 		c.Send("", "work", amqp.Publishing{Body: []byte("m"), DeliveryMode: amqp.Persistent})
 	}
