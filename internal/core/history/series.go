@@ -176,6 +176,9 @@ func (g *Group) Trend() Trend {
 	return g.series.Trend()
 }
 
+// Count adds events that no member counts.
+func (g *Group) Count(counts meter.Counts) { g.add(&Figures{Counts: counts}) }
+
 func (g *Group) add(delta *Figures) {
 	g.Lock()
 	defer g.Unlock()

@@ -130,12 +130,9 @@ func (p *Producer) count(a *Arrivals) {
 	c, messages := p.channel.conn, int(a.ToConfirm)
 	c.registry.arrivals.add(a)
 	now := c.env.Clock.Now()
-	add := func(m *meter.Meter) {
-		m.Add(meter.Published, messages, now)
-		m.Add(meter.Routed, messages, now)
-	}
-	add(&p.channel.meter)
-	p.queue.VHost().CountIntake(add)
+	p.channel.meter.Add(meter.Published, messages, now)
+	p.channel.meter.Add(meter.Routed, messages, now)
+	p.queue.VHost().CountProduced(messages, now)
 }
 
 // Producers returns the channel's, oldest first.

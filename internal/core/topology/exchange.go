@@ -79,11 +79,20 @@ func (x *Exchange) RoutesByTopic() bool { return x.routing == route.Topic }
 // CountIntake counts publishes to the exchange: there, in its virtual host and in the broker.
 func (x *Exchange) CountIntake(count func(*meter.Meter)) {
 	x.intake.update(count)
-	x.vhost.CountIntake(count)
+	x.vhost.countIntake(count)
 }
 
-// CountIntake is for publishes that go through no exchange.
-func (v *VHost) CountIntake(count func(*meter.Meter)) {
+// CountProduced counts publishes that went straight to a stream. History
+// otherwise learns of publishes from the exchanges, and these pass none.
+func (v *VHost) CountProduced(messages int, now int64) {
+	v.countIntake(func(m *meter.Meter) {
+		m.Add(meter.Published, messages, now)
+		m.Add(meter.Routed, messages, now)
+	})
+	v.history.Count(meter.Counts{meter.Published: uint64(messages), meter.Routed: uint64(messages)})
+}
+
+func (v *VHost) countIntake(count func(*meter.Meter)) {
 	v.intake.Update(count)
 	v.env.Intake.Update(count)
 }

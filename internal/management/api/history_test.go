@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/session"
@@ -69,6 +71,29 @@ func samplesOf(r schema.Rate) (values []int64) {
 func nextTick() {
 	time.Sleep(5 * time.Second)
 	synctest.Wait()
+}
+
+func TestPublishesStraightToAStreamAreInTheTotalsOnce(t *testing.T) {
+	coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
+		ops, c := newCharter(b, "ops", auth.Administrator, "/"), b.Connect()
+		c.HasQueue(spec.Queue{Name: "s", Durable: true, Arguments: field.Table{}.Append("x-queue-type", field.String("stream"))}, "through an exchange")
+		nextTick()
+		c.Do(func() {
+			p, err := c.Channel.OpenProducer(c.VHost, session.ProducerSpec{Stream: "s", Gone: func() {}})
+			check.OK(t, err)
+			empty := func() message.Message { return message.New(&message.Envelope{Properties: message.NoProperties}, 0) }
+			check.OK(t, p.Publish([]session.Publication{{ID: 1, Messages: []message.Message{empty(), empty()}}}))
+		})
+		nextTick()
+		for _, stats := range []*schema.MessageStats{
+			chartOf[schema.Queue](ops, "queues/%2F/s"+lastThree).MessageStats,
+			chartOf[schema.VHost](ops, "vhosts/%2F"+lastThree).MessageStats,
+			chartOf[schema.Overview](ops, "overview"+lastThree).MessageStats,
+		} {
+			check.Equal(t, stats.Publish, 3)
+			check.Equal(t, samplesOf(stats.PublishDetails), []int64{3, 1, 0})
+		}
+	})
 }
 
 func TestRangesGiveRabbitMQsSamplesAndOutliveARestart(t *testing.T) {
