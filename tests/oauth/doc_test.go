@@ -5,16 +5,19 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"go.uber.org/goleak"
 
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/client"
+	"github.com/leveret-mq/leveret/internal/protocol/stream/streamclient"
 	"github.com/leveret-mq/leveret/internal/testkit/amqptest"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/internal/testkit/issuertest"
@@ -46,12 +49,12 @@ func (w *world) trust(c *leveret.Config) {
 }
 
 func (w *world) startNode(options ...option) *world {
-	w.Broker = leverettest.Start(w.t, append([]option{w.trust}, options...)...)
+	w.Broker = leverettest.Start(w.t, append([]option{w.trust, leverettest.ServeStream(w.t)}, options...)...)
 	return w
 }
 
 func (w *world) startCluster(options ...option) *world {
-	w.cluster = leverettest.StartCluster(w.t, 3, append([]option{w.trust}, options...)...)
+	w.cluster = leverettest.StartCluster(w.t, 3, append([]option{w.trust, leverettest.ServeStream(w.t)}, options...)...)
 	w.Broker = &w.cluster.Followers()[0].Broker
 	return w
 }
@@ -108,6 +111,15 @@ func (w *world) tryNative(token string) error {
 		return err
 	}
 	return conn.Close(w.t.Context())
+}
+
+// dialStream returns a connection of the stream protocol that has yet to sign in.
+func (w *world) dialStream(t *testing.T) *streamclient.Conn {
+	conn, err := net.Dial("tcp", w.StreamAddr())
+	check.OK(t, err)
+	t.Cleanup(func() { conn.Close() })
+	check.OK(t, conn.SetDeadline(time.Now().Add(check.Patience)))
+	return streamclient.New(conn)
 }
 
 // An answer is the HTTP server's.

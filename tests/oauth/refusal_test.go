@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/client"
+	"github.com/leveret-mq/leveret/internal/protocol/stream/wire"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/internal/testkit/issuertest"
 	"github.com/leveret-mq/leveret/leverettest"
@@ -54,12 +56,20 @@ func TestBadTokensAreRefusedOnEveryProtocol(t *testing.T) {
 		good := w.token(issuertest.Everything)
 		check.OK(t, w.tryAMQP(good))
 		check.OK(t, w.tryNative(good))
+		check.OK(t, w.dialStream(t).SignIn("", good, "/"))
 		w.api(bearer(good), "GET whoami", "").is(t, http.StatusOK)
 
 		bad, tests := w.badTokens(), map[string]func(*testing.T){}
 		for cause, token := range bad {
 			tests["AMQP: "+cause] = func(t *testing.T) { check.Equal(t, errors.Is(w.tryAMQP(token), amqp.ErrCredentials), true) }
 			tests["native: "+cause] = func(t *testing.T) { check.Equal(t, errors.Is(w.tryNative(token), client.ErrAccessRefused), true) }
+			tests["stream: "+cause] = func(t *testing.T) {
+				c := w.dialStream(t)
+				var refusal *wire.Error
+				check.Equal(t, errors.As(c.SignIn("", token, "/"), &refusal), true)
+				check.Equal(t, refusal.Code, wire.AuthenticationFailure)
+				check.Equal(t, check.Err(c.ReadFrame()), io.EOF)
+			}
 			tests["HTTP: "+cause] = func(t *testing.T) {
 				refusal := w.api(bearer(token), "GET whoami", "").is(t, http.StatusUnauthorized)
 				check.Equal(t, strings.HasPrefix(refusal.header.Get("WWW-Authenticate"), "Bearer "), true)
@@ -69,7 +79,7 @@ func TestBadTokensAreRefusedOnEveryProtocol(t *testing.T) {
 
 		log := w.log.String()
 		for cause, token := range bad {
-			if n := strings.Count(log, cause); n != 3 {
+			if n := strings.Count(log, cause); n != 4 {
 				t.Errorf("the log has %q %d times, and not once for each protocol:\n%s", cause, n, log)
 			}
 			for part := range strings.SplitSeq(token, ".") {
