@@ -109,6 +109,9 @@ var hostAndPort = regexp.MustCompile(`[a-z0-9.-]*:\d{4,5}\b`)
 func (c *container) translate(setting string) string {
 	c.t.Helper()
 	name, value, _ := strings.Cut(setting, "=")
+	if name == "--stream-advertise" { // which the broker only passes on
+		return setting
+	}
 	if strings.HasPrefix(value, "/") {
 		if !slices.ContainsFunc(c.mounts, func(dir string) bool { return strings.HasPrefix(value+"/", dir+"/") }) {
 			c.t.Fatalf("%s is in none of the mounts %v", setting, c.mounts)

@@ -3,14 +3,20 @@
 package deployment_test
 
 import (
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
+	"net"
 	"net/http/httptest"
 	"net/url"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/leveret-mq/leveret/internal/protocol/stream/streamclient"
+	"github.com/leveret-mq/leveret/internal/protocol/stream/wire"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 )
 
@@ -47,6 +53,38 @@ func TestTLSLeavesNoPlainPortForClientsUnlessAsked(t *testing.T) {
 	c := p.dial(p.servicePort("leveret", "amqps"), url.UserPassword("admin", r.password()))
 	c.url.Scheme, c.tls = "amqps", trusting
 	c.finds("a")
+}
+
+func TestStreamClientsAreToldOfTheService(t *testing.T) {
+	t.Parallel()
+	given, trusting := certificate(t, "mq")
+	r := install(t, "{replicas: 1, stream: {enabled: true}}", given)
+	p := r.pods[0]
+	told := func(conn net.Conn, err error) string {
+		check.OK(t, err)
+		defer conn.Close()
+		check.OK(t, conn.SetDeadline(time.Now().Add(check.Patience)))
+		c := streamclient.New(conn)
+		check.OK(t, c.SignIn("admin", r.password(), "/"))
+		name := rand.Text()
+		check.OK(t, c.Call(&wire.Create{Stream: name}))
+		check.OK(t, c.Send(&wire.Metadata{Streams: []string{name}}))
+		answer, _, err := c.Receive()
+		check.OK(t, err)
+		node := answer.(*wire.MetadataResponse).Nodes[0]
+		return fmt.Sprint(node.Host, ":", node.Port)
+	}
+	plain := func() string { return told(net.Dial("tcp", p.reach(p.servicePort("leveret", "stream")))) }
+	check.Equal(t, plain(), "leveret.shop.svc.cluster.local:5552")
+
+	r.upgrade("{replicas: 1, stream: {enabled: true}, tls: {existingSecret: mq}}")
+	r.replaceAll()
+	check.Equal(t, slices.Contains(p.public, 5552), false)
+	check.Equal(t, told(tls.Dial("tcp", p.reach(p.servicePort("leveret", "stream-tls")), trusting)), "leveret.shop.svc.cluster.local:5551")
+
+	r.upgrade("{replicas: 1, stream: {enabled: true, advertise: 'mq.example.com:30552'}}")
+	r.replaceAll()
+	check.Equal(t, plain(), "mq.example.com:30552")
 }
 
 func TestProbesAndCommandsInThePodNeedNoClientCertificate(t *testing.T) {
