@@ -21,7 +21,7 @@ type events struct {
 	By     string `placeholder:"USER" env:"-" help:"Only what this user did."`
 	Search string `placeholder:"TEXT" help:"Only those whose name holds this, in either case."`
 	Count  uint   `short:"n" default:"50" placeholder:"N" help:"How many of the latest to show, or 0 for all that are kept (${default})."`
-	Follow bool   `short:"f" help:"Go on to show new ones as they come."`
+	Follow bool   `short:"f" help:"Go on to show new ones as they come, also after a restart or a failover."`
 	Remote remote `embed:"" group:"Broker"`
 }
 
@@ -43,21 +43,36 @@ func (c *events) Run(r *remote) error {
 	for name, value := range map[string]string{"vhost": r.VHost, "kind": c.Kind, "name": c.Name, "search": c.Search, "user": c.By, "limit": fmt.Sprint(c.Count)} {
 		e.query.Set(name, value)
 	}
+	last, err := c.show(r, e)
+	if c.Follow && err == nil {
+		err = c.follow(r, e, last)
+	}
+	if c.Follow && r.ctx.Err() != nil { // the usual way that it ends
+		return nil
+	}
+	return err
+}
+
+// follow shows the events after the one with the id last. Ids rise across a restart or a failover, so it waits those out.
+func (c *events) follow(r *remote, from endpoint, last uint64) error {
+	from.query.Del("limit")
+	var inOutage bool
 	for {
-		last, err := c.show(r, e)
-		if c.Follow && r.ctx.Err() != nil { // the only way that it ends
-			return nil
-		} else if err != nil || !c.Follow {
-			return err
-		}
-		e.query.Del("limit")
-		if last != 0 {
-			e.query.Set("after", strconv.FormatUint(last, 10))
-		}
 		select {
 		case <-time.After(followPause):
 		case <-r.ctx.Done():
 		}
+		if last != 0 {
+			from.query.Set("after", strconv.FormatUint(last, 10))
+		}
+		newest, err := c.show(r, from)
+		if err != nil && (!isOutage(err) || r.ctx.Err() != nil) {
+			return err
+		}
+		if err != nil && !inOutage {
+			r.say("%v; waiting for the broker", err)
+		}
+		last, inOutage = cmp.Or(newest, last), err != nil
 	}
 }
 

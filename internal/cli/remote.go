@@ -216,13 +216,13 @@ func (r *remote) call(method string, e endpoint, body, answer any) error {
 	}
 	response, err := r.client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("no answer from %s: %w", r.base, failed.Err)
+		return noAnswer{fmt.Errorf("no answer from %s: %w", r.base, failed.Err)}
 	}
 	defer response.Body.Close() //nolint:errcheck // it was only read
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	switch {
 	case err != nil:
-		return fmt.Errorf("reading the answer of %s: %w", r.base, err)
+		return noAnswer{fmt.Errorf("reading the answer of %s: %w", r.base, err)}
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return r.refusal(e, response, text)
 	case answer == nil || response.StatusCode == http.StatusNoContent:
@@ -265,6 +265,19 @@ func (r *remote) request(ctx context.Context, method string, e endpoint, body an
 	}
 	request.Header.Set("Content-Type", "application/json")
 	return request, nil
+}
+
+// A noAnswer is a request's failure to get a whole answer.
+type noAnswer struct{ error }
+
+func (e noAnswer) Unwrap() error { return e.error }
+
+// isOutage reports whether a request failed as it would during a restart or a failover, behind a proxy too.
+func isOutage(err error) bool {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused.status >= http.StatusBadGateway && refused.status <= http.StatusGatewayTimeout
+	}
+	return errors.As(err, new(noAnswer))
 }
 
 // A refusal is an answer of the API that is not a success.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/testkit/amqptest"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
+	"github.com/leveret-mq/leveret/leverettest"
 )
 
 // fill puts the numbers below n in a new queue, and returns them as words.
@@ -74,6 +75,33 @@ func TestEvents(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		next("created queue '" + name)
 	}
+	check.OK(t, cmd.Process.Signal(os.Interrupt))
+	check.Equal(t, lines.Scan(), false)
+	check.OK(t, cmd.Wait())
+}
+
+func TestFollowingEventsOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	b := leverettest.Start(t)
+	s := shell{t: t, env: []string{"LEVERET_URL=http://" + b.HTTPAddr()}}
+	amqptest.Dial(t, b.AMQPURL()).Queue("before", nil)
+	cmd := s.command("events --follow --kind queue")
+	out, err := cmd.StdoutPipe()
+	check.OK(t, err)
+	cmd.Stderr = cmd.Stdout
+	check.OK(t, cmd.Start())
+	lines := bufio.NewScanner(out)
+	next := func(want string) {
+		lines.Scan()
+		outcome{t, lines.Text(), ""}.says(want)
+	}
+	next("created queue 'before'")
+	b.Stop()
+	next("waiting for the broker")
+	s.fails("events --follow").says("no answer") // a wrong address is not waited for
+	b.Restart()
+	amqptest.Dial(t, b.AMQPURL()).Queue("after", nil)
+	next("created queue 'after'")
 	check.OK(t, cmd.Process.Signal(os.Interrupt))
 	check.Equal(t, lines.Scan(), false)
 	check.OK(t, cmd.Wait())
