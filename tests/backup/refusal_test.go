@@ -3,6 +3,8 @@ package backup_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/core/broker"
+	"github.com/leveret-mq/leveret/internal/management/schema"
 	"github.com/leveret-mq/leveret/internal/storage/backup"
 	"github.com/leveret-mq/leveret/internal/storage/vfs/sim"
 	"github.com/leveret-mq/leveret/internal/storage/vfs/sim/simsql"
@@ -111,6 +114,27 @@ func TestDamagedMessageFailsTheBackupWithItsCause(t *testing.T) {
 	check.OK(t, os.WriteFile(segment, bytes.Replace(contents, []byte("second"), []byte("Second"), 1), 0o600))
 	_, err = backup.Verify(get(t, "guest:guest", b.HTTPAddr()).Body) //nolint:bodyclose // get does
 	check.Mentions(t, err, "gave up", "000000000001", "checksum")
+}
+
+type cancellingWriter struct{ cancel func() }
+
+func (w cancellingWriter) Write(p []byte) (int, error) {
+	w.cancel()
+	return len(p), nil
+}
+
+func TestCancelledBackupIsRecordedAsThat(t *testing.T) {
+	t.Parallel()
+	b := filled(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	check.Equal(t, errors.Is(b.Backup(ctx, cancellingWriter{cancel}), context.Canceled), true)
+	response, err := http.Get("http://guest:guest@" + b.HTTPAddr() + "/api/events?kind=backup&limit=1")
+	check.OK(t, err)
+	defer response.Body.Close()
+	var records []schema.Event
+	check.OK(t, json.NewDecoder(response.Body).Decode(&records))
+	check.Equal(t, records[0].Action+": "+records[0].Details, "failed: its reader hung up or cancelled it")
 }
 
 func TestEmbeddingProgramBacksUpAnyMemberOneAtATime(t *testing.T) {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -26,9 +27,12 @@ func (a *Admin) Backup(ctx context.Context, begin func(size int64, taken time.Ti
 	name := events.Timestamp(b.Taken)
 	a.Audit(events.Begun, spec.KindBackup, name, fmt.Sprint(b.Size, " bytes"))
 	err = b.Write(ctx, begin(b.Size, b.Taken))
-	if err != nil {
+	switch {
+	case errors.Is(err, context.Canceled):
+		a.Audit(events.Failed, spec.KindBackup, name, "its reader hung up or cancelled it")
+	case err != nil:
 		a.Audit(events.Failed, spec.KindBackup, name, err.Error())
-	} else {
+	default:
 		a.Audit(events.Finished, spec.KindBackup, name, "")
 	}
 	return err
