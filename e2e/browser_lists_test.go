@@ -123,14 +123,18 @@ const noEdgeBehindANode = `[...document.querySelectorAll(".edge path")].every(pa
 	every(point => ![...document.querySelectorAll(".node rect")].some(node => node.isPointInFill(point))))`
 
 func (b *browser) keepsEdgesInSight() {
-	b.api("PUT", `{"type":"fanout","arguments":{"alternate-exchange":"nowhere"}}`, "exchanges", "second", "x")
-	b.api("POST", "{}", "bindings", "second", "e", "x", "q", "elsewhere")
-	for i := range 8 {
-		b.api("PUT", `{"durable":false}`, "queues", "second", fmt.Sprint("a.wide.queue.with.no.binding.", i))
+	const wide = "x.but.with.a.much.wider.name"
+	sources := strings.Fields("a b c d e f")
+	for _, exchange := range append(sources, "x", wide) {
+		b.api("PUT", `{"type":"fanout"}`, "exchanges", "second", exchange)
 	}
+	for _, source := range sources {
+		b.api("POST", "{}", "bindings", "second", "e", source, "e", "x")
+	}
+	b.api("POST", "{}", "bindings", "second", "e", "c", "e", wide)
 	b.open("topology", "vhost", "second")
-	b.sees(".node title", "nowhere")
-	b.holds(noEdgeBehindANode)
+	b.holds(`document.querySelectorAll(".edge").length === 7`)
+	check.Equal(b.t, b.eval(noEdgeBehindANode), "true")
 }
 
 func (b *browser) saysWhatTheGraphLeavesOut(c *amqptest.Client) {
