@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
@@ -79,8 +81,8 @@ func (l *links) meet(h *hello) {
 	defer l.mu.Unlock()
 	if k := l.open(h.ID, h.From, h.RosterIndex); k.control != nil {
 		k.announced = h.From.Address
-		signal(k.control.redial)
-		signal(k.entries.redial)
+		wake.Up(k.control.redial)
+		wake.Up(k.entries.redial)
 	}
 }
 
@@ -161,7 +163,7 @@ func (r *run) openStream(ctx context.Context, id uint64, p purpose) *stream {
 			conn, a, err := r.node.dial(ctx, to, hello{Purpose: p, ID: r.group.ID, RosterIndex: r.group.View().Roster.Index})
 			switch {
 			case err == nil:
-				signal(r.reportNow)
+				wake.Up(r.reportNow)
 				s.pump(ctx, conn)
 				r.group.Unreachable(id)
 				wait = firstRedial

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	"github.com/leveret-mq/leveret/internal/cluster/consensus"
 	"github.com/leveret-mq/leveret/internal/cluster/roster"
 	"github.com/leveret-mq/leveret/internal/storage/raftlog"
@@ -63,7 +65,7 @@ func (n *Node) runOn(log *raftlog.Log) error {
 	r.links = newLinks(r)
 	r.majorityFree.Store(math.MaxInt64)
 	r.group, err = consensus.Start(consensus.Config{
-		Log: log, Logger: n.logger, Storage: r, Send: r.links.send, Fail: r.raftFailed, NeedSnapshot: func() { signal(r.behind) },
+		Log: log, Logger: n.logger, Storage: r, Send: r.links.send, Fail: r.raftFailed, NeedSnapshot: func() { wake.Up(r.behind) },
 	})
 	if err != nil {
 		r.end(err)
@@ -133,7 +135,7 @@ func (r *run) watchView() {
 	for view := r.group.View(); ; view = r.group.View() {
 		r.links.setRoster(view.Roster)
 		n.update(func() {})
-		signal(r.reportNow)
+		wake.Up(r.reportNow)
 		if p, known := r.links.find(view.Leader); known && view.Leader != leader {
 			n.logger.Info("the cluster has a leader", "leader", p.Name, "term", view.Term)
 			r.comparePeers(view.Roster)

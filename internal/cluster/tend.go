@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	"github.com/leveret-mq/leveret/internal/base/version"
 	"github.com/leveret-mq/leveret/internal/cluster/consensus"
 	"github.com/leveret-mq/leveret/internal/core/durable"
@@ -139,7 +141,7 @@ func (r *run) takeReport(from string, news report) {
 	}
 	r.replicated.Store(news.Replicated)
 	if r.wasUnready.Load() { // it may be ready now, and others should hear so at once
-		defer signal(r.reportNow)
+		defer wake.Up(r.reportNow)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/leveret-mq/leveret/internal/cluster/consensus"
@@ -93,7 +95,7 @@ func (t *term) serve(logs durable.Logs) error {
 		return errors.Join(err, t.broker.Close())
 	}
 	n.update(func() { n.serving = t })
-	signal(t.run.reportNow)
+	wake.Up(t.run.reportNow)
 
 	<-t.ctx.Done()
 	n.update(func() { n.serving = nil })

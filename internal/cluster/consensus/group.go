@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
@@ -242,7 +244,7 @@ func (g *Group) applyCommitted(m *pb.Message) {
 		_ = g.node.Step(response) // it refuses none of its own
 	}
 	g.commit.Store(m.Entries[len(m.Entries)-1].GetIndex())
-	signal(g.committed)
+	wake.Up(g.committed)
 }
 
 func (g *Group) applyRoster(e *pb.Entry) {
@@ -330,10 +332,3 @@ func (g *Group) Unreachable(id uint64) { g.do(func() { g.node.ReportUnreachable(
 
 // Transfer asks a voter to take the lead. The lease no longer holds, so nothing may rely on it afterwards.
 func (g *Group) Transfer(to uint64) { g.do(func() { g.node.TransferLeader(to) }) }
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/leveret-mq/leveret/internal/storage/raftlog"
@@ -57,7 +59,7 @@ func (w *writer) add(m *pb.Message) {
 	}
 	if len(m.Entries) > 0 || len(m.Responses) > 0 || newTerm {
 		w.waiting = append(w.waiting, m)
-		signal(w.wake)
+		wake.Up(w.wake)
 	}
 }
 

@@ -3,6 +3,8 @@ package store
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/leveret-mq/leveret/internal/base/wake"
 )
 
 // patience is how long waiters can hold up the journal, or one another.
@@ -51,7 +53,7 @@ func (n *announcement) callWaiters() {
 	for i := n.claimed.Add(1); int(i) <= len(n.waiters); i = n.claimed.Add(1) {
 		n.waiters[i-1].Committed()
 	}
-	signal(n.done)
+	wake.Up(n.done)
 }
 
 // addCallers starts one more goroutine each time that patience runs out, while some waiter has none.

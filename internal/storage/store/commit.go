@@ -1,6 +1,10 @@
 package store
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/leveret-mq/leveret/internal/base/wake"
+)
 
 // This file is how callers wait for the journal to be synced.
 
@@ -22,7 +26,7 @@ type wait struct {
 var ErrCancelled = errors.New("gave up waiting for the disk")
 
 // StartCommit starts the commit of all that was appended, and does not wait for it.
-func (s *Store) StartCommit() { signal(s.journal.wakeWriter) }
+func (s *Store) StartCommit() { wake.Up(s.journal.wakeWriter) }
 
 // Appended returns the position after the last record, settlements included.
 func (s *Store) Appended() Position {
@@ -43,7 +47,7 @@ func (s *Store) Waiters() int { return int(s.journal.waitCount.Load()) }
 
 type channelWaiter chan struct{}
 
-func (w channelWaiter) Committed() { signal(w) }
+func (w channelWaiter) Committed() { wake.Up(w) }
 
 // Wait commits the journal up to pos, unless cancel is closed first.
 func (s *Store) Wait(pos Position, cancel <-chan struct{}) error {

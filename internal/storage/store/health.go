@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	"github.com/leveret-mq/leveret/internal/storage/vfs"
 )
 
@@ -88,8 +90,8 @@ func (s *Store) updateStall(stall *atomic.Pointer[error], err error) {
 	if previous == nil {
 		s.logger.Error("cannot write to the data directory; trying again", "error", err)
 		s.troubleChanged()
-		signal(s.journal.wakeNotifier) // so that Sync gives up
-		s.signalCongestionEnd()        // so that those who wait can see that it is trouble
+		wake.Up(s.journal.wakeNotifier) // so that Sync gives up
+		s.signalCongestionEnd()         // so that those who wait can see that it is trouble
 	}
 }
 

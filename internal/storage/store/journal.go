@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	"github.com/leveret-mq/leveret/internal/storage/format"
 )
 
@@ -165,7 +167,7 @@ func (j *journal) appendReturned(at format.Place, returns uint16) {
 	b.data = format.AppendReturned(b.data, at, returns)
 	j.advance(b)
 	j.checkLimits()
-	signal(j.wakeWriter)
+	wake.Up(j.wakeWriter)
 }
 
 // takePending gives the writer the pending batches, in exchange for an empty list.
@@ -228,7 +230,7 @@ func (j *journal) retire(generation uint64) {
 	j.retired = generation
 	j.checkLimits()
 	j.mu.Unlock()
-	signal(j.wakeWriter) // to trim the files
+	wake.Up(j.wakeWriter) // to trim the files
 }
 
 // fail ends all commits, and reports whether it is the first call to do so.
@@ -241,7 +243,7 @@ func (j *journal) fail(err error) (first bool) {
 		j.checkLimits()
 	}
 	j.mu.Unlock()
-	signal(j.wakeNotifier)
+	wake.Up(j.wakeNotifier)
 	return first
 }
 

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	"github.com/leveret-mq/leveret/internal/storage/format"
 	"github.com/leveret-mq/leveret/internal/storage/vfs"
 )
@@ -155,7 +157,7 @@ func (k *keeper) scheduleNextRound(failed bool) {
 }
 
 // runNow asks for a round without delay.
-func (k *keeper) runNow() { signal(k.wake) }
+func (k *keeper) runNow() { wake.Up(k.wake) }
 
 // runSoon asks for a round within [Options.RoundInterval].
 func (k *keeper) runSoon() {

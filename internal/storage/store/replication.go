@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	"github.com/leveret-mq/leveret/internal/storage/format"
 )
 
@@ -185,7 +187,7 @@ func (j *journal) commitProposal(index uint64) proposal {
 	j.armIdleTimer()
 	j.checkLimits()
 	if r.held {
-		signal(j.wakeWriter)
+		wake.Up(j.wakeWriter)
 	}
 	return p
 }

@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/leveret-mq/leveret/internal/base/wake"
+
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/storage/format"
 )
@@ -102,7 +104,7 @@ func (s *Store) EndFanout() {
 	defer j.mu.Unlock()
 	j.fanouts--
 	if j.replication != nil && j.replication.held {
-		signal(j.wakeWriter)
+		wake.Up(j.wakeWriter)
 	}
 	j.checkLimits()
 }

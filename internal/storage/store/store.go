@@ -163,11 +163,3 @@ func stoppedTimer() *time.Timer {
 	t.Stop()
 	return t
 }
-
-// signal wakes the goroutine that reads c, which has a buffer of one. It never blocks.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
