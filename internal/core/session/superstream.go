@@ -6,25 +6,17 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
-// A SuperStream is a direct exchange with a stream for each key, which is named after both.
+// A SuperStream is a direct exchange with streams bound to it. Each binding has its place in an argument.
 type SuperStream struct {
-	Name      string
-	Keys      []string
-	Arguments field.Table // of each stream, with its type
-}
-
-func (ss *SuperStream) streams() []string {
-	names := make([]string, len(ss.Keys))
-	for i, key := range ss.Keys {
-		names[i] = ss.Name + "-" + key
-	}
-	return names
+	Name          string
+	Streams, Keys []string
+	Arguments     field.Table // of each stream, with its type
 }
 
 // CreateSuperStream makes all of one, or nothing. None of its parts may exist.
 func (s Scope) CreateSuperStream(ss SuperStream) (err error) {
-	streams := ss.streams()
-	if err := s.checkNewSuperStream(ss.Name, streams); err != nil {
+	streams := ss.Streams
+	if err := s.checkNewSuperStream(&ss); err != nil {
 		return err
 	}
 	marked := field.Table(nil).Append(spec.ArgSuperStream, field.Bool(true))
@@ -49,15 +41,18 @@ func (s Scope) CreateSuperStream(ss SuperStream) (err error) {
 	return err
 }
 
-func (s Scope) checkNewSuperStream(name string, streams []string) error {
-	if err := s.AllowSuperStream(name, streams); err != nil {
+func (s Scope) checkNewSuperStream(ss *SuperStream) error {
+	if err := s.AllowSuperStream(ss.Name, ss.Streams); err != nil {
 		return err
 	}
-	if x := s.vhost.FindExchange(name); x != nil {
+	if len(ss.Streams) != len(ss.Keys) {
+		return fault.New(fault.PreconditionFailed, "a super stream has %d partitions, but %d binding keys", len(ss.Streams), len(ss.Keys))
+	}
+	if x := s.vhost.FindExchange(ss.Name); x != nil {
 		return fault.New(fault.PreconditionFailed, "%s already exists", x.Label())
 	}
 	seen := map[string]bool{}
-	for _, stream := range streams {
+	for _, stream := range ss.Streams {
 		if q := s.vhost.FindQueue(stream); q != nil {
 			return fault.New(fault.PreconditionFailed, "%s already exists", q.Label())
 		}

@@ -118,7 +118,11 @@ func (s *server) putSuperStream(r *request, v *topology.VHost) error {
 		return err
 	}
 	return r.done(s.act(r, v, func(c *session.Connection) error {
-		return c.In(v).CreateSuperStream(session.SuperStream{Name: r.PathValue("name"), Keys: keys, Arguments: arguments})
+		ss := session.SuperStream{Name: r.PathValue("name"), Keys: keys, Arguments: arguments}
+		for _, key := range keys {
+			ss.Streams = append(ss.Streams, ss.Name+"-"+key)
+		}
+		return c.In(v).CreateSuperStream(ss)
 	}))
 }
 

@@ -4,83 +4,39 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leveret-mq/leveret/internal/base/field"
-	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/protocol/stream/wire"
 )
 
-// A super stream is a direct exchange, and the streams that are bound to it. Each binding has its place in an argument.
-
-func (c *connection) createSuperStream(m *wire.CreateSuperStream) error {
-	if err := c.checkSuperStream(m); err != nil {
+func (c *connection) createSuperStream(m *wire.CreateSuperStream) (err error) {
+	ss := session.SuperStream{Streams: m.Partitions, Keys: m.BindingKeys}
+	if ss.Name, err = newName(m.Name); err != nil {
 		return err
 	}
-	err := c.scope().DeclareExchange(spec.Exchange{
-		Name: m.Name, Type: "direct", Durable: true, Arguments: field.Table(nil).Append(spec.ArgSuperStream, field.Bool(true)),
-	})
+	for i, name := range ss.Streams {
+		if ss.Streams[i], err = newName(name); err != nil {
+			return err
+		}
+	}
+	ss.Arguments, err = argumentsOf(slices.Concat([]wire.Property{{Name: "queue-leader-locator", Value: "balanced"}}, m.Arguments)) // RabbitMQ's default
 	if err != nil {
 		return err
 	}
-	arguments := slices.Concat([]wire.Property{{Name: "queue-leader-locator", Value: "balanced"}}, m.Arguments) // RabbitMQ's default
-	var made []string
-	for i, name := range m.Partitions {
-		err = c.create(name, arguments)
-		if err == nil {
-			made = append(made, name)
-		}
-		// If it exists by now, another client is making the same super stream. That is usual when several start at once.
-		if err == nil || codeOf(err) == wire.StreamExists {
-			order := field.Table(nil).Append(spec.ArgPartitionOrder, field.Int(int64(i)))
-			err = c.scope().Bind(spec.Binding{Source: m.Name, Destination: name, Key: m.BindingKeys[i], Arguments: order})
-		}
-		if err != nil {
-			_ = c.erase(m.Name, made) // err is the cause
-			return err
-		}
+	err = c.scope().CreateSuperStream(ss)
+	isQueue := func(name string) bool { return c.vhost.FindQueue(name) != nil }
+	if codeOf(err) == wire.PreconditionFailed && (c.vhost.FindExchange(ss.Name) != nil || slices.ContainsFunc(ss.Streams, isQueue)) {
+		return errExists(ss.Name)
 	}
-	return nil
+	return err
 }
 
-// checkSuperStream corrects the request's names, and finds what can be known to fail before anything is made.
-func (c *connection) checkSuperStream(m *wire.CreateSuperStream) (err error) {
-	if m.Name, err = newName(m.Name); err != nil {
-		return err
-	}
-	for i, name := range m.Partitions {
-		if m.Partitions[i], err = newName(name); err != nil {
-			return err
-		}
-	}
-	if err := c.scope().AllowSuperStream(m.Name, m.Partitions); err != nil {
-		return err
-	}
-	switch distinct := slices.Compact(slices.Sorted(slices.Values(m.Partitions))); {
-	case len(m.Partitions) != len(m.BindingKeys):
-		return wire.Errorf(wire.PreconditionFailed, "a super stream has %d partitions, but %d binding keys", len(m.Partitions), len(m.BindingKeys))
-	case len(distinct) < len(m.Partitions):
-		return wire.Errorf(wire.PreconditionFailed, "two of a super stream's partitions have the same name")
-	case c.vhost.FindExchange(m.Name) != nil:
-		return errExists(m.Name)
-	}
-	for _, name := range m.Partitions {
-		if c.vhost.FindQueue(name) != nil {
-			return errExists(name)
-		}
-	}
-	return nil
-}
-
+// deleteSuperStream begins with the exchange, so that a standard one, which cannot be deleted, costs no stream.
 func (c *connection) deleteSuperStream(name string) error {
 	streams, missing := c.partitions(name, nil)
 	if err := cmp.Or(c.scope().AllowSuperStream(name, streams), missing); err != nil {
 		return err
 	}
-	return c.erase(name, streams)
-}
-
-// erase begins with the exchange, so that a standard one, which cannot be deleted, costs no stream.
-func (c *connection) erase(exchange string, streams []string) error {
-	if err := c.scope().DeleteExchange(exchange, false); err != nil {
+	if err := c.scope().DeleteExchange(name, false); err != nil {
 		return err
 	}
 	for _, name := range streams {

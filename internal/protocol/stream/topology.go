@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
+	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/protocol/stream/wire"
 )
@@ -30,17 +31,21 @@ func errExists(name string) error {
 	return wire.Errorf(wire.StreamExists, "%s exists", fault.Quote(name))
 }
 
-func (c *connection) create(name string, given []wire.Property) (err error) {
-	if name, err = newName(name); err != nil {
-		return err
-	}
+func argumentsOf(given []wire.Property) (field.Table, error) {
 	texts := map[string]string{"x-queue-type": "stream"}
 	for _, p := range given {
 		if slices.Contains(streamArguments, p.Name) {
 			texts["x-"+p.Name] = p.Value
 		}
 	}
-	arguments, err := spec.TypedArguments(texts)
+	return spec.TypedArguments(texts)
+}
+
+func (c *connection) create(name string, given []wire.Property) (err error) {
+	if name, err = newName(name); err != nil {
+		return err
+	}
+	arguments, err := argumentsOf(given)
 	if err != nil {
 		return err
 	}
