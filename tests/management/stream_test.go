@@ -174,3 +174,35 @@ func TestAQueueCountsItsDuplicates(t *testing.T) {
 	}
 	o.shows("queues/%2F/q", `{"messages":1,"messages_deduplicated":2}`)
 }
+
+func TestAFilteredConsumerDoesNotLagByWhatItLeavesOut(t *testing.T) {
+	o := start(t)
+	c := o.withStream("a b")
+	c.Send("", "events", amqp.Publishing{Body: []byte("c"), Headers: amqp.Table{"x-stream-filter-value": "wanted"}})
+	c.Fill("events", "d e")
+	ch := c.Open()
+	check.OK(t, ch.Qos(10, 0, false))
+	deliveries := amqptest.Consume(t, ch, "events", "", amqp.Table{"x-stream-offset": "first", "x-stream-consumer-name": "billing", "x-stream-filter": "wanted"})
+	held := amqptest.Gets(t, deliveries, "c")
+	o.comesToShow(events+"/offsets", `[{"next_offset":2}]`)
+	check.OK(t, held[0].Ack(false))
+	o.comesToShow(events+"/offsets", `[{"next_offset":5,"offset_lag":0}]`)
+	c.Fill("events", "f")
+	o.comesToShow(events+"/offsets", `[{"next_offset":6,"offset_lag":0}]`)
+}
+
+func TestACancelledConsumerDoesNotUndoAMove(t *testing.T) {
+	o := start(t)
+	c := o.withStream("a b c")
+	ch := c.Open()
+	check.OK(t, ch.Qos(10, 0, false))
+	deliveries := amqptest.Consume(t, ch, "events", "tag", amqp.Table{"x-stream-offset": "first", "x-stream-consumer-name": "billing"})
+	held := amqptest.Gets(t, deliveries, "a b c")
+	check.OK(t, held[0].Ack(false))
+	check.OK(t, ch.Cancel("tag", false))
+	check.OK(t, held[1].Ack(false))
+	o.comesToShow(events+"/offsets", `[{"next_offset":2}]`)
+	o.answers(204, "PUT "+events+"/offsets/billing", `{"offset":"first"}`)
+	check.OK(t, ch.Close())
+	o.shows(events+"/offsets", `[{"next_offset":0}]`)
+}

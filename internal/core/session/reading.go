@@ -21,7 +21,7 @@ type reading struct {
 
 	// The rest is under Connection.mu.
 	delivered uint64
-	// If the broker keeps its offset: those of its deliveries that it is not done with, in order, and the one after the last.
+	// If the broker keeps its offset: those of its deliveries that it is not done with, in order, and where its reader is.
 	unfinished []uint64
 	next       uint64
 	// What it has settled since the batch began.
@@ -99,14 +99,33 @@ func (r *reading) sendOne(chunk *stream.Chunk, i int, now int64) bool {
 		return false
 	}
 	r.delivered++
-	if !r.tracked() || chunk.Redelivered {
-		return true
+	if r.tracked() && !chunk.Redelivered {
+		r.unfinished, r.next = append(r.unfinished, offset), offset+1
 	}
-	if offset < r.next { // it has had another turn in its group, and begun again
-		r.unfinished = nil
-	}
-	r.unfinished, r.next = append(r.unfinished, offset), offset+1
 	return true
+}
+
+// Began implements [stream.Sink].
+func (r *reading) Began(offset uint64) {
+	r.consumer.channel.conn.mu.Lock()
+	defer r.consumer.channel.conn.mu.Unlock()
+	r.unfinished, r.again, r.next = nil, nil, offset
+}
+
+// Passed implements [stream.Sink].
+func (r *reading) Passed(offset uint64) (next uint64, known bool) {
+	r.consumer.channel.conn.mu.Lock()
+	defer r.consumer.channel.conn.mu.Unlock()
+	r.next = max(r.next, offset)
+	return r.doneBelow(), !r.listed // the acks of an open batch must wait for its publishes
+}
+
+// doneBelow returns the offset before which the client is done with all.
+func (r *reading) doneBelow() uint64 {
+	if len(r.unfinished) > 0 {
+		return r.unfinished[0]
+	}
+	return r.next
 }
 
 // Lost implements [stream.Sink].
@@ -137,7 +156,7 @@ func (b *batch) settleRead(k *Consumer, offset uint64, outcome Outcome) {
 	}
 	if outcome == Ack || outcome == Reject {
 		r.finish(offset)
-	} else if r.tracked() {
+	} else if _, ofThisTurn := slices.BinarySearch(r.unfinished, offset); ofThisTurn {
 		r.again = append(r.again, offset)
 	}
 	if !r.listed {
@@ -149,10 +168,7 @@ func (b *batch) settleRead(k *Consumer, offset uint64, outcome Outcome) {
 func (k *Consumer) passOnSettled(fx *queue.Effects) {
 	r, c := k.reading, k.channel.conn
 	c.mu.Lock()
-	acked, next, again := r.acked, r.next, r.again
-	if len(r.unfinished) > 0 {
-		next = r.unfinished[0]
-	}
+	acked, next, again := r.acked, r.doneBelow(), r.again
 	r.acked, r.again, r.listed = 0, nil, false
 	c.mu.Unlock()
 	k.queue.Messages().SettleRead(&k.subscription, acked, next, again, fx)

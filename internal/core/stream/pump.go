@@ -14,6 +14,8 @@ const (
 	leastWindow, maxWindow = 2 << 10, 128 << 10
 	// maxBridged is how many bytes of unwanted messages a chunk may have in a row; see [ReaderSpec.PostFilters].
 	maxBridged = 2 << 10
+	// largeMessage is the size above which only one reader at a time reads or delivers one.
+	largeMessage = 512 << 10
 	// rereadDelay is the pause after a read that failed. A message that cannot be read is not skipped.
 	rereadDelay = time.Second
 )
@@ -24,6 +26,27 @@ type step struct {
 	chunk    Chunk // all but its offset, messages and time are set when the read begins
 	messages []message.Message
 	again    uint64 // the number of the message that is delivered again
+	turn     largeTurn
+}
+
+// A largeTurn is a step's hold on [Env.large], from its first large message to its end.
+type largeTurn struct {
+	lock *sync.Mutex
+	held bool
+}
+
+func (t *largeTurn) takeFor(size int) {
+	if size > largeMessage && !t.held {
+		t.lock.Lock()
+		t.held = true
+	}
+}
+
+func (t *largeTurn) end() {
+	if t.held {
+		t.held = false
+		t.lock.Unlock()
+	}
 }
 
 // Steps are pooled so that an idle reader holds none.
@@ -42,10 +65,13 @@ func (r *Reader) pump() {
 	s := steps.Get().(*step)
 	for r.step(s) || r.mustGoOn() {
 	}
-	s.read.Release()
-	clear(s.messages[:cap(s.messages)])
-	s.chunk = Chunk{}
+	s.chunk, s.turn = Chunk{}, largeTurn{}
 	steps.Put(s)
+}
+
+func (s *step) release() {
+	s.read.Release()
+	clear(s.messages)
 }
 
 // mustGoOn ends the pumping, unless the reader has been woken since its last step began.
@@ -67,10 +93,13 @@ func (r *Reader) step(s *step) bool {
 		r.stream.env.diskTurns <- struct{}{}
 		defer func() { <-r.stream.env.diskTurns }()
 	}
+	s.turn.lock = &r.stream.env.large
+	defer s.turn.end()
+	defer s.release() // first, so that it keeps no message while it waits for its next turn
 	begun, err := r.beginRead(s, credit)
 	var items []store.Item
 	if begun {
-		items, err = s.read.Run()
+		items, err = s.read.RunWith(s.turn.takeFor)
 	}
 	if err != nil {
 		r.failed(s, begun, err)
@@ -114,7 +143,7 @@ func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
 			s.again = r.again[0]
 			return true, nil
 		}
-		r.Sink.Lost(r.again[0] - 1)
+		r.lost(r.again[0])
 	}
 	window := maxWindow
 	if r.wanted == nil {
@@ -125,6 +154,11 @@ func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
 		r.awaitMore()
 	}
 	return begun, nil
+}
+
+func (r *Reader) lost(seq uint64) {
+	r.Sink.Lost(seq - 1)
+	r.skipped()
 }
 
 func (r *Reader) awaitMore() {
@@ -144,8 +178,10 @@ func (r *Reader) deliver(s *step, items []store.Item) (passed, delivered int) {
 			continue
 		}
 		chunk, length := s.chunk, r.chunkLength(items[passed:])
+		clear(s.messages)
 		s.messages = s.messages[:0]
 		for _, item := range items[passed : passed+length] {
+			s.turn.takeFor(len(item.Message)) // the sink may convert it, which is a copy, before it knows whether its client has room
 			s.messages = append(s.messages, item.Message)
 		}
 		chunk.First, chunk.Messages = items[passed].Seq-1, s.messages
@@ -200,8 +236,17 @@ func (r *Reader) endRead(s *step, items []store.Item, passed, delivered int) {
 	case s.chunk.Stale() && r.active: // it has been given a new place
 	case !s.chunk.Redelivered:
 		r.at = s.read.After(passed)
+		if r.tracked() && r.active && (passed > delivered || len(items) == 0) {
+			r.skipped()
+		}
 	case passed == len(items):
-		r.again = slices.DeleteFunc(r.again, func(seq uint64) bool { return seq == s.again })
+		// Only once: the client may have had the message, and asked for it yet again, before this has the lock.
+		if i := slices.Index(r.again, s.again); i >= 0 {
+			r.again = slices.Delete(r.again, i, i+1)
+		}
+		if delivered == 0 { // damage has taken it
+			r.lost(s.again)
+		}
 	}
 }
 

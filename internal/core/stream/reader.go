@@ -18,12 +18,20 @@ type Sink interface {
 	Credit() int
 	// Take returns how many of a chunk's messages it has taken, from the first on. It keeps none of the slice.
 	Take(Chunk) int
-	// Lost says that a message that it wanted again is no longer in the stream. The log is locked.
-	Lost(offset uint64)
 	// Activate tells a reader that [ReaderSpec.Answers] that it is to begin or to stop. The log is locked.
 	Activate(active bool)
 	// Flush sends what Take has gathered.
 	Flush(crowded bool)
+
+	// The rest is called only if the stream keeps the reader's offset. The log is locked.
+
+	// Began says that the reader's turn begins at an offset. The deliveries of an earlier turn no longer count.
+	Began(offset uint64)
+	// Lost says that a message that it wanted again is no longer in the stream.
+	Lost(offset uint64)
+	// Passed says that it has had all that it will get before an offset. It returns the offset before
+	// which its client is done with all, or false if a call of [Reader.Settled] is about to bring that.
+	Passed(offset uint64) (next uint64, known bool)
 }
 
 // A Chunk is messages with consecutive offsets.
@@ -71,6 +79,7 @@ type Reader struct {
 	start      *spec.StreamStart // that has yet to be turned into a place
 	at         store.StreamPlace
 	again      []uint64      // the numbers of messages to deliver again, in order
+	stored     uint64        // the offset that it has last stored
 	epoch      atomic.Uint64 // counts the times that it was stopped or moved
 
 	pumping, woken bool
@@ -139,7 +148,8 @@ func (r *Reader) findStart() (err error) {
 	}
 	r.start, r.at = nil, store.StreamPlace{Seq: seq}
 	if r.tracked() { // at once, or one that goes before its first ack would come back to a later "next"
-		_ = s.StoreOffset(r.Group, seq-1) // Open has checked for room, and a failed store stops everything
+		r.Sink.Began(seq - 1)
+		r.store(seq - 1)
 	}
 	return nil
 }
@@ -165,19 +175,38 @@ func (r *Reader) Settled(next uint64, again []uint64) {
 	if !r.tracked() {
 		return
 	}
-	s := r.stream
-	// One that has been closed may still ack, but must not set its successor back.
-	if stored, found, _ := s.StoredOffset(r.Group); found && next > stored || !found && r.active {
-		_ = s.StoreOffset(r.Group, next) // it fails only with the store
-	}
+	r.advance(next)
 	if r.active && len(again) > 0 {
 		for _, offset := range again {
 			r.again = append(r.again, offset+1)
 		}
 		slices.Sort(r.again)
-		delete(s.atEnd, r)
+		delete(r.stream.atEnd, r)
 		r.Wake()
 	}
+}
+
+// skipped follows messages that no settlement will follow: those that the filter has left out, and those that are lost.
+// Otherwise a consumer that wants few would seem to lag, and would search all the others again when it resumes.
+func (r *Reader) skipped() {
+	if next, known := r.Sink.Passed(r.at.Seq - 1); known {
+		r.advance(next)
+	}
+}
+
+// advance moves the stored offset on. A reader that has been closed may
+// still ack, but must neither set its successor back nor undo an operator's move.
+func (r *Reader) advance(next uint64) {
+	stored, found, _ := r.stream.StoredOffset(r.Group)
+	movedBack := !found || stored < r.stored
+	if (!found || next > stored) && (r.active || !movedBack) {
+		r.store(next)
+	}
+}
+
+func (r *Reader) store(next uint64) {
+	r.stored = next
+	_ = r.stream.StoreOffset(r.Group, next) // Open has checked for room, and a failed store stops everything
 }
 
 // A Progress says where a reader is.

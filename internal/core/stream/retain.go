@@ -14,7 +14,11 @@ func (s *Stream) Retain(rules *spec.Rules, now int64) (again int64, err error) {
 	again, err = s.retainBytes(rules.MaxBytes, now)
 	if again == 0 && rules.MaxAge > 0 {
 		again = now + rules.MaxAge
+		if s.keptLast { // which may be long overdue, and can go now that it has a successor
+			again = now + commitPause
+		}
 	}
+	s.keptLast = false
 	return again, err
 }
 
@@ -42,7 +46,8 @@ func (s *Stream) RetainAll(rules *spec.Rules, now int64) (again int64, err error
 	if err == nil {
 		_, err = s.trim(below)
 	}
-	if err != nil || again != 0 || s.lane.End()-s.lane.Start() <= 1 {
+	s.keptLast = s.lane.End()-s.lane.Start() <= 1
+	if err != nil || again != 0 || s.keptLast {
 		return again, err
 	}
 	oldest, _ := s.lane.Oldest()

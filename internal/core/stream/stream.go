@@ -2,6 +2,7 @@ package stream
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/leveret-mq/leveret/internal/base/clock"
 	"github.com/leveret-mq/leveret/internal/base/quota"
@@ -21,13 +22,14 @@ type Env struct {
 	background func(func())
 	remembered *quota.Pool
 	diskTurns  chan struct{} // a semaphore, which bounds the memory of all reads together
+	large      sync.Mutex    // does that for large messages; it comes after a disk turn, and before all other locks
 }
 
 const maxDiskReads = 4
 
 // NewEnv takes a function that runs work unless the broker is stopping, and the pool for what streams remember.
 func NewEnv(journal Journal, c *clock.Clock, background func(func()), remembered *quota.Pool) *Env {
-	return &Env{journal, c, background, remembered, make(chan struct{}, maxDiskReads)}
+	return &Env{journal: journal, clock: c, background: background, remembered: remembered, diskTurns: make(chan struct{}, maxDiskReads)}
 }
 
 // A Host is the queue around a stream.
@@ -57,6 +59,7 @@ type Stream struct {
 	offsets   table // for each consumer's name, the offset after the last that it is done with
 	lastIDs   table // for each producer's name
 	headroom  int64 // bytes that may be appended before the retention is looked at
+	keptLast  bool  // retention by age has found only the last message, so no timer is set for it
 }
 
 // An appended is where some messages end, in the stream and in the journal.

@@ -22,6 +22,8 @@ type extentReader struct {
 	ahead  []byte // the bytes from there on that have been read
 	chunk  int    // how much to read at a time
 	timed  bool   // offsets are wanted
+	// beforeRead, unless nil, is told the size of each buffer that is about to be allocated for messages.
+	beforeRead func(size int)
 
 	// What has been read so far.
 	slots      []slot // ready ones; a reference's has no message before resolve
@@ -71,10 +73,17 @@ func (r *extentReader) need(n int64) error {
 	if n > rest {
 		return r.damage(r.offset, format.ErrChecksum)
 	}
-	buffer := make([]byte, min(rest, max(n, int64(r.chunk))))
+	buffer := r.allocate(min(rest, max(n, int64(r.chunk))))
 	copy(buffer, r.ahead)
 	r.ahead = buffer
 	return r.readAt(buffer[have:], r.offset+int64(have))
+}
+
+func (r *extentReader) allocate(size int64) []byte {
+	if r.beforeRead != nil {
+		r.beforeRead(int(size))
+	}
+	return make([]byte, size)
 }
 
 // hasNext reports whether the next record can be had without another read.
@@ -162,7 +171,7 @@ func (r *extentReader) resolve() error {
 
 func (r *extentReader) resolveRun(run []reference) error {
 	start := run[0].original.Offset
-	data := make([]byte, run[len(run)-1].original.End()-start)
+	data := r.allocate(run[len(run)-1].original.End() - start)
 	if err := r.readAt(data, start); err != nil {
 		return err
 	}

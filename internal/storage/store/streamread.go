@@ -72,8 +72,12 @@ func (r *StreamRead) copyResident() {
 
 // Run needs no lock. The slice is valid until the next Begin, and its messages for ever.
 // It is empty only if damage has left no message in the range.
-func (r *StreamRead) Run() ([]Item, error) {
+func (r *StreamRead) Run() ([]Item, error) { return r.RunWith(nil) }
+
+// RunWith is Run that first tells beforeRead the size of each read from disk, so that it can wait for the memory.
+func (r *StreamRead) RunWith(beforeRead func(size int)) ([]Item, error) {
 	if r.onDisk && r.err == nil {
+		r.reader.beforeRead = beforeRead
 		r.err = r.read()
 		r.reader.close()
 	}
