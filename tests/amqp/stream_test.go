@@ -34,7 +34,7 @@ func TestStreamIsReadFromWhereItsConsumerAsks(t *testing.T) {
 		want string
 	}{
 		{nil, "d e"}, {from("next"), "d e"}, {from("first"), "a b c d e"}, {from("last"), "c d e"},
-		{from(1), "b c d e"}, {from(4), "e"}, {from("1h"), "a b c d e"},
+		{from(1), "b c d e"}, {from(4), "e"}, {from(-1), "a b c d e"}, {from("1h"), "a b c d e"},
 		{from(time.Now().Add(-time.Hour)), "a b c d e"}, {from(time.Now().Add(time.Hour)), "d e"},
 	}
 	var consumers []<-chan amqp.Delivery
@@ -84,7 +84,7 @@ func TestStreamRefusesWhatItCannotDo(t *testing.T) {
 	for name, value := range map[string]any{"x-stream-offset": "frist", "x-stream-filter": 7, "x-stream-consumer-name": "", "x-stream-match-unfiltered": "yes"} {
 		c.Answers(precondition+"invalid arg '"+name+"'", with(false, false, "s", amqp.Table{name: value}))
 	}
-	c.Answers(precondition+"invalid arg 'x-stream-offset'", with(false, false, "s", from(-1)))
+	c.Answers(precondition+"invalid arg 'x-stream-offset'", with(false, false, "s", from("-1")))
 	c.Answers(precondition+"invalid arg 'x-stream-consumer-name'", with(false, false, "q", amqp.Table{"x-stream-consumer-name": "n"}))
 	for name, value := range map[string]any{"x-message-ttl": 1, "x-max-length": 1, "x-dead-letter-exchange": "", "x-max-age": "7d", "x-stream-filter-size-bytes": 1} {
 		c.Answers(precondition+"invalid arg '"+name+"'", declare("new", asStream(amqp.Table{name: value})))

@@ -74,7 +74,7 @@ func parseStart(v field.Value) (start StreamStart, ok bool) {
 		return StreamStart{Kind: AtTime, Time: int64(min(seconds, 1<<50)) * 1000}, true
 	}
 	if offset, ok := v.AsInt(); ok {
-		return StreamStart{Kind: AtOffset, Offset: uint64(offset)}, offset >= 0
+		return StreamStart{Kind: AtOffset, Offset: uint64(max(offset, 0))}, true // as in RabbitMQ, a negative one is before the oldest
 	}
 	text, _ := v.AsString()
 	if kind, ok := startNames[text]; ok {
