@@ -203,3 +203,17 @@ func TestConsumersOfOneNameTakeTurns(t *testing.T) {
 	check.OK(t, first.Close())
 	amqptest.Gets(t, toSecond, "b c")
 }
+
+func TestNoMessageOvertakesOneThatANamedConsumerRequeues(t *testing.T) {
+	c := start(t)
+	c.Queue("s", asStream(nil))
+	c.Fill("s", "a b")
+	_, deliveries := limited(t, c, "s", 1, named("n", "first"))
+	held := amqptest.Gets(t, deliveries, "a")
+	for range 1500 { // now and then the refusal comes while the reader is still at work
+		check.OK(t, held[0].Reject(true))
+		held = amqptest.Gets(t, deliveries, "a*")
+	}
+	check.OK(t, held[0].Ack(false))
+	amqptest.Gets(t, deliveries, "b")
+}

@@ -24,6 +24,7 @@ type reading struct {
 	// If the broker keeps its offset: those of its deliveries that it is not done with, in order, and where its reader is.
 	unfinished []uint64
 	next       uint64
+	requeued   int // those of the unfinished that it has yet to get again
 	// What it has settled since the batch began.
 	acked  int
 	again  []uint64
@@ -94,12 +95,16 @@ func (r *reading) sendOne(chunk *stream.Chunk, i int, now int64) bool {
 	head := topology.WithOffset(d.Message.WithoutBody(), offset)
 	k.channel.conn.mu.Lock()
 	defer k.channel.conn.mu.Unlock()
-	sent := !chunk.Stale() && k.hasCredit() && k.send(&d, &head, now)
+	// A requeue frees credit before the reader hears of it, which then wakes the reader.
+	wouldOvertake := r.requeued > 0 && !chunk.Redelivered
+	sent := !chunk.Stale() && !wouldOvertake && k.hasCredit() && k.send(&d, &head, now)
 	if !sent {
 		return false
 	}
 	r.delivered++
-	if r.tracked() && !chunk.Redelivered {
+	if chunk.Redelivered {
+		r.requeued = max(r.requeued-1, 0)
+	} else if r.tracked() {
 		r.unfinished, r.next = append(r.unfinished, offset), offset+1
 	}
 	return true
@@ -109,7 +114,7 @@ func (r *reading) sendOne(chunk *stream.Chunk, i int, now int64) bool {
 func (r *reading) Began(offset uint64) {
 	r.consumer.channel.conn.mu.Lock()
 	defer r.consumer.channel.conn.mu.Unlock()
-	r.unfinished, r.again, r.next = nil, nil, offset
+	r.unfinished, r.again, r.requeued, r.next = nil, nil, 0, offset
 }
 
 // Passed implements [stream.Sink].
@@ -133,6 +138,7 @@ func (r *reading) Lost(offset uint64) {
 	r.consumer.channel.conn.mu.Lock()
 	defer r.consumer.channel.conn.mu.Unlock()
 	r.finish(offset)
+	r.requeued = max(r.requeued-1, 0)
 }
 
 // Flush implements [stream.Sink].
@@ -158,6 +164,7 @@ func (b *batch) settleRead(k *Consumer, offset uint64, outcome Outcome) {
 		r.finish(offset)
 	} else if _, ofThisTurn := slices.BinarySearch(r.unfinished, offset); ofThisTurn {
 		r.again = append(r.again, offset)
+		r.requeued++
 	}
 	if !r.listed {
 		b.readers, r.listed = append(b.readers, k), true
