@@ -262,6 +262,7 @@ func (b *browser) api(method, body string, segments ...string) string {
 	request, err := http.NewRequestWithContext(b.t.Context(), method, address, strings.NewReader(body))
 	check.OK(b.t, err)
 	request.SetBasicAuth("guest", "guest")
+	request.Close = true // or one just after a restart may take a dead connection
 	response, err := http.DefaultClient.Do(request)
 	check.OK(b.t, err)
 	defer response.Body.Close()

@@ -59,6 +59,10 @@ func (o operator) Remove(ctx context.Context, name string) error {
 func (o operator) Transfer(name string) (string, error) {
 	r := o.run
 	to, err := r.successor(r.group.View(), name)
+	// An operator may have seen that a member is ready before its next report has said so here.
+	if err != nil && pause(r.node.ctx, 3*reportEvery) {
+		to, err = r.successor(r.group.View(), name)
+	}
 	if err != nil {
 		return "", err
 	}

@@ -55,7 +55,7 @@ func TestClusterKeepsItsPromisesUnderFaults(t *testing.T) {
 			returned = true
 		})
 	}
-	t.Logf("%+v", streamWork)
+	t.Logf("on streams: %+v", streamWork)
 }
 
 // watch ends the program if a run's simulated time stands still, which would else last until the test's timeout.

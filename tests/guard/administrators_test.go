@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,6 +36,9 @@ func TestLastAdministratorStays(t *testing.T) {
 	}
 	for _, page := range []string{"user/delete", "user/edit"} {
 		got := s.ask("POST /console/"+page+"?user=guest", direct, cookie, "")
+		if warned := regexp.MustCompile(`name="heeded" value="([^"]*)"`).FindStringSubmatch(got.body); warned != nil {
+			got = s.ask("POST /console/"+page+"?user=guest&heeded="+warned[1], direct, cookie, "")
+		}
 		check.Equal(t, strings.Contains(got.body, refusal), true)
 	}
 	s.restart()

@@ -34,7 +34,8 @@ type operator struct {
 func start(t *testing.T, options ...func(*leveret.Config)) operator {
 	t.Helper()
 	t.Parallel()
-	return operator{t, leverettest.Start(t, options...), "guest", nil, &http.Client{Transport: &http.Transport{}, Timeout: check.Patience}, "http"}
+	transport := &http.Transport{DisableKeepAlives: true} // or a request just after a restart may take a dead connection
+	return operator{t, leverettest.Start(t, options...), "guest", nil, &http.Client{Transport: transport, Timeout: check.Patience}, "http"}
 }
 
 func (o operator) as(user string) operator {
