@@ -2,5 +2,5 @@
 
 package crash_test
 
-// The race detector makes SQLite many times slower, so only every stride-th case is run.
+// The race detector makes each case many times slower, so only every stride-th case is run.
 const stride = 15
