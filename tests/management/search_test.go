@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -194,4 +195,28 @@ func TestDelayedMessagesAreFoundAtTheirExchange(t *testing.T) {
 	o.shows(messagesOfX, `{"messages":[{"payload":"kept","state":"delayed"}]}`)
 	c.Holds("q", "hurried")
 	o.answers(400, "GET exchanges/%2F/amq.direct/messages", "", "holds no messages")
+}
+
+func TestRareMessagesAreFoundAmongManyPages(t *testing.T) {
+	o := start(t)
+	c := o.dial()
+	c.Queue("q", nil)
+	const count = 12_000
+	rare := map[int]bool{0: true, 3000: true, 3001: true, 3300: true, 7777: true, count - 1: true}
+	ch := c.Open()
+	for n := range count {
+		m := amqp.Publishing{MessageId: strconv.Itoa(n), DeliveryMode: amqp.Persistent, Headers: amqp.Table{"rare": rare[n]}, Body: make([]byte, 1000)}
+		if n == 5555 {
+			m.ContentEncoding, m.Body = "gzip", zipped("needle")
+		}
+		check.OK(t, ch.Publish("", "q", false, false, m))
+	}
+	check.OK(t, check.Err(ch.QueueDeclarePassive("q", true, false, false, false, nil)))
+	for range 2 { // in memory, and then on disk
+		o.finds("header=rare=true", "0 3000 3001 3300 7777 11999")
+		o.finds("body=needle", "5555")
+		step := decode[schema.Searched](t, o.answers(200, "GET "+messagesOfQ+"?header=rare=true", "").body)
+		check.Equal(t, step.Examined, count)
+		o.broker.Restart()
+	}
 }

@@ -4,6 +4,7 @@ package pressure_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -62,18 +63,20 @@ func (t *trial) readFrom(start field.Value, prefetch int) *amqpclient.Conn {
 	return c
 }
 
-// seek takes one message from each of many places, and bounds the most that the broker reads for one.
+// seek takes one message from each of many places, and bounds what the broker reads for one.
+// That is the median, since what the broker reads in the background counts too.
 func (t *trial) seek(by string, place func(share float64) field.Value) {
 	const seeks = 50
-	most := 0
+	var read []int
 	for i := range seeks {
 		before := t.bytesRead()
 		c := t.readFrom(place(float64(i)/seeks), 1)
 		t.numberOf(t.next(c), kib)
 		check.OK(t, c.Close())
-		most = max(most, t.bytesRead()-before)
+		read = append(read, t.bytesRead()-before)
 	}
-	t.atMost("most-read-to-seek-by-"+by, most, mib)
+	slices.Sort(read)
+	t.atMost("read-to-seek-by-"+by, read[seeks/2], mib/2)
 }
 
 // readSideBySide spreads readers over the stream. Each reads up to 20 MiB, and all have messages on their way at once.

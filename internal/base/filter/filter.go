@@ -5,6 +5,7 @@ package filter
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -56,8 +57,8 @@ func (f *Matcher) Admits(m message.Message) bool {
 	if differs(f.MessageID, p.MessageID) || differs(f.CorrelationID, p.CorrelationID) {
 		return false
 	}
-	for _, h := range f.Headers {
-		if !h.inTable(p.Headers, h.Name) {
+	for i := range f.Headers {
+		if h := &f.Headers[i]; !h.inTable(p.Headers, h.Name) {
 			return false
 		}
 	}
@@ -101,12 +102,7 @@ func (h *Header) inValue(v field.Value, rest string) bool {
 		return true
 	}
 	if items, ok := v.AsArray(); ok {
-		for item := range items {
-			if h.inValue(item, rest) {
-				return true
-			}
-		}
-		return false
+		return hasItem(items, func(item field.Value) bool { return h.inValue(item, rest) })
 	}
 	if table, ok := v.AsTable(); ok {
 		return rest != "" && h.inTable(table, rest[1:])
@@ -122,6 +118,16 @@ func (h *Header) inValue(v field.Value, rest string) bool {
 		return withoutTrailingZeros(string(textOf(v))) == withoutTrailingZeros(h.Value)
 	}
 	return string(textOf(v)) == h.Value || v.Type == 'T' && isTime(v, h.Value)
+}
+
+// hasItem is apart since a loop over such a sequence makes each call of the function around it allocate.
+func hasItem(items iter.Seq[field.Value], matches func(field.Value) bool) bool {
+	for item := range items {
+		if matches(item) {
+			return true
+		}
+	}
+	return false
 }
 
 // withoutTrailingZeros makes 19.90 and 19.9 the same, since clients differ in which they send.
@@ -193,12 +199,7 @@ func (s spellings) in(text []byte) bool {
 
 func (s spellings) inValue(v field.Value) bool {
 	if items, ok := v.AsArray(); ok {
-		for item := range items {
-			if s.inValue(item) {
-				return true
-			}
-		}
-		return false
+		return hasItem(items, s.inValue)
 	}
 	if table, ok := v.AsTable(); ok {
 		for _, value := range table.All() {

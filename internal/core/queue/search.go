@@ -71,7 +71,7 @@ const maxScanned, decodingCost = 32 << 20, 8
 // Search changes nothing, and holds the queue's lock only to note each page.
 func (q *Queue) Search(s Search, now int64) (Searched, error) {
 	step := searchStep{Search: s, matcher: s.Filter.Matcher(), at: s.From}
-	next, scan := step.nextPage, step.scanPage
+	next, scan := step.nextPage, func() { step.scanPages(q) }
 	if q.stream != nil {
 		next, scan = step.nextInStream, func() { step.scanStream(q) }
 	}
@@ -98,6 +98,8 @@ type searchStep struct {
 	Searched
 	matcher       *filter.Matcher
 	scan          store.Scan
+	buffer        store.ScanBuffer
+	barren        int // pages in a row; see skim.go
 	read          store.StreamRead
 	place         store.StreamPlace // at, for a stream
 	lane          *store.Lane
@@ -149,10 +151,23 @@ func (q *Queue) lanesAfter(at Place) []*store.Lane {
 // pageCost is what a page counts for, however small it is.
 const pageCost = 16 << 10
 
+// scanPages scans the page that has been begun. If matches seem to be rare, it skims those that follow.
+func (s *searchStep) scanPages(q *Queue) {
+	matches, decoded := len(s.Matches), s.matcher.Decoded
+	s.scanPage()
+	s.barren++
+	if len(s.Matches) > matches || s.matcher.Decoded > decoded {
+		s.barren = 0
+	}
+	if s.barren >= barrenBeforeSkim && !s.done() {
+		s.skim(q)
+	}
+}
+
 func (s *searchStep) scanPage() {
 	s.scanned += pageCost
 	from, next := s.at.Seq, s.scan.Last+1
-	err := s.scan.Run(func(item store.Item, taken bool) bool {
+	err := s.scan.Run(&s.buffer, func(item store.Item, taken bool) bool {
 		if item.Seq < from || item.Seq >= s.at.End {
 			return true
 		}
@@ -218,10 +233,12 @@ func (s *searchStep) scanStream(q *Queue) {
 	s.at.Seq = s.place.Seq
 }
 
+// costOf is what a message counts for, however small it is.
+func costOf(item store.Item) int { return max(len(item.Message), 256) }
+
 func (s *searchStep) examine(item store.Item, state State) {
-	const leastCost = 256
 	s.Examined++
-	s.scanned += max(len(item.Message), leastCost)
+	s.scanned += costOf(item)
 	if s.States&state == 0 || !s.matcher.Admits(item.Message) {
 		return
 	}

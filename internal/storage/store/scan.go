@@ -7,7 +7,7 @@ import (
 )
 
 // A Scan looks through a lane a page at a time, for a search. It reads a page from disk without
-// the log's lock and into a buffer of its own, so it delays no client and evicts nothing of theirs.
+// the log's lock and into the caller's buffer, so it delays no client and evicts nothing of theirs.
 type Scan struct {
 	// Last is the highest sequence number that the page may have, and Live how many messages it has.
 	Last uint64
@@ -19,8 +19,12 @@ type Scan struct {
 	onDisk           bool
 	redeliveredBelow uint64
 	err              error
-	buffer           []byte // these two are kept from one read for the next
-	stored           []slot
+}
+
+// A ScanBuffer is memory that one [Scan.Run] leaves for the next.
+type ScanBuffer struct {
+	bytes []byte
+	slots []slot
 }
 
 // Lane returns the lane with that id, or nil.
@@ -53,9 +57,9 @@ func (s *Scan) Begin(ln *Lane, from, below uint64) bool {
 
 // Run needs no lock. It visits the page's messages as they were at Begin, until visit returns false.
 // Each is valid only during its call.
-func (s *Scan) Run(visit func(item Item, taken bool) bool) error {
+func (s *Scan) Run(buffer *ScanBuffer, visit func(item Item, taken bool) bool) error {
 	if s.onDisk {
-		if err := s.read(); err != nil {
+		if err := s.read(buffer); err != nil {
 			return err
 		}
 	}
@@ -67,15 +71,15 @@ func (s *Scan) Run(visit func(item Item, taken bool) bool) error {
 	return nil
 }
 
-func (s *Scan) read() error {
+func (s *Scan) read(buffer *ScanBuffer) error {
 	if s.err != nil {
 		return s.err
 	}
 	r := &s.reader
 	defer r.close()
-	s.buffer = slices.Grow(s.buffer[:0], r.extent.length)[:r.extent.length]
-	s.stored = slices.Grow(s.stored[:0], r.extent.count)
-	r.ahead, r.slots, r.timed = s.buffer, s.stored, false
+	buffer.bytes = slices.Grow(buffer.bytes[:0], r.extent.length)[:r.extent.length]
+	buffer.slots = slices.Grow(buffer.slots[:0], r.extent.count)
+	r.ahead, r.slots, r.timed = buffer.bytes, buffer.slots, false
 	err := r.readAt(r.ahead, r.offset)
 	if err == nil {
 		err = r.readAll()

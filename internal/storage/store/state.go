@@ -46,8 +46,9 @@ func (l *QueueLog) EachState(id LaneID, visit func(Item)) error {
 		return nil
 	}
 	var scan Scan
+	var buffer ScanBuffer
 	for from := uint64(0); scan.Begin(ln, from, l.nextSeq); from = scan.Last + 1 {
-		err := scan.Run(func(item Item, _ bool) bool {
+		err := scan.Run(&buffer, func(item Item, _ bool) bool {
 			visit(item)
 			return true
 		})
