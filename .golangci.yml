@@ -288,6 +288,10 @@ linters:
       - path: _test\.go$
         linters: [errcheck]
         text: \.Close` is not checked
+      # Tests join only a few short strings.
+      - path: _test\.go$
+        linters: [modernize]
+        text: ^stringsbuilder
       # The rest of the core may name two of the store's types, to pass them on.
       - linters: [forbidigo]
         text: "`store\\.(Entry|Options)`"

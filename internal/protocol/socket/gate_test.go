@@ -75,7 +75,7 @@ func echoes(t *testing.T, sockets int, test func(*testing.T, script, *check.Log)
 
 func (listener script) connect(wrap func(net.Conn) net.Conn) net.Conn {
 	near, peer := net.Pipe()
-	listener.next <- func() (net.Conn, error) { return wrap(near), nil }
+	listener.next <- func() (net.Conn, error) { return wrap(near), nil } //nolint:unparam // the channel has that type
 	return peer
 }
 
