@@ -40,6 +40,7 @@ var loads = []load{
 	{"publishers-tx", crowd{each: 36, size: 16 * kib, transactions: true}.publish, 50},
 	{"gets", crowd{each: 1, size: 1_000_000}.get, 50},
 	{"pulls", crowd{each: 1, size: 1_000_000}.pull, 50},
+	{"stalled-small", crowd{each: 40, size: 16 * kib}.stallConsumers, 20},
 	{"stalled-consumers", crowd{each: 2, size: 200_000}.stallConsumers, 50},
 	{"stalled-gets", crowd{each: 1, size: 1_000_000}.stallGets, 10},
 	{"prefetch", prefetchOne, 25},
