@@ -138,10 +138,8 @@ func (r *Reader) findStart() (err error) {
 		seq = max(lane.End()-1, 1)
 	case spec.AtOffset:
 		seq = min(start.Offset, maxOffset) + 1
-	case spec.AtTime:
-		seq, err = lane.SeqAt(min(start.Time, maxOffset) + s.env.clock.Read().Offset)
-	case spec.AtAge:
-		seq, err = lane.SeqAt(s.env.clock.Now() - start.Age)
+	case spec.AtTime, spec.AtAge:
+		seq, err = s.SeekTime(*start)
 	}
 	if err != nil {
 		return err
@@ -152,6 +150,14 @@ func (r *Reader) findStart() (err error) {
 		r.store(seq - 1)
 	}
 	return nil
+}
+
+// SeekTime returns the sequence number at which a start by time or by age begins. It may read the disk.
+func (s *Stream) SeekTime(start spec.StreamStart) (seq uint64, err error) {
+	if start.Kind == spec.AtAge {
+		return s.lane.SeqAt(s.env.clock.Now() - start.Age)
+	}
+	return s.lane.SeqAt(min(start.Time, maxOffset) + s.env.clock.Read().Offset)
 }
 
 func (r *Reader) stop() {

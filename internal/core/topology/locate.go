@@ -13,7 +13,7 @@ func (q *Queue) Locate(start spec.StreamStart) (offset uint64, has stream.Stats,
 	if !q.IsStream() {
 		return 0, has, fault.New(fault.PreconditionFailed, "%s is not a stream, so it has no offsets", q.Label())
 	}
-	err = q.InStream(func(in *stream.Stream) (err error) {
+	err = q.InStream(func(in *stream.Stream) error {
 		has = in.Stats()
 		switch start.Kind {
 		case spec.AtNext:
@@ -25,32 +25,15 @@ func (q *Queue) Locate(start spec.StreamStart) (offset uint64, has stream.Stats,
 		case spec.AtOffset:
 			offset = max(start.Offset, has.First)
 		case spec.AtTime, spec.AtAge:
-			offset, err = q.seek(in, start)
-			offset = min(offset, has.End)
+			seq, err := in.SeekTime(start)
+			if err != nil {
+				return fault.New(fault.Internal, "the messages of %s around that time cannot be read", q.Label())
+			}
+			offset = min(max(seq-1, has.First), has.End)
 		}
-		return err
+		return nil
 	})
 	return offset, has, err
-}
-
-// noCredit is the sink of a reader that is only asked where it is.
-type noCredit struct{ stream.Sink }
-
-func (noCredit) Credit() int { return 0 }
-
-// seek finds a time just as a consumer's reader would.
-func (q *Queue) seek(in *stream.Stream, start spec.StreamStart) (uint64, error) {
-	r, err := in.Open(stream.ReaderSpec{Sink: noCredit{}, Start: start})
-	if err != nil {
-		return 0, err
-	}
-	defer r.Close()
-	r.Join()
-	at := r.Progress()
-	if placed := at.Next+at.Lag > 0 || in.Stats().End == 0; !placed {
-		return 0, fault.New(fault.Internal, "the messages of %s around that time cannot be read", q.Label())
-	}
-	return at.Next, nil
 }
 
 // CursorAt returns the cursor with which a peek into a stream begins at a start.

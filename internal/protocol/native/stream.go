@@ -4,12 +4,13 @@ import (
 	"math"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	pb "github.com/leveret-mq/leveret/proto/leveretpb"
 )
 
-const argStreamOffset, argStreamFilter = "x-stream-offset", "x-stream-filter"
+const argStreamFilter = "x-stream-filter"
 
 // withStreamOptions adds what text cannot say. Each becomes an argument
 // too, so that operators see it, and a queue that is no stream refuses a start.
@@ -18,10 +19,10 @@ func withStreamOptions(r *pb.BasicConsumeRequest, s session.ConsumerSpec) sessio
 	switch start := r.StreamStart.(type) {
 	case *pb.BasicConsumeRequest_StreamSinceMs:
 		k.Start = &spec.StreamStart{Kind: spec.AtTime, Time: int64(min(start.StreamSinceMs, math.MaxInt64))}
-		k.Arguments = k.Arguments.With(argStreamOffset, field.Timestamp(k.Start.Time/1000))
+		k.Arguments = k.Arguments.With(message.HeaderOffset, field.Timestamp(k.Start.Time/1000))
 	case *pb.BasicConsumeRequest_StreamResumeAt:
 		k.Resumes = true
-		k.Arguments = k.Arguments.With(argStreamOffset, field.Int(int64(min(start.StreamResumeAt, math.MaxInt64))))
+		k.Arguments = k.Arguments.With(message.HeaderOffset, field.Int(int64(min(start.StreamResumeAt, math.MaxInt64))))
 	}
 	if len(r.StreamFilter) > 0 {
 		values := make([]field.Value, len(r.StreamFilter))
