@@ -19,7 +19,7 @@ const (
 	maxSharesInRow = 32
 	// roomPoll is how often the disk is looked at while queues wait for room.
 	roomPoll = 100 * time.Millisecond
-	// paceEvery is how many bytes a worker copies before it lets the disk catch up.
+	// paceEvery is how many bytes the workers copy before one lets the disk catch up.
 	paceEvery = 256 << 10
 )
 
@@ -45,6 +45,7 @@ type Scheduler struct {
 	duplicates atomic.Uint64 // that all queues have dropped, deleted ones too
 
 	copying   atomic.Int64 // bytes of copies whose effects have not run yet
+	unpaced   atomic.Int64 // bytes copied since the last wait for the disk; not a worker's own count, since a worker may last one share
 	postponed atomic.Int64 // entries in all the queues' lists
 
 	mu sync.Mutex
@@ -102,18 +103,16 @@ func (s *Scheduler) add(q *Queue) {
 }
 
 func (s *Scheduler) work() {
-	unpaced := 0
 	for q, behind := s.next(); q != nil; q, behind = s.next() {
 		s.broker.Background(func(fx *Effects) {
-			// A queue that is behind may get a new worker for each share, so the worker's count is not enough.
-			if behind || unpaced >= paceEvery {
+			if unpaced := s.unpaced.Load(); behind || unpaced >= paceEvery {
 				s.broker.KeepPace()
-				unpaced = 0
+				s.unpaced.CompareAndSwap(unpaced, 0)
 			}
 			fx.ofTimer = true
 			q.wake(fx)
 			fx.forwardAll() // before the count, since that is when waiting dead letters are read
-			unpaced += fx.copied
+			s.unpaced.Add(int64(fx.copied))
 		})
 		s.finish(q)
 	}

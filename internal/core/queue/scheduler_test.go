@@ -87,7 +87,7 @@ func TestDeadLettersThatWaitedForATargetWaitForTheDiskToo(t *testing.T) {
 				broker.waits.Store(0)
 				pass(2 * time.Second)
 				if waits := broker.waits.Load(); waits < 9 {
-					t.Errorf("%d waits for the disk, want one for each share after a worker's first", waits)
+					t.Errorf("%d waits for the disk, want one for each round of shares after the first", waits)
 				}
 			})
 		})
