@@ -38,6 +38,7 @@ const (
 	noteReturns = "returns"
 	noteReason  = "reason"
 	noteFilter  = "filter"
+	noteOrigin  = "origin"
 
 	// maxReserve is the largest body that room is reserved for. A larger one
 	// gets its room as it arrives, which saves clearing that room first.
@@ -71,6 +72,7 @@ type Envelope struct {
 	Reason               string      // see [Message.Reason]
 	Encoded              bool        // see [Message.Encoded]
 	FilterValue          []byte      // of an encoded message; nil for none
+	Origin               Origin
 }
 
 // New returns a message with no body yet. bodySize is a hint.
@@ -90,6 +92,9 @@ func New(e *Envelope, bodySize int) Message {
 	}
 	if e.FilterValue != nil {
 		notes = notes.Append(noteFilter, field.String(string(e.FilterValue)))
+	}
+	if len(e.Origin) > 0 {
+		notes = notes.Append(noteOrigin, field.Value{Type: 'x', Data: e.Origin})
 	}
 	size := headerSize + len(e.Exchange) + len(e.RoutingKey) + len(e.Properties) + len(notes)
 	if bodySize <= maxReserve {
@@ -248,7 +253,7 @@ func (m Message) BCC() field.Value {
 func (m Message) Envelope() Envelope {
 	e := Envelope{
 		Exchange: m.Exchange(), RoutingKey: m.RoutingKey(), Properties: m.RawProperties(),
-		Persistent: m.Persistent(), Priority: m.Priority(), Kind: m.Kind(), BCC: m.BCC(), Dead: m.Dead(),
+		Persistent: m.Persistent(), Priority: m.Priority(), Kind: m.Kind(), BCC: m.BCC(), Dead: m.Dead(), Origin: m.Origin(),
 	}
 	e.TTL, e.HasTTL = m.TTL()
 	return e

@@ -18,6 +18,7 @@ type Draft struct {
 	Properties           []byte // as in an AMQP content header
 	BodySize             uint64
 	Kind                 message.Kind // if Any, the header x-delivery decides
+	Origin               message.Origin
 }
 
 // NewMessage checks a draft, and returns a message for the body to be appended to.
@@ -30,13 +31,15 @@ func (ch *Channel) NewMessage(d *Draft) (message.Message, error) {
 		return nil, fault.New(fault.PreconditionFailed, "an exchange's name and a routing key are each at most %d bytes", spec.MaxNameSize)
 	case len(d.Properties) > limits.PropertiesSize():
 		return nil, fault.New(fault.PreconditionFailed, "the message's properties take %d bytes, and the limit is %d", len(d.Properties), limits.PropertiesSize())
+	case len(d.Origin) > limits.PropertiesSize():
+		return nil, fault.New(fault.PreconditionFailed, "the message's properties take %d bytes as they were sent, and the limit is %d", len(d.Origin), limits.PropertiesSize())
 	}
 	var p message.Properties
 	if err := p.Parse(d.Properties, limits.TableDepth); err != nil {
 		return nil, err
 	}
 	var e message.Envelope // a literal would be built elsewhere and copied, which shows in a profile
-	e.Exchange, e.RoutingKey, e.Properties = d.Exchange, d.RoutingKey, d.Properties
+	e.Exchange, e.RoutingKey, e.Properties, e.Origin = d.Exchange, d.RoutingKey, d.Properties, d.Origin
 	e.Persistent, e.Priority, e.Kind = p.DeliveryMode == message.PersistentMode, p.Priority, d.Kind
 	if p.Flags&(message.HasHeaders|message.HasUserID|message.HasExpiration|message.HasReplyTo) != 0 {
 		if err := ch.interpret(&p, &e); err != nil {
