@@ -75,6 +75,13 @@ func (c *Conn) Cause() error { return c.socket.Cause() }
 // ends the connection as [Silent] after two intervals with no input.
 func (c *Conn) KeepAlive(interval time.Duration, beat []byte) { c.socket.KeepAlive(interval, beat) }
 
+// ExpectInput is one half of KeepAlive: it ends the connection as [Silent] after so long with no
+// input, or up to a quarter longer. Time in which the driver does not read is not counted. 0 means never.
+func (c *Conn) ExpectInput(within time.Duration) { c.socket.ExpectInput(within) }
+
+// SendBeats is the other half: no two outputs are more than an interval apart.
+func (c *Conn) SendBeats(interval time.Duration, beat []byte) { c.socket.SendBeats(interval, beat) }
+
 // SetName gives the log the name that the client has for itself.
 func (c *Conn) SetName(name string) { c.name = name }
 

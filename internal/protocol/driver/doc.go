@@ -9,7 +9,7 @@
 // for each client. The driver calls the codec in this order:
 //
 //  1. [Codec.Handshake], until the codec has called [Conn.SignIn] and then [Conn.Open].
-//     If the protocol has heartbeats, it calls [Conn.KeepAlive] too.
+//     If the protocol has heartbeats, it calls [Conn.KeepAlive] too, or [Conn.ExpectInput] and [Conn.SendBeats].
 //  2. [Codec.Serve] for all later input. It asks [Conn.MustWait] before each publish
 //     or, if it can refuse one instead, [session.Connection.CheckUnblocked]. It returns
 //     early when [Conn.Backlogged] says that replies are piling up.

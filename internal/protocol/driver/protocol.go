@@ -15,6 +15,9 @@ type Protocol struct {
 	// Headers are the first bytes that identify its clients on a shared port. A client
 	// that matches no protocol's goes to the port's first.
 	Headers []string
+	// Subprotocols are its names in a WebSocket handshake, the most preferred first.
+	// A protocol with none is not served over WebSocket.
+	Subprotocols []string
 	// NewCodec is called for each client.
 	NewCodec func(*Conn) Codec
 }

@@ -136,7 +136,16 @@ func certifiedName(conn net.Conn) string {
 // KeepAlive sends beat whenever half an interval passes with no other output,
 // and makes Fill fail with [ErrSilent] after two intervals with no input.
 func (s *Socket) KeepAlive(interval time.Duration, beat []byte) {
-	s.in.timeout, s.in.armed = 2*interval, false
+	s.ExpectInput(2 * interval)
+	s.SendBeats(interval, beat)
+}
+
+// ExpectInput makes Fill fail with [ErrSilent] once it has waited so long with no input,
+// or up to a quarter longer. With 0 it waits for ever. Only the reader may call it.
+func (s *Socket) ExpectInput(within time.Duration) { s.in.timeout, s.in.armed = within, false }
+
+// SendBeats sends beat whenever half an interval passes with no other output. It is called at most once.
+func (s *Socket) SendBeats(interval time.Duration, beat []byte) {
 	timer := time.AfterFunc(time.Hour, func() {
 		wrote := s.out.wrote.Swap(false)
 		if !wrote {
