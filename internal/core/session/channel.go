@@ -61,6 +61,10 @@ type Channel struct {
 	tx            *transaction // written under Connection.mu as well
 	replyConsumer *Consumer    // of direct reply-to
 
+	// Under the connection's turn too, and only if it has used [Channel.Begin].
+	named     map[string]*Transaction
+	rollbacks uint64 // that made deliveries unacked again
+
 	// Under Connection.mu.
 	closed         bool
 	consumers      map[string]*Consumer
@@ -105,6 +109,7 @@ func (ch *Channel) Close() {
 		c.registry.removeChannel(c.user)
 		defer ch.announce("channel.closed") // after its consumers
 	}
+	ch.abortNamed()
 	ch.discardTransaction()
 	c.mu.Lock()
 	delete(c.channels, ch)

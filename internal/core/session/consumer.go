@@ -37,7 +37,8 @@ type Consumer struct {
 	arguments    field.Table
 	ownTimeout   time.Duration
 	windowed     bool
-	reading      *reading // nil unless its queue is a stream
+	reading      *reading    // nil unless its queue is a stream
+	cumulation   *cumulation // see [Consumer.Cumulate]
 
 	// Under Connection.mu.
 	prefetch, unacked int

@@ -8,6 +8,7 @@ const (
 	ViaAMQP    Via = "amqp"
 	ViaNative  Via = "native"
 	ViaStream  Via = "stream"
+	ViaSTOMP   Via = "stomp"
 	ViaAPI     Via = "api"
 	ViaConsole Via = "console"
 	ViaProgram Via = "program" // the one that embeds a node
