@@ -3,6 +3,7 @@ package amqp10
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -144,18 +145,18 @@ func TestRoundTrip(t *testing.T) {
 }
 
 func applicationProperties(values ...[]byte) []byte {
-	b, entries := beginCompound(beginSection(nil, sectionApplicationProperties), codeMap8)
+	b, entries := Begin(Describe(nil, SectionApplicationProperties), CodeMap8)
 	for i, v := range values {
-		b = append(entries.key(b, codeString8, fmt.Append(nil, i)), v...)
+		b = append(entries.Key(b, CodeString8, fmt.Append(nil, i)), v...)
 	}
-	return entries.end(b)
+	return entries.End(b)
 }
 
 func TestHeadersThatDoNotFitAreLeftOut(t *testing.T) {
-	large := appendSized(nil, codeString8, make([]byte, 100<<10))
-	nulls, list := beginCompound(nil, codeList8)
-	nulls, list.count = append(nulls, bytes.Repeat([]byte{codeArray8, 2, 255, codeUlong0}, 1000)...), 1000
-	m := Convert(encoded(applicationProperties(large, large, []byte{codeTrue}, list.end(nulls))), "s")
+	large := AppendSized(nil, CodeString8, make([]byte, 100<<10))
+	nulls, list := Begin(nil, CodeList8)
+	nulls, list.Count = append(nulls, bytes.Repeat([]byte{CodeArray8, 2, 255, CodeUlong0}, 1000)...), 1000
+	m := Convert(encoded(applicationProperties(large, large, []byte{CodeTrue}, list.End(nulls))), "s")
 	var names []string
 	for name := range m.Properties().Headers.All() {
 		names = append(names, string(name))
@@ -167,11 +168,11 @@ func TestHeadersThatDoNotFitAreLeftOut(t *testing.T) {
 
 func TestNesting(t *testing.T) {
 	nested := func(depth int) []byte {
-		v := []byte{codeNull}
+		v := []byte{CodeNull}
 		for range depth - 1 {
-			b, list := beginCompound(nil, codeList8)
-			list.count = 1
-			v = list.end(append(b, v...))
+			b, list := Begin(nil, CodeList8)
+			list.Count = 1
+			v = list.End(append(b, v...))
 		}
 		return applicationProperties(v)
 	}
@@ -202,6 +203,127 @@ func FuzzConvert(f *testing.F) {
 		}
 		if back := Convert(encoded(again), "s"); !bytes.Equal(back.Body(), m.Body()) && string(p.Type) != encodedType {
 			t.Fatalf("the body %x came back as %x", m.Body(), back.Body())
+		}
+	})
+}
+
+// published returns a message as the broker holds it once an AMQP 1.0 client has sent it.
+func published(b []byte) (message.Message, error) {
+	var p Publish
+	if err := p.Read(b); err != nil {
+		return nil, err
+	}
+	e := message.Envelope{Exchange: []byte("e"), RoutingKey: []byte("k"), Properties: p.Properties, Origin: p.Origin}
+	return message.New(&e, len(p.Body)).AppendBody(p.Body, 0), nil
+}
+
+func delivered(t *testing.T, m message.Message, d Delivery) sections {
+	t.Helper()
+	b, back := AppendFront(nil, m, &d)
+	b = append(append(b, back.Body...), back.Footer...)
+	var s sections
+	if err := s.parse(b); err != nil || s.misordered || s.tail == nil {
+		t.Fatalf("%x is no message: %v", b, err)
+	}
+	return s
+}
+
+func (s sections) bare() []byte {
+	return bytes.Join([][]byte{s.rawProperties, s.rawApplicationProperties, s.tail}, nil)
+}
+
+var bareMessages = []string{
+	"005375 a002'hi'",
+	"005375 b000000002'hi'",
+	"005375 40",
+	"005375 a001'a' 005375 a000 005375 a001'b' 005375 a000 005375 a000 005378 c10100",
+	"005375 a000 005375 a001'a'",
+	"005375 a001'a' 005378 c10100",
+	"005373 d00000000d00000001 800000000000000007 005374 c10802 a102'CC'a101'c' 005376 45 005376 45 005378 c10100",
+	"005377 00a301'd' f000000005ffffffff40",
+}
+
+func TestTheBareMessageArrivesAsItWasSent(t *testing.T) {
+	for _, bare := range bareMessages {
+		sent := wire(t, "005370 c00402 41 5007 005371 c10502 a301'd'41 005372 c11404 a303'own'41 a30a'x-exchange'41"+bare)
+		m, err := published(sent)
+		if err != nil {
+			t.Fatal(bare, err)
+		}
+		for _, m := range []message.Message{m, m.WithHeader("other", field.Int(1))} {
+			s := delivered(t, m, Delivery{Redelivered: true, Failures: 2, Stream: "s", Offset: 9})
+			got, want := fmt.Sprint(s.header, s.annotations), "[true, 7, null, false, 2] {x-exchange: e, x-routing-key: k, x-stream-offset: 9, own: true}"
+			if got != want || !bytes.Equal(s.bare(), wire(t, bare)) {
+				t.Errorf("%s became %s %x", bare, got, s.bare())
+			}
+		}
+		if s := delivered(t, encoded(sent), Delivery{Stream: "s"}); !bytes.Equal(s.bare(), wire(t, bare)) {
+			t.Errorf("from the stream protocol, %s became %x", bare, s.bare())
+		}
+	}
+}
+
+func TestAnOriginHasNoCopyOfTheBody(t *testing.T) {
+	body := AppendSized(Describe(nil, SectionData), CodeBinary8, make([]byte, 1000))
+	for front, most := range map[string]int{"": 0, "005373 45": 20} {
+		if m, err := published(append(wire(t, front), body...)); err != nil || len(m.Origin()) > most {
+			t.Errorf("after %q, the origin has %d bytes: %v", front, len(m.Origin()), err)
+		}
+	}
+}
+
+func TestWhatIsNotPublished(t *testing.T) {
+	for sent, want := range map[string]error{
+		"005373 45": errNoBody, "005375 a000 005373 45": errOrder, "005373 45 005373 45 005375 a000": errOrder, "'text'": errSection,
+		"005372 c10802 a304'x-cc'41 005375 a000": errCC, "005375 a005'a'": errTruncated,
+	} {
+		if _, err := published(wire(t, sent)); !errors.Is(err, want) {
+			t.Errorf("%s: %v", sent, err)
+		}
+	}
+}
+
+func TestAnAmendment(t *testing.T) {
+	m, _ := published(wire(t, "005372 c10d04 a303'x-a'41 a303'x-b'41 005375 a001'a'"))
+	a := NewAmendment(Of(wire(t, "c11506 a303'x-b'5007 a303'own'41 a304'x-cc'45")))
+	amended := a.Apply(m, 1000)
+	got := fmt.Sprint(delivered(t, amended, Delivery{}).annotations, " ", show(amended))
+	if want := `{x-exchange: e, x-routing-key: k, x-b: 7, x-a: true} exchange="e" key="k" body="a" mode=1 priority=0 time=0 x-b:B=7 x-a:t=true`; got != want {
+		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+	if !bytes.Equal(a.Apply(m, 10), m) {
+		t.Error("a message grew past its room")
+	}
+}
+
+func TestClaimedSize(t *testing.T) {
+	for start, want := range map[string]int64{"005370 45 005375 b000010000 'a'": 4 + 8 + 1<<16, "005370 45 0053": 6, "'text'": 4} {
+		if got := ClaimedSize(wire(t, start)); got != want {
+			t.Errorf("%s claims %d", start, got)
+		}
+	}
+}
+
+func FuzzPublish(f *testing.F) {
+	for _, c := range conversions {
+		f.Add(wire(f, c.wire+"005375 a000"))
+	}
+	for _, bare := range bareMessages {
+		f.Add(wire(f, bare))
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		delivered(t, encoded(input), Delivery{Stream: "s"})
+		m, err := published(input)
+		if err != nil {
+			return
+		}
+		var sent sections
+		_ = sent.parse(input)
+		if got := delivered(t, m, Delivery{}).bare(); !bytes.Equal(got, sent.bare()) {
+			t.Fatalf("%x became %x", sent.bare(), got)
+		}
+		if err := new(message.Properties).Parse(m.RawProperties(), field.MaxDepth); err != nil {
+			t.Fatal(err)
 		}
 	})
 }

@@ -33,23 +33,10 @@ func Convert(m message.Message, routingKey string) message.Message {
 	}
 
 	var c conversion
-	c.header(&s)
-	c.annotations(s.annotations)
-	c.properties(s.properties)
-	c.applicationProperties(s.applicationProperties)
-	body := s.tail
-	if s.dataOnly {
-		body = s.data()
-	} else {
-		c.set(message.HasType, &c.Type, []byte(encodedType))
-	}
-	if len(c.headers.table) > 0 {
-		c.SetHeaders(c.headers.table)
-	}
-
+	body := c.convert(&s)
 	e.Properties, e.Priority = c.Append(nil), c.Priority
-	e.Exchange, _ = shortText(s.annotations.get(annotationExchange))
-	if key, ok := shortText(s.annotations.get(annotationRoutingKey)); ok {
+	e.Exchange, _ = shortText(s.annotations.Get(annotationExchange))
+	if key, ok := shortText(s.annotations.Get(annotationRoutingKey)); ok {
 		e.RoutingKey = key
 	}
 	converted := message.New(&e, len(body)).AppendBody(body, 0)
@@ -61,6 +48,26 @@ func Convert(m message.Message, routingKey string) message.Message {
 type conversion struct {
 	message.Properties
 	headers headers
+	// published says that the message is yet to be routed, which its application properties must not direct.
+	published bool
+}
+
+// convert fills in the properties, and returns the body.
+func (c *conversion) convert(s *sections) (body []byte) {
+	c.header(s)
+	c.annotations(s.annotations)
+	if s.rawProperties != nil {
+		c.properties(s.properties)
+	}
+	c.applicationProperties(s.applicationProperties)
+	if len(c.headers.table) > 0 {
+		c.SetHeaders(c.headers.table)
+	}
+	if s.dataOnly {
+		return s.data()
+	}
+	c.set(message.HasType, &c.Type, []byte(encodedType))
+	return s.tail
 }
 
 func (c *conversion) set(flag message.Flags, property *[]byte, text []byte) {
@@ -69,14 +76,14 @@ func (c *conversion) set(flag message.Flags, property *[]byte, text []byte) {
 }
 
 // setText sets a property if v is text that fits.
-func (c *conversion) setText(flag message.Flags, property *[]byte, v value) {
+func (c *conversion) setText(flag message.Flags, property *[]byte, v Value) {
 	if text, ok := shortText(v); ok {
 		c.set(flag, property, text)
 	}
 }
 
-func shortText(v value) ([]byte, bool) {
-	if text, ok := v.text(); ok && len(text) <= maxShortString {
+func shortText(v Value) ([]byte, bool) {
+	if text, ok := v.Text(); ok && len(text) <= maxShortString {
 		return text, true
 	}
 	return nil, false
@@ -84,37 +91,37 @@ func shortText(v value) ([]byte, bool) {
 
 // header converts the header's fields or, where it lacks one, the annotation that older versions of RabbitMQ wrote.
 func (c *conversion) header(s *sections) {
-	var fields [headerFields]value
-	s.header.fields(fields[:])
+	var fields [headerFields]Value
+	s.header.Fields(fields[:])
 
-	if durable := fields[headerDurable]; durable.kind() == kindBool {
+	if durable := fields[headerDurable]; durable.Kind() == KindBool {
 		c.Flags |= message.HasDeliveryMode
-		c.DeliveryMode = 1 + uint8(min(durable.unsigned(), 1))
-	} else if mode := s.annotations.get(annotationDeliveryMode); mode.kind() == kindUbyte {
+		c.DeliveryMode = 1 + uint8(min(durable.Unsigned(), 1))
+	} else if mode := s.annotations.Get(annotationDeliveryMode); mode.Kind() == KindUbyte {
 		c.Flags |= message.HasDeliveryMode
-		c.DeliveryMode = uint8(mode.unsigned())
+		c.DeliveryMode = uint8(mode.Unsigned())
 	}
 
 	priority := fields[headerPriority]
-	if priority.kind() != kindUbyte {
-		priority = s.annotations.get(annotationPriority)
+	if priority.Kind() != KindUbyte {
+		priority = s.annotations.Get(annotationPriority)
 	}
-	if priority.kind() == kindUbyte {
+	if priority.Kind() == KindUbyte {
 		c.Flags |= message.HasPriority
-		c.Priority = uint8(priority.unsigned())
+		c.Priority = uint8(priority.Unsigned())
 	}
 
-	if ttl := fields[headerTTL]; ttl.kind() == kindUint {
-		c.set(message.HasExpiration, &c.Expiration, strconv.AppendUint(nil, ttl.unsigned(), 10))
-	} else if text, ok := shortText(s.annotations.get(annotationExpiration)); ok {
+	if ttl := fields[headerTTL]; ttl.Kind() == KindUint {
+		c.set(message.HasExpiration, &c.Expiration, strconv.AppendUint(nil, ttl.Unsigned(), 10))
+	} else if text, ok := shortText(s.annotations.Get(annotationExpiration)); ok {
 		if _, err := strconv.ParseUint(string(text), 10, 32); err == nil {
 			c.set(message.HasExpiration, &c.Expiration, text)
 		}
 	}
 }
 
-func (c *conversion) annotations(annotations value) {
-	for key, v := range annotations.entries() {
+func (c *conversion) annotations(annotations Value) {
+	for key, v := range annotations.Entries() {
 		name, _ := shortText(key)
 		switch string(name) {
 		case annotationExchange, annotationRoutingKey, headerDeath:
@@ -125,8 +132,8 @@ func (c *conversion) annotations(annotations value) {
 		case annotationDeaths:
 			c.headers.addDeaths(v)
 		case annotationReceivedTime:
-			if v.kind() == kindTimestamp {
-				c.headers.add("timestamp_in_ms", value{code: codeLong, data: v.data})
+			if v.Kind() == KindTimestamp {
+				c.headers.add("timestamp_in_ms", Value{Code: CodeLong, Data: v.Data})
 			}
 		default:
 			if isExtension(name) && !bytes.HasPrefix(name, []byte(annotationBasic)) {
@@ -138,31 +145,33 @@ func (c *conversion) annotations(annotations value) {
 
 func isExtension(name []byte) bool { return bytes.HasPrefix(name, []byte("x-")) }
 
-func (c *conversion) applicationProperties(properties value) {
-	for key, v := range properties.entries() {
-		if name, ok := shortText(key); ok {
+func (c *conversion) applicationProperties(properties Value) {
+	for key, v := range properties.Entries() {
+		name, ok := shortText(key)
+		routes := string(name) == message.HeaderCC || string(name) == message.HeaderBCC
+		if ok && (!routes || !c.published) {
 			c.headers.add(string(name), v)
 		}
 	}
 }
 
-func (c *conversion) properties(properties value) {
-	var fields [propertyFields]value
-	properties.fields(fields[:])
+func (c *conversion) properties(properties Value) {
+	var fields [PropertyFields]Value
+	properties.Fields(fields[:])
 
-	c.identifier(message.HasMessageID, &c.MessageID, "x-message-id", fields[propertyMessageID])
-	c.identifier(message.HasCorrelationID, &c.CorrelationID, "x-correlation-id", fields[propertyCorrelationID])
-	c.setText(message.HasContentType, &c.ContentType, fields[propertyContentType])
-	c.setText(message.HasContentEncoding, &c.ContentEncoding, fields[propertyContentEncoding])
-	c.setText(message.HasAppID, &c.AppID, fields[propertyGroupID])
-	if user := fields[propertyUserID]; user.kind() == kindBinary && len(user.data) <= maxShortString && isText(user.data) {
-		c.set(message.HasUserID, &c.UserID, user.data)
+	c.identifier(message.HasMessageID, &c.MessageID, "x-message-id", fields[PropertyMessageID])
+	c.identifier(message.HasCorrelationID, &c.CorrelationID, "x-correlation-id", fields[PropertyCorrelationID])
+	c.setText(message.HasContentType, &c.ContentType, fields[PropertyContentType])
+	c.setText(message.HasContentEncoding, &c.ContentEncoding, fields[PropertyContentEncoding])
+	c.setText(message.HasAppID, &c.AppID, fields[PropertyGroupID])
+	if user := fields[PropertyUserID]; user.Kind() == KindBinary && len(user.Data) > 0 && len(user.Data) <= maxShortString && isText(user.Data) {
+		c.set(message.HasUserID, &c.UserID, user.Data)
 	}
-	if created := fields[propertyCreationTime]; created.kind() == kindTimestamp {
+	if created := fields[PropertyCreationTime]; created.Kind() == KindTimestamp {
 		c.Flags |= message.HasTimestamp
-		c.Timestamp = uint64(created.signed() / 1000)
+		c.Timestamp = uint64(created.Signed() / 1000)
 	}
-	if address, ok := fields[propertyReplyTo].text(); ok {
+	if address, ok := fields[PropertyReplyTo].Text(); ok {
 		c.replyTo(address)
 	}
 }
@@ -170,17 +179,17 @@ func (c *conversion) properties(properties value) {
 func isText(b []byte) bool { return utf8.Valid(b) && bytes.IndexByte(b, 0) < 0 }
 
 // identifier sets a property or, if the id cannot be a short string, a header.
-func (c *conversion) identifier(flag message.Flags, property *[]byte, header string, id value) {
-	switch id.kind() {
-	case kindUlong:
-		c.set(flag, property, strconv.AppendUint(nil, id.unsigned(), 10))
-	case kindUUID:
-		c.set(flag, property, uuidText(id.data))
-	case kindBinary:
-		c.headers.addBytes(header, id.data)
-	case kindString, kindSymbol:
-		if len(id.data) <= maxShortString {
-			c.set(flag, property, id.data)
+func (c *conversion) identifier(flag message.Flags, property *[]byte, header string, id Value) {
+	switch id.Kind() {
+	case KindUlong:
+		c.set(flag, property, strconv.AppendUint(nil, id.Unsigned(), 10))
+	case KindUUID:
+		c.set(flag, property, uuidText(id.Data))
+	case KindBinary:
+		c.headers.addBytes(header, id.Data)
+	case KindString, KindSymbol:
+		if len(id.Data) <= maxShortString {
+			c.set(flag, property, id.Data)
 		} else {
 			c.headers.add(header, id)
 		}

@@ -6,73 +6,75 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 )
 
 // The format codes, from part 1 of the specification. The high four bits
 // of a code give the width of the data, or of the size that precedes it.
 const (
-	codeDescribed = 0x00
+	CodeDescribed = 0x00
 
-	codeNull, codeTrue, codeFalse, codeBool        = 0x40, 0x41, 0x42, 0x56
-	codeUbyte, codeUshort, codeByte, codeShort     = 0x50, 0x60, 0x51, 0x61
-	codeUint0, codeSmallUint, codeUint             = 0x43, 0x52, 0x70
-	codeUlong0, codeSmallUlong, codeUlong          = 0x44, 0x53, 0x80
-	codeSmallInt, codeInt, codeSmallLong, codeLong = 0x54, 0x71, 0x55, 0x81
-	codeFloat, codeDouble                          = 0x72, 0x82
-	codeDecimal32, codeDecimal64, codeDecimal128   = 0x74, 0x84, 0x94
-	codeChar, codeTimestamp, codeUUID              = 0x73, 0x83, 0x98
-	codeBinary8, codeString8, codeSymbol8          = 0xa0, 0xa1, 0xa3
-	codeBinary32, codeString32, codeSymbol32       = 0xb0, 0xb1, 0xb3
-	codeList0, codeList8, codeMap8, codeArray8     = 0x45, 0xc0, 0xc1, 0xe0
-	codeList32, codeMap32, codeArray32             = 0xd0, 0xd1, 0xf0
+	CodeNull, CodeTrue, CodeFalse, CodeBool        = 0x40, 0x41, 0x42, 0x56
+	CodeUbyte, CodeUshort, CodeByte, CodeShort     = 0x50, 0x60, 0x51, 0x61
+	CodeUint0, CodeSmallUint, CodeUint             = 0x43, 0x52, 0x70
+	CodeUlong0, CodeSmallUlong, CodeUlong          = 0x44, 0x53, 0x80
+	CodeSmallInt, CodeInt, CodeSmallLong, CodeLong = 0x54, 0x71, 0x55, 0x81
+	CodeFloat, CodeDouble                          = 0x72, 0x82
+	CodeDecimal32, CodeDecimal64, CodeDecimal128   = 0x74, 0x84, 0x94
+	CodeChar, CodeTimestamp, CodeUUID              = 0x73, 0x83, 0x98
+	CodeBinary8, CodeString8, CodeSymbol8          = 0xa0, 0xa1, 0xa3
+	CodeBinary32, CodeString32, CodeSymbol32       = 0xb0, 0xb1, 0xb3
+	CodeList0, CodeList8, CodeMap8, CodeArray8     = 0x45, 0xc0, 0xc1, 0xe0
+	CodeList32, CodeMap32, CodeArray32             = 0xd0, 0xd1, 0xf0
 
 	// wide is the bit that turns a code with a one-byte size into the one with four.
 	wide = 0x10
 )
 
-// A kind is a type, whichever of its encodings a value has.
-type kind uint8
+// A Kind is a type, whichever of its encodings a value has.
+type Kind uint8
 
+// The kinds.
 const (
-	kindAbsent kind = iota
-	kindNull
-	kindBool
-	kindUbyte
-	kindUshort
-	kindUint
-	kindUlong
-	kindByte
-	kindShort
-	kindInt
-	kindLong
-	kindFloat
-	kindDouble
-	kindDecimal
-	kindChar
-	kindTimestamp
-	kindUUID
-	kindBinary
-	kindString
-	kindSymbol
-	kindList
-	kindMap
-	kindArray
-	kindDescribed
+	KindAbsent Kind = iota
+	KindNull
+	KindBool
+	KindUbyte
+	KindUshort
+	KindUint
+	KindUlong
+	KindByte
+	KindShort
+	KindInt
+	KindLong
+	KindFloat
+	KindDouble
+	KindDecimal
+	KindChar
+	KindTimestamp
+	KindUUID
+	KindBinary
+	KindString
+	KindSymbol
+	KindList
+	KindMap
+	KindArray
+	KindDescribed
 )
 
-var kinds = [256]kind{
-	codeNull: kindNull, codeTrue: kindBool, codeFalse: kindBool, codeBool: kindBool,
-	codeUbyte: kindUbyte, codeUshort: kindUshort, codeByte: kindByte, codeShort: kindShort,
-	codeUint0: kindUint, codeSmallUint: kindUint, codeUint: kindUint,
-	codeUlong0: kindUlong, codeSmallUlong: kindUlong, codeUlong: kindUlong,
-	codeSmallInt: kindInt, codeInt: kindInt, codeSmallLong: kindLong, codeLong: kindLong,
-	codeFloat: kindFloat, codeDouble: kindDouble,
-	codeDecimal32: kindDecimal, codeDecimal64: kindDecimal, codeDecimal128: kindDecimal,
-	codeChar: kindChar, codeTimestamp: kindTimestamp, codeUUID: kindUUID,
-	codeBinary8: kindBinary, codeString8: kindString, codeSymbol8: kindSymbol,
-	codeBinary32: kindBinary, codeString32: kindString, codeSymbol32: kindSymbol,
-	codeList0: kindList, codeList8: kindList, codeMap8: kindMap, codeArray8: kindArray,
-	codeList32: kindList, codeMap32: kindMap, codeArray32: kindArray,
+var kinds = [256]Kind{
+	CodeNull: KindNull, CodeTrue: KindBool, CodeFalse: KindBool, CodeBool: KindBool,
+	CodeUbyte: KindUbyte, CodeUshort: KindUshort, CodeByte: KindByte, CodeShort: KindShort,
+	CodeUint0: KindUint, CodeSmallUint: KindUint, CodeUint: KindUint,
+	CodeUlong0: KindUlong, CodeSmallUlong: KindUlong, CodeUlong: KindUlong,
+	CodeSmallInt: KindInt, CodeInt: KindInt, CodeSmallLong: KindLong, CodeLong: KindLong,
+	CodeFloat: KindFloat, CodeDouble: KindDouble,
+	CodeDecimal32: KindDecimal, CodeDecimal64: KindDecimal, CodeDecimal128: KindDecimal,
+	CodeChar: KindChar, CodeTimestamp: KindTimestamp, CodeUUID: KindUUID,
+	CodeBinary8: KindBinary, CodeString8: KindString, CodeSymbol8: KindSymbol,
+	CodeBinary32: KindBinary, CodeString32: KindString, CodeSymbol32: KindSymbol,
+	CodeList0: KindList, CodeList8: KindList, CodeMap8: KindMap, CodeArray8: KindArray,
+	CodeList32: KindList, CodeMap32: KindMap, CodeArray32: KindArray,
 }
 
 const (
@@ -92,56 +94,56 @@ var (
 
 var be = binary.BigEndian
 
-// A value is a format code and the data after any size. The zero value is an absent one.
-type value struct {
-	code       byte
-	data       []byte
+// A Value is a format code and the data after any size. The zero value is an absent one.
+type Value struct {
+	Code       byte
+	Data       []byte
 	descriptor []byte // encoded, if the value is described
 }
 
-// cutValue splits the first value off b. It does not look inside a list, map or array.
-func cutValue(b []byte) (v value, rest []byte, err error) {
+// Cut splits the first value off b. It does not look inside a list, map or array.
+func Cut(b []byte) (v Value, rest []byte, err error) {
 	if v, b, err = cutConstructor(b); err != nil {
-		return value{}, nil, err
+		return Value{}, nil, err
 	}
-	v.data, rest, err = cutData(v.code, b)
+	v.Data, rest, err = cutData(v.Code, b)
 	return v, rest, err
 }
 
 // cutConstructor returns a value that has no data yet. The specification lets a described value
 // be described again, or be a descriptor. No type does either, so both are refused.
-func cutConstructor(b []byte) (v value, rest []byte, err error) {
-	if len(b) > 1 && b[0] == codeDescribed {
+func cutConstructor(b []byte) (v Value, rest []byte, err error) {
+	if len(b) > 1 && b[0] == CodeDescribed {
 		if _, rest, err = cutData(b[1], b[2:]); err != nil {
-			return value{}, nil, err
+			return Value{}, nil, err
 		}
 		v.descriptor, b = b[1:len(b)-len(rest)], rest
 	}
 	if len(b) == 0 {
-		return value{}, nil, errTruncated
+		return Value{}, nil, errTruncated
 	}
-	v.code = b[0]
-	if kinds[v.code] == kindAbsent {
-		return value{}, nil, errCode(v.code)
+	v.Code = b[0]
+	if kinds[v.Code] == KindAbsent {
+		return Value{}, nil, errCode(v.Code)
 	}
 	return v, b[1:], nil
 }
 
-func takesNoBytes(code byte) bool { return code < codeUbyte }
+func takesNoBytes(code byte) bool { return code < CodeUbyte }
 
 func errCode(code byte) error { return fmt.Errorf("unknown format code 0x%02x", code) }
 
 func cutData(code byte, b []byte) (data, rest []byte, err error) {
 	var size uint64
 	switch {
-	case kinds[code] == kindAbsent:
+	case kinds[code] == KindAbsent:
 		return nil, nil, errCode(code)
-	case code >= codeBinary8:
+	case code >= CodeBinary8:
 		if size, b, err = cutCount(code, b); err != nil {
 			return nil, nil, err
 		}
 	case !takesNoBytes(code):
-		size = 1 << (code>>4 - codeUbyte>>4)
+		size = 1 << (code>>4 - CodeUbyte>>4)
 	}
 	if size > uint64(len(b)) {
 		return nil, nil, errTruncated
@@ -160,42 +162,46 @@ func cutCount(code byte, b []byte) (n uint64, rest []byte, err error) {
 	return 0, nil, errTruncated
 }
 
-func (v value) kind() kind {
+// Kind returns the type. Of a described value, [Value.Content] has the rest.
+func (v Value) Kind() Kind {
 	if v.descriptor != nil {
-		return kindDescribed
+		return KindDescribed
 	}
-	return kinds[v.code]
+	return kinds[v.Code]
 }
 
-func (v value) isCompound() bool { return v.code >= codeList8 }
+func (v Value) isCompound() bool { return v.Code >= CodeList8 }
 
-// unsigned returns an unsigned integer, a boolean as 0 or 1, or the bits of a float.
-func (v value) unsigned() (n uint64) {
-	if v.code == codeTrue {
+// Unsigned returns an unsigned integer, a boolean as 0 or 1, or the bits of a float.
+func (v Value) Unsigned() (n uint64) {
+	if v.Code == CodeTrue {
 		return 1
 	}
-	for _, b := range v.data {
+	for _, b := range v.Data {
 		n = n<<8 | uint64(b)
 	}
 	return n
 }
 
-// signed returns a signed integer, or a timestamp in milliseconds.
-func (v value) signed() int64 {
-	unused := 64 - 8*len(v.data)
-	return int64(v.unsigned()) << unused >> unused
+// Signed returns a signed integer, or a timestamp in milliseconds.
+func (v Value) Signed() int64 {
+	unused := 64 - 8*len(v.Data)
+	return int64(v.Unsigned()) << unused >> unused
 }
 
-// text returns a string or a symbol.
-func (v value) text() ([]byte, bool) {
-	if k := v.kind(); k != kindString && k != kindSymbol {
+// Text returns a string or a symbol.
+func (v Value) Text() ([]byte, bool) {
+	if k := v.Kind(); k != KindString && k != KindSymbol {
 		return nil, false
 	}
-	return v.data, true
+	return v.Data, true
 }
 
-// validate checks all that v holds. v itself is at the given depth.
-func (v value) validate(depth int) error {
+// Validate checks all that v holds.
+func (v Value) Validate() error { return v.validate(1) }
+
+// validate is given the depth of v itself.
+func (v Value) validate(depth int) error {
 	if !v.isCompound() {
 		return nil
 	}
@@ -203,41 +209,41 @@ func (v value) validate(depth int) error {
 		return errDeep
 	}
 	var inner error
-	err := v.walk(func(item value) bool {
+	err := v.walk(func(item Value) bool {
 		inner = item.validate(depth + 1)
-		allAlike := kinds[v.code] == kindArray && takesNoBytes(item.code)
+		allAlike := kinds[v.Code] == KindArray && takesNoBytes(item.Code)
 		return inner == nil && !allAlike
 	})
 	return cmp.Or(err, inner)
 }
 
 // walk yields the items of a list or an array, or the keys and values of a map in turn.
-func (v value) walk(yield func(value) bool) error {
+func (v Value) walk(yield func(Value) bool) error {
 	if !v.isCompound() {
 		return nil
 	}
-	count, b, err := cutCount(v.code, v.data)
+	count, b, err := cutCount(v.Code, v.Data)
 	if err != nil {
 		return err
 	}
-	isArray := kinds[v.code] == kindArray
-	var item value
+	isArray := kinds[v.Code] == KindArray
+	var item Value
 	if isArray && (count > 0 || len(b) > 0) { // some clients give an empty array no type
 		if item, b, err = cutConstructor(b); err != nil {
 			return err
 		}
-		if takesNoBytes(item.code) && (count > maxEmptyItems || len(b) > 0) {
+		if takesNoBytes(item.Code) && (count > maxEmptyItems || len(b) > 0) {
 			return errCount
 		}
 	}
-	if kinds[v.code] == kindMap && count%2 != 0 {
+	if kinds[v.Code] == KindMap && count%2 != 0 {
 		return errCount
 	}
 	for range count {
 		if isArray {
-			item.data, b, err = cutData(item.code, b)
+			item.Data, b, err = cutData(item.Code, b)
 		} else {
-			item, b, err = cutValue(b)
+			item, b, err = Cut(b)
 		}
 		if err != nil || !yield(item) {
 			return err
@@ -249,47 +255,97 @@ func (v value) walk(yield func(value) bool) error {
 	return nil
 }
 
-// items yields the items of a valid list or array.
-func (v value) items() iter.Seq[value] {
-	return func(yield func(value) bool) { _ = v.walk(yield) }
+// Items yields the items of a valid list or array.
+func (v Value) Items() iter.Seq[Value] {
+	return func(yield func(Value) bool) { _ = v.walk(yield) }
 }
 
-// entries yields the keys and values of a valid map. Any other value has none.
-func (v value) entries() iter.Seq2[value, value] {
-	return func(yield func(key, item value) bool) {
-		if v.kind() != kindMap {
+// Entries yields the keys and values of a valid map. Any other value has none.
+func (v Value) Entries() iter.Seq2[Value, Value] {
+	return func(yield func(key, item Value) bool) {
+		if v.Kind() != KindMap {
 			return
 		}
-		var key value
-		for item := range v.items() {
-			if key.code == 0 {
+		var key Value
+		for item := range v.Items() {
+			if key.Code == 0 {
 				key = item
 				continue
 			}
 			if !yield(key, item) {
 				return
 			}
-			key = value{}
+			key = Value{}
 		}
 	}
 }
 
-// get returns the value that a map has for a string or a symbol.
-func (v value) get(name string) value {
-	for key, item := range v.entries() {
-		if text, _ := key.text(); string(text) == name {
+// Get returns the value that a map has for a string or a symbol.
+func (v Value) Get(name string) Value {
+	for key, item := range v.Entries() {
+		if text, _ := key.Text(); string(text) == name {
 			return item
 		}
 	}
-	return value{}
+	return Value{}
 }
 
-// fields fills in the first items of a list. Those that it lacks stay absent.
-func (v value) fields(into []value) {
-	for item := range v.items() {
+// Fields fills in the first items of a list. Those that it lacks stay absent.
+func (v Value) Fields(into []Value) {
+	for item := range v.Items() {
 		if len(into) == 0 {
 			return
 		}
 		into[0], into = item, into[1:]
 	}
+}
+
+// Descriptor returns that of a described value. Any other has an absent one.
+func (v Value) Descriptor() Value {
+	descriptor, _, _ := Cut(v.descriptor)
+	return descriptor
+}
+
+// Content returns a value without its descriptor.
+func (v Value) Content() Value { return Value{Code: v.Code, Data: v.Data} }
+
+// Is reports whether v is described by a number, or by the symbol that stands for it.
+func (v Value) Is(number uint64, symbol string) bool {
+	d := v.Descriptor()
+	return d.Kind() == KindUlong && d.Unsigned() == number || d.Kind() == KindSymbol && string(d.Data) == symbol
+}
+
+// Missing reports whether v is absent or null, which mean the same in a list of fields.
+func (v Value) Missing() bool { return v.Code == 0 || v.Kind() == KindNull }
+
+// Integer returns an integer of any type, unless it is an unsigned long of 2⁶³ or more.
+func (v Value) Integer() (n int64, ok bool) {
+	switch v.Kind() {
+	case KindUbyte, KindUshort, KindUint, KindUlong:
+		n = int64(v.Unsigned())
+		return n, n >= 0
+	case KindByte, KindShort, KindInt, KindLong:
+		return v.Signed(), true
+	}
+	return 0, false
+}
+
+// Float returns a float or a double.
+func (v Value) Float() (float64, bool) {
+	if v.Kind() == KindFloat {
+		return float64(math.Float32frombits(uint32(v.Unsigned()))), true
+	}
+	if v.Kind() == KindDouble {
+		return math.Float64frombits(v.Unsigned()), true
+	}
+	return 0, false
+}
+
+// List returns how many items a list claims, and their bytes, for [Cut]. It ignores a descriptor.
+func (v Value) List() (count int, items []byte, ok bool) {
+	if v.Code == CodeList0 || kinds[v.Code] != KindList {
+		return 0, nil, v.Code == CodeList0
+	}
+	n, items, err := cutCount(v.Code, v.Data)
+	return int(min(n, math.MaxInt32)), items, err == nil
 }
