@@ -46,9 +46,10 @@ type Queue struct {
 
 	consumers    consumerList
 	turns        turns
-	active       *Consumer // the single active one
-	yielding     bool      // it gets nothing more, and gives way to a higher priority once it has acked
-	priorityTurn uint8     // see [Queue.front]
+	drains       map[*Consumer]func() // see [Queue.Drain]
+	active       *Consumer            // the single active one
+	yielding     bool                 // it gets nothing more, and gives way to a higher priority once it has acked
+	priorityTurn uint8                // see [Queue.front]
 
 	lastUse           int64
 	deserted, emptied int64 // see [Stats]
@@ -101,6 +102,9 @@ func (q *Queue) unlock() {
 	if p := recover(); p != nil {
 		q.log.Poison(p)
 		panic(p)
+	}
+	if q.drains != nil {
+		q.finishDrains()
 	}
 	fx := q.fx
 	q.fx = nil

@@ -22,6 +22,9 @@ func (c *Client) describeTo(h events.Headers) events.Headers {
 	if c.Via == spec.ViaAMQP {
 		protocol = "{0,9,1}"
 	}
+	if c.Via == spec.ViaAMQP10 {
+		protocol = "{1,0}"
+	}
 	local, remote := c.Socket.Local(), c.Socket.Remote()
 	return h.Text("protocol", protocol).Text("auth_mechanism", c.Mechanism).Bool("ssl", c.Socket.Encrypted()).
 		Address("host", local.Addr()).Int("port", int64(local.Port())).Address("peer_host", remote.Addr()).Int("peer_port", int64(remote.Port()))

@@ -74,7 +74,8 @@ type Channel struct {
 	prefetch       int // for consumers yet to come
 	sharedPrefetch int
 	pushed         int      // unacked deliveries to consumers
-	awaitingCredit waitList // of the shared prefetch
+	awaitingCredit waitList // of the shared prefetch, or for the end of a pause
+	paused         bool     // see [Channel.Regulate]
 	unconfirmed    int      // receipts that wait for the disk
 	ackTimer       *time.Timer
 	ackTimerAt     int64

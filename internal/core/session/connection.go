@@ -199,6 +199,10 @@ func (c *Connection) Close() {
 // closeForbiddenChannels closes those with a consumer that the user could no longer start.
 func (c *Connection) closeForbiddenChannels() {
 	for ch := range c.channels {
+		if links, ok := ch.out.(LinkOutput); ok {
+			links.RightsChanged()
+			continue
+		}
 		if _, takesChunks := ch.out.(ChunkOutput); takesChunks {
 			ch.endForbiddenStreams()
 			continue

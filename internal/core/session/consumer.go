@@ -39,6 +39,7 @@ type Consumer struct {
 	windowed     bool
 	reading      *reading    // nil unless its queue is a stream
 	cumulation   *cumulation // see [Consumer.Cumulate]
+	link         *link       // nil unless it is one
 
 	// Under Connection.mu.
 	prefetch, unacked int
@@ -98,8 +99,15 @@ func (k *Consumer) start(by *topology.Actor, started func()) error {
 	})
 }
 
-func (ch *Channel) newConsumer(scope Scope, s ConsumerSpec) (k *Consumer, err error) {
-	k = &Consumer{channel: ch, tag: s.Tag, arguments: slices.Clone(s.Arguments), windowed: s.Window > 0, window: s.Window}
+func (ch *Channel) newConsumer(scope Scope, s ConsumerSpec) (*Consumer, error) {
+	k := &Consumer{channel: ch, windowed: s.Window > 0, window: s.Window}
+	return k, k.prepare(scope, s)
+}
+
+// prepare finds the consumer's queue, and checks its arguments.
+func (k *Consumer) prepare(scope Scope, s ConsumerSpec) (err error) {
+	ch := k.channel
+	k.tag, k.arguments = s.Tag, slices.Clone(s.Arguments)
 	k.prefetch = ch.prefetch // which only the connection's turn changes
 	if s.Prefetch != nil {
 		k.prefetch = *s.Prefetch
@@ -108,20 +116,23 @@ func (ch *Channel) newConsumer(scope Scope, s ConsumerSpec) (k *Consumer, err er
 		k.tag = spec.RandomName("amq.ctag-")
 	}
 	if err := cmp.Or(ch.admit(k.tag), ch.conn.env.Limits.CheckArguments(s.Arguments)); err != nil {
-		return nil, err
+		return err
 	}
-	if s.Queue == topology.ReplyTo {
+	switch {
+	case k.link != nil && k.link.replies:
+		k.queue = scope.vhost.OpenReplyAddress()
+	case k.link == nil && s.Queue == topology.ReplyTo:
 		err = k.openReplyAddress(scope.vhost, s.AutoAck)
-	} else {
+	default:
 		k.queue, err = scope.usableQueue(s.Queue)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	arguments, err := spec.ParseConsumerArguments(s.Arguments, k.queue.Label(), k.queue.IsStream())
 	if err != nil {
 		k.closeReplyAddress()
-		return nil, err
+		return err
 	}
 	if s.AutoAck {
 		ch.conn.autoAcks.Store(true)
@@ -132,9 +143,9 @@ func (ch *Channel) newConsumer(scope Scope, s ConsumerSpec) (k *Consumer, err er
 		Exclusive: s.Exclusive && !k.queue.Rules().Quorum && !k.queue.IsStream(), // which ignore the flag, as in RabbitMQ
 	}
 	if k.queue.IsStream() {
-		return k, k.readByDeliveries(arguments)
+		return k.readByDeliveries(arguments)
 	}
-	return k, nil
+	return nil
 }
 
 func (k *Consumer) openReplyAddress(v *topology.VHost, autoAck bool) error {
@@ -150,10 +161,16 @@ func (k *Consumer) openReplyAddress(v *topology.VHost, autoAck bool) error {
 
 // closeReplyAddress does nothing for an ordinary consumer.
 func (k *Consumer) closeReplyAddress() {
-	if ch := k.channel; ch.replyConsumer == k {
+	ch := k.channel
+	switch {
+	case ch.replyConsumer == k:
 		ch.replyConsumer = nil
-		k.queue.VHost().CloseReplyAddress(k.queue, &ch.conn.actor.Effects)
+	case k.link != nil && k.link.replies:
+		k.link.replies = false
+	default:
+		return
 	}
+	k.queue.VHost().CloseReplyAddress(k.queue, &ch.conn.actor.Effects)
 }
 
 func (ch *Channel) admit(tag string) error {
@@ -188,6 +205,9 @@ func (ch *Channel) Cancel(tag string) {
 func (k *Consumer) end() {
 	c := k.channel.conn
 	k.queue.Messages().RemoveConsumer(&k.subscription, &c.actor.Effects)
+	if k.link != nil {
+		k.queue.Messages().ForgetDrain(&k.subscription)
+	}
 	c.mu.Lock()
 	k.unlist()
 	c.mu.Unlock()
@@ -236,6 +256,9 @@ func (k *Consumer) Unacked() int {
 
 // Flush implements [queue.Sink].
 func (k *Consumer) Flush(crowded bool) {
+	if k.link != nil {
+		k.finishSpentDrain()
+	}
 	if c := k.channel.conn; crowded && k.hasAmpleCredit() {
 		c.contain(c.peer.FlushSoon)
 	} else {

@@ -68,7 +68,7 @@ func (k *Consumer) hasCredit() bool {
 	case k.windowed && k.window == 0, acks && k.prefetch > 0 && k.unacked >= k.prefetch:
 		k.stalled = true
 		return false
-	case acks && ch.sharedPrefetch > 0 && ch.pushed >= ch.sharedPrefetch:
+	case ch.paused, acks && ch.sharedPrefetch > 0 && ch.pushed >= ch.sharedPrefetch:
 		k.waitIn(&ch.awaitingCredit)
 		return false
 	}
@@ -85,7 +85,9 @@ func (k *Consumer) send(d *queue.Delivery, head *message.Message, now int64) boo
 	ch, acks := k.channel, !k.subscription.AutoAck
 	written := ch.out.Deliver(k, Delivery{d.Message, head, ch.lastTag + 1, d.Redelivered})
 	if !written {
-		k.waitIn(&ch.conn.awaitingRoom)
+		if !k.stopped { // see [Consumer.Stop]
+			k.waitIn(&ch.conn.awaitingRoom)
+		}
 		return false
 	}
 	ch.lastTag++

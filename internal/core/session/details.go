@@ -27,6 +27,7 @@ type Client struct {
 	Socket               Socket
 	Via                  spec.Via
 	Protocol, Mechanism  string
+	Container            string      // what an AMQP 1.0 client calls itself
 	Properties           field.Table // the client's own; "connection_name" is what it calls itself
 	Heartbeat            time.Duration
 	FrameMax, ChannelMax int

@@ -9,6 +9,7 @@
 //	deliver.go, settle.go  credit, deliveries and acks
 //	scope.go               requests about a virtual host's topology
 //	reading.go             consumers of streams; subscription.go has those that take chunks
+//	link.go                consumers whose client sets their credit; disposition.go settles for them
 //	producer.go            publishing straight to a stream
 //	streamscope.go         requests about a stream
 //	rights.go              permissions

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/amqp10"
 	"github.com/leveret-mq/leveret/internal/base/fault"
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/stream"
@@ -91,13 +92,20 @@ func (r *reading) Take(chunk stream.Chunk) (taken int) {
 
 func (r *reading) sendOne(chunk *stream.Chunk, i int, now int64) bool {
 	k, offset := r.consumer, chunk.First+uint64(i)
-	d := queue.Delivery{Message: amqp10.Convert(chunk.Messages[i], k.Queue()), Ref: queue.RefAt(offset), Redelivered: chunk.Redelivered}
-	head := topology.WithOffset(d.Message.WithoutBody(), offset)
+	d := queue.Delivery{Message: chunk.Messages[i], Ref: queue.RefAt(offset), Redelivered: chunk.Redelivered}
+	var head *message.Message
+	if k.link == nil {
+		d.Message = amqp10.Convert(d.Message, k.Queue())
+		head = new(topology.WithOffset(d.Message.WithoutBody(), offset))
+	}
 	k.channel.conn.mu.Lock()
 	defer k.channel.conn.mu.Unlock()
+	if k.link != nil {
+		k.link.offset = offset
+	}
 	// A requeue frees credit before the reader hears of it, which then wakes the reader.
 	wouldOvertake := r.requeued > 0 && !chunk.Redelivered
-	sent := !chunk.Stale() && !wouldOvertake && k.hasCredit() && k.send(&d, &head, now)
+	sent := !chunk.Stale() && !wouldOvertake && k.hasCredit() && k.send(&d, head, now)
 	if !sent {
 		return false
 	}

@@ -28,6 +28,7 @@ type Registry struct {
 	posters               chan struct{} // a place for each connection that has publishes in a batch
 	throttled             atomic.Int64  // connections that wait for the disk to catch up
 	arrivals              arrivalCounts
+	transit               *transit
 
 	mu          sync.Mutex
 	connections map[*Connection]struct{}
@@ -50,7 +51,7 @@ func (c counts[K]) add(key K, n int) {
 func NewRegistry(env *topology.Env, hosts *topology.Hosts, users *auth.Directory) *Registry {
 	return &Registry{
 		env: env, hosts: hosts, users: users, idSeed: maphash.MakeSeed(), copiers: make(chan struct{}, maxCopiers), posters: make(chan struct{}, maxPosters),
-		unacked: quota.Pool{Limit: env.Limits.AllUnacked()}, transactions: quota.Pool{Limit: env.Limits.AllTransactions()},
+		unacked: quota.Pool{Limit: env.Limits.AllUnacked()}, transactions: quota.Pool{Limit: env.Limits.AllTransactions()}, transit: newTransit(&env.Limits),
 		connections: map[*Connection]struct{}{}, userQuotas: map[string]spec.Quotas{},
 		userConnections: counts[*auth.User]{}, userChannels: counts[*auth.User]{}, vhostConnections: counts[*topology.VHost]{},
 	}

@@ -6,6 +6,7 @@ type Via string
 // The ways. Their names are stored and shown.
 const (
 	ViaAMQP    Via = "amqp"
+	ViaAMQP10  Via = "amqp10"
 	ViaNative  Via = "native"
 	ViaStream  Via = "stream"
 	ViaSTOMP   Via = "stomp"

@@ -27,6 +27,7 @@ type step struct {
 	messages []message.Message
 	again    uint64 // the number of the message that is delivered again
 	turn     largeTurn
+	drained  bool // it found nothing to read, and has told the sink
 }
 
 // A largeTurn is a step's hold on [Env.large], from its first large message to its end.
@@ -104,6 +105,10 @@ func (r *Reader) step(s *step) bool {
 	if err != nil {
 		r.failed(s, begun, err)
 	}
+	if s.drained {
+		s.drained = false
+		r.Sink.Flush(false)
+	}
 	if !begun || err != nil {
 		return false
 	}
@@ -146,12 +151,13 @@ func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
 		r.lost(r.again[0])
 	}
 	window := maxWindow
-	if r.wanted == nil {
+	if r.wanted == nil && r.Match == nil {
 		window = max(min(min(credit, maxWindow)*r.messageSize, maxWindow), leastWindow)
 	}
 	begun = s.read.Begin(stream.lane, r.at, stream.visible, window)
 	if !begun {
 		r.awaitMore()
+		s.drained = r.finishDrain()
 	}
 	return begun, nil
 }
@@ -168,6 +174,16 @@ func (r *Reader) awaitMore() {
 	}
 	s.atEnd[r], r.woken = struct{}{}, false
 	s.catchUp()
+}
+
+// finishDrain follows awaitMore, which may have found more after all.
+func (r *Reader) finishDrain() bool {
+	if _, atEnd := r.stream.atEnd[r]; !atEnd || r.drained == nil {
+		return false
+	}
+	r.drained()
+	r.drained = nil
+	return true
 }
 
 // deliver gives the sink the wanted messages, a chunk at a time, until it refuses one. It returns how many the reader has passed.
@@ -196,8 +212,12 @@ func (r *Reader) deliver(s *step, items []store.Item) (passed, delivered int) {
 }
 
 func (r *Reader) wants(m message.Message) bool {
-	if m.Gap() || r.wanted == nil {
-		return !m.Gap()
+	return !m.Gap() && r.wantsValueOf(m) && (r.Match == nil || r.Match(m))
+}
+
+func (r *Reader) wantsValueOf(m message.Message) bool {
+	if r.wanted == nil {
+		return true
 	}
 	value, has := m.FilterValue()
 	return has && r.wanted[string(value)] || !has && r.Filter.Unfiltered

@@ -55,6 +55,8 @@ type ReaderSpec struct {
 	AutoAck bool
 	Start   spec.StreamStart
 	Filter  spec.StreamFilter
+	// Match, unless nil, is a further filter. It is called under no lock, by one goroutine at a time.
+	Match func(message.Message) bool
 	// PostFilters says that its client applies the filter again, so that a chunk need not end at each message that is not wanted.
 	PostFilters bool
 
@@ -82,6 +84,7 @@ type Reader struct {
 	stored     uint64        // the offset that it has last stored
 	epoch      atomic.Uint64 // counts the times that it was stopped or moved
 
+	drained        func() // see [Reader.Drain]
 	pumping, woken bool
 	retrying       bool   // a timer will wake it
 	messageSize    int    // of late
@@ -158,6 +161,18 @@ func (s *Stream) SeekTime(start spec.StreamStart) (seq uint64, err error) {
 		return s.lane.SeqAt(s.env.clock.Now() - start.Age)
 	}
 	return s.lane.SeqAt(min(start.Time, maxOffset) + s.env.clock.Read().Offset)
+}
+
+// Drain wakes the reader, and calls done, with the log locked, once it has passed all that is committed.
+// The sink is then flushed. A reader that waits for its turn has nothing to pass.
+func (r *Reader) Drain(done func()) {
+	if !r.active {
+		done()
+		return
+	}
+	r.drained = done
+	delete(r.stream.atEnd, r)
+	r.Wake()
 }
 
 func (r *Reader) stop() {

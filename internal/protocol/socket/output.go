@@ -84,6 +84,11 @@ func (o *output) add(build func([]byte) []byte, reply bool) {
 	}()
 	before := o.open().size()
 	o.next.own, built = build(o.next.own), true
+	if o.next.size() == 0 { // an empty chunk would cost a write, and would pass for a heartbeat
+		o.recycle(o.next)
+		o.next = nil
+		return
+	}
 	if reply && !o.ended {
 		o.replies += o.next.size() - before
 	}
