@@ -62,7 +62,7 @@ linters:
           <<: *only-these
           allow: [*base, *vfs]
 
-        # shutdown, auth, route, members, history < spec < stream < durable, queue < events, alarm < topology < session < admin < broker
+        # shutdown, auth, route, members, history < spec < stream < durable, queue < events, alarm < topology < session < admin, pubsub < broker
         core:
           files: ["${base-path}/internal/core/**", "!$test"]
           <<: *only-these
@@ -168,6 +168,10 @@ linters:
             - *events
             - *alarm
             - &topology github.com/leveret-mq/leveret/internal/core/topology
+        core/pubsub:
+          files: ["${base-path}/internal/core/pubsub/**", "!$test"]
+          <<: *only-these
+          allow: [*base, *auth, *spec, *durable, *queue, *events, *topology, github.com/leveret-mq/leveret/internal/core/session]
         core/admin:
           files: ["${base-path}/internal/core/admin/**", "!$test"]
           <<: *only-these
@@ -203,7 +207,7 @@ linters:
             - &protocol github.com/leveret-mq/leveret/internal/protocol/
             - &proto github.com/leveret-mq/leveret/proto/
         codecs:
-          files: ["${base-path}/internal/protocol/{amqp,native}/*.go", "!$test"]
+          files: ["${base-path}/internal/protocol/{amqp,mqtt,native}/*.go", "!$test"]
           deny:
             - {pkg: net$, desc: the driver owns the socket}
             - {pkg: sync, desc: a codec takes no lock}

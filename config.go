@@ -28,6 +28,8 @@ type Config struct {
 	// between them. Port 0 picks a free one. With no address, that protocol is not served.
 	// An address may say what it speaks, as in "plain://:5672,tls://:5671".
 	AMQP, Native, HTTP string
+	// MQTT is the same for MQTT, which the HTTP port then serves over WebSocket too.
+	MQTT string
 	// Stream is the same for RabbitMQ's stream protocol.
 	Stream string
 	// StreamAdvertise is the HOST:PORT that stream clients are told to connect to. By default
@@ -152,6 +154,7 @@ func (c *Config) node() (server.Config, error) {
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
 		Monitor: c.Monitor, ProxyProtocol: c.ProxyProtocol, TrustedProxies: c.TrustedProxies, HTTPPrefix: c.HTTPPrefix,
 		Stream: c.Stream, StreamAdvertise: c.StreamAdvertise,
+		MQTT:            c.MQTT,
 		MetricsPerQueue: c.MetricsPerQueue,
 		Definitions:     server.Definitions{Path: c.Definitions, Text: c.DefinitionsJSON, SkipRefused: c.SkipRefusedDefinitions},
 		Broker: broker.Config{

@@ -49,6 +49,9 @@ func (b *Broker) AMQPAddr() string { return address(b.server.AMQP) }
 // NativeAddr returns the first HOST:PORT that serves the native protocol, or "".
 func (b *Broker) NativeAddr() string { return address(b.server.Native) }
 
+// MQTTAddr returns the first HOST:PORT that serves MQTT, or "".
+func (b *Broker) MQTTAddr() string { return address(b.server.Addr("mqtt")) }
+
 // StreamAddr returns the first HOST:PORT that serves the stream protocol, or "".
 func (b *Broker) StreamAddr() string { return address(b.server.Addr("stream")) }
 
@@ -60,7 +63,7 @@ func (b *Broker) MonitorAddr() string { return address(b.server.Addr("monitor"))
 
 // A Listener is an address that a broker serves.
 type Listener struct {
-	Protocol string // "amqp", "native", "stream", "http" or "monitor"
+	Protocol string // "amqp", "native", "stream", "mqtt", "http" or "monitor"
 	Addr     string // HOST:PORT
 	TLS      bool
 }

@@ -54,6 +54,11 @@ func newConfig(t testing.TB) leveret.Config {
 	}
 }
 
+// ServeMQTT is an option that turns on MQTT, on a free port.
+func ServeMQTT(t testing.TB) func(*leveret.Config) {
+	return func(config *leveret.Config) { config.MQTT = reservePort(t) }
+}
+
 // ServeStream is an option that turns on RabbitMQ's stream protocol, on a free port.
 func ServeStream(t testing.TB) func(*leveret.Config) {
 	return func(config *leveret.Config) { config.Stream = reservePort(t) }
@@ -109,6 +114,9 @@ func (b *Broker) AMQPAddr() string { return b.running.Load().AMQPAddr() }
 
 // NativeAddr returns the HOST:PORT that serves the native protocol.
 func (b *Broker) NativeAddr() string { return b.running.Load().NativeAddr() }
+
+// MQTTAddr returns the HOST:PORT that serves MQTT, which needs [ServeMQTT].
+func (b *Broker) MQTTAddr() string { return b.running.Load().MQTTAddr() }
 
 // StreamAddr returns the HOST:PORT that serves the stream protocol, which needs [ServeStream].
 func (b *Broker) StreamAddr() string { return b.running.Load().StreamAddr() }

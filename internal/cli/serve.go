@@ -23,6 +23,7 @@ type serve struct {
 	AMQP    []string `name:"amqp" default:"127.0.0.1:5672" placeholder:"HOST:PORT" help:"Where to serve AMQP 0-9-1; empty for nowhere (${default}). Repeat it for more listeners. An address may begin with tls:// or plain://."`
 	Native  []string `default:"127.0.0.1:8888" placeholder:"HOST:PORT" help:"The same for the native protocol (${default})."`
 	HTTP    []string `name:"http" default:"127.0.0.1:15672" placeholder:"HOST:PORT" help:"The same for HTTP (${default})."`
+	MQTT    []string `name:"mqtt" placeholder:"HOST:PORT" help:"The same for MQTT, which is off unless this is given."`
 	Stream  []string `placeholder:"HOST:PORT" help:"The same for RabbitMQ's stream protocol, which is off unless this is given."`
 	Monitor []string `placeholder:"HOST:PORT" help:"A plain port that serves only /healthz, /readyz and /metrics, and answers during recovery."`
 
@@ -138,6 +139,7 @@ func (c *serve) config(s *session) (leveret.Config, error) {
 	return leveret.Config{
 		DataDir: c.DataDir, AMQP: listed(c.AMQP), Native: listed(c.Native), HTTP: listed(c.HTTP), Monitor: listed(c.Monitor),
 		ProxyProtocol: listed(c.Proxies.ProxyProtocol), TrustedProxies: listed(c.Proxies.TrustedProxies), HTTPPrefix: c.Proxies.HTTPPrefix,
+		MQTT:   listed(c.MQTT),
 		Stream: listed(c.Stream), StreamAdvertise: listed(c.Proxies.StreamAdvertise),
 		Definitions: c.Definitions, SkipRefusedDefinitions: c.SkipRefusedDefinitions,
 		Node: c.Cluster.Node, Peers: c.Cluster.Peers, ClusterSecret: secret, ClusterListen: c.Cluster.ClusterListen,

@@ -10,6 +10,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp"
 	"github.com/leveret-mq/leveret/internal/protocol/driver"
+	"github.com/leveret-mq/leveret/internal/protocol/mqtt"
 	"github.com/leveret-mq/leveret/internal/protocol/native"
 	"github.com/leveret-mq/leveret/internal/protocol/socket"
 	"github.com/leveret-mq/leveret/internal/protocol/stream"
@@ -43,6 +44,9 @@ func (c *Config) ports() []port {
 		{"native", "Native", "the native protocol", "leveret", "leveret/ssl", c.Native, func(b *broker.Broker) []driver.Protocol {
 			return []driver.Protocol{native.Protocol(b)}
 		}, native.Refusal},
+		{"mqtt", "MQTT", "MQTT", "mqtt", "mqtt/ssl", c.MQTT, func(b *broker.Broker) []driver.Protocol {
+			return []driver.Protocol{mqtt.Protocol(b)}
+		}, mqtt.Refusal},
 		{"stream", "Stream", "the stream protocol", "stream", "stream/ssl", c.Stream, func(b *broker.Broker) []driver.Protocol {
 			config, _ := c.streamConfig() // endpoints has checked it
 			return []driver.Protocol{stream.Protocol(b, config)}

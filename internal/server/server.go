@@ -39,6 +39,7 @@ type Config struct {
 	// These are as in leveret.Config.
 	AMQP, Native, HTTP, Monitor               string
 	Stream, StreamAdvertise                   string
+	MQTT                                      string
 	ProxyProtocol, TrustedProxies, HTTPPrefix string
 	TLS                                       *tls.Config
 	OwnName                                   bool

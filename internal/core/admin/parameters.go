@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -92,7 +93,7 @@ func checkGlobal(name string, value json.RawMessage) error {
 	if name == GlobalClusterName && (text == "" || len(text) > spec.MaxNameSize) {
 		return fault.New(fault.PreconditionFailed, "the cluster's name is a string of 1 to %d bytes", spec.MaxNameSize)
 	}
-	return spec.CheckName("global parameter", name)
+	return cmp.Or(checkMQTTMapping(name, value), spec.CheckName("global parameter", name))
 }
 
 // DeleteGlobal deletes a global parameter.

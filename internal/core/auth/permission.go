@@ -36,12 +36,41 @@ type Permission struct {
 		pattern *pattern.Pattern
 	}
 	scopes []scope
+	// perClient are the patterns, if one names the MQTT client.
+	perClient *Patterns
+}
+
+const clientVariable = "{client_id}"
+
+// A ClientID is an MQTT client's, as routing keys spell it, with the topic permission that was last filled in for it.
+type ClientID struct {
+	ID              string
+	given, filledIn *Permission
+}
+
+// forClient fills in the variable. A nil client is of another protocol, for which the variable is plain text.
+func (p *Permission) forClient(c *ClientID) *Permission {
+	if c == nil || p.perClient == nil {
+		return p
+	}
+	if c.given != p {
+		patterns := *p.perClient
+		for i := range patterns {
+			patterns[i] = strings.ReplaceAll(patterns[i], clientVariable, regexp.QuoteMeta(c.ID))
+		}
+		c.given = p
+		c.filledIn, _ = patterns.Compile() // nil allows nothing
+	}
+	return c.filledIn
 }
 
 // Compile checks and compiles the patterns.
 func (p Patterns) Compile() (*Permission, error) {
 	var compiled Permission
 	for right, text := range p {
+		if strings.Contains(text, clientVariable) {
+			compiled.perClient = &p
+		}
 		switch text {
 		case "":
 		case ".*":

@@ -63,11 +63,16 @@ func (u *User) In(vhost string) *Permission {
 // AllowsTopic reports whether the user may write or read a routing key of a
 // topic exchange. With no topic permission for the exchange, a local user may.
 func (u *User) AllowsTopic(right Right, vhost, exchange string, key []byte) bool {
+	return u.AllowsClientTopic(nil, right, vhost, exchange, key)
+}
+
+// AllowsClientTopic is AllowsTopic for a connection that may have an MQTT client id.
+func (u *User) AllowsClientTopic(client *ClientID, right Right, vhost, exchange string, key []byte) bool {
 	if !u.Local() {
 		return u.In(vhost).allowsTopic(right, exchange, string(key))
 	}
 	p := u.account.Load().topics[topic{vhost, exchange}]
-	return p == nil || p.Allows(right, string(key))
+	return p == nil || p.forClient(client).Allows(right, string(key))
 }
 
 // change replaces the account with an edited copy. The caller lets no other change to the same user run beside it.

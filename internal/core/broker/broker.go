@@ -17,6 +17,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/members"
+	"github.com/leveret-mq/leveret/internal/core/pubsub"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
 	"github.com/leveret-mq/leveret/internal/core/spec"
@@ -60,6 +61,7 @@ type Broker struct {
 	Hosts    *topology.Hosts
 	Sessions *session.Registry
 	Admin    *admin.Admin
+	MQTT     *pubsub.Service
 	History  *history.Recorder
 	Cluster  members.Cluster // nil for a single node
 
@@ -91,7 +93,7 @@ func OpenWith(config Config, c durable.Catalog, rows *catalog.Definitions) (*Bro
 	env.Events = events.NewLog(storage, env.Gate, env.Logger, rows)
 	env.Alarm = alarm.New(storage, env.Gate, env.Limits, env.Logger)
 
-	b := &Broker{Cluster: config.Cluster, env: env}
+	b := &Broker{Cluster: config.Cluster, MQTT: pubsub.New(env), env: env}
 	b.startHistory(config)
 	if err = env.Gate.Alone(func() error { return b.restore(rows, logs, config.Tokens) }); err != nil {
 		err = fmt.Errorf("%s holds a row that makes no sense: %w", config.FS.Path(catalog.FileName), err)
@@ -133,6 +135,8 @@ func (b *Broker) start(rows *catalog.Definitions, first admin.FirstUser) error {
 	if err := b.Hosts.Start(rows); err != nil {
 		return err
 	}
+	b.Hosts.OnErased = b.MQTT.Forget
+	b.MQTT.Start(b.Hosts)
 	return b.Admin.SettleFirstUser(first)
 }
 
@@ -154,6 +158,7 @@ func (b *Broker) Close() error {
 	b.Stop()
 	return b.env.Gate.Alone(func() error {
 		b.env.Alarm.Stop()
+		b.MQTT.Close()
 		err := b.Hosts.Close()
 		b.History.Close()
 		b.env.Events.Close()

@@ -35,7 +35,14 @@ type Consumer struct {
 	next, prev   *Consumer // in its ring, unless it is waiting to be resumed
 	older, newer *Consumer // in the consumerList
 	awaitsFlush  bool      // it is in the present Effects
+	needsNoAck   bool      // the message that it was offered last
 }
+
+// NeedsNoAck is called inside [Sink.Offer], by one that takes the message. It is then settled at once.
+func (c *Consumer) NeedsNoAck() { c.needsNoAck = true }
+
+// NextSeq is called inside [Sink.Offer]. It returns the number that the queue's next message will have.
+func (c *Consumer) NextSeq() uint64 { return c.queue.log.NextSeq() }
 
 // ErrExclusive is the refusal of a consumer that is, or would be beside, an exclusive one.
 var ErrExclusive = errors.New("in exclusive use")

@@ -14,6 +14,9 @@ type Ref struct {
 	seq  uint64
 }
 
+// Seq returns the message's number in its queue. A stored message keeps it across restarts and failovers.
+func (r Ref) Seq() uint64 { return r.seq }
+
 // A Delivery is a message on its way out.
 type Delivery struct {
 	Message     message.Message
@@ -53,18 +56,19 @@ func (q *Queue) push() {
 		}
 		taken := q.offer(c, deliveryOf(lane, item))
 		if taken {
-			q.take(lane, c.AutoAck)
+			q.take(lane, c.needsNoAck)
 		}
 	}
 }
 
 // offer gives the consumer whose turn it is a message, and passes the turn on.
 func (q *Queue) offer(c *Consumer, d Delivery) bool {
+	c.needsNoAck = c.AutoAck
 	if !c.Sink.Offer(d, q.fx.Now()) {
 		q.turns.leave(c)
 		return false
 	}
-	d.Count(q.ensureMeter(), meter.Delivered, c.AutoAck, q.fx.Now())
+	d.Count(q.ensureMeter(), meter.Delivered, c.needsNoAck, q.fx.Now())
 	q.turns[0] = c.next
 	q.flushLater(c)
 	return true

@@ -42,7 +42,7 @@ func (q *Queue) Publish(entries []*store.Entry, whenFull WhenFull, fx *Effects) 
 		q.publishOnce(entries, whenFull)
 	case q.stream != nil:
 		q.append(store.StreamLane, entries)
-	case q.rules.Limited():
+	case q.rules.Limited() && !q.fits(entries):
 		for i, e := range entries {
 			admitted := q.admit(e, whenFull)
 			if admitted {
@@ -113,6 +113,23 @@ func (q *Queue) handOver(e *store.Entry) bool {
 		}
 	}
 	return false
+}
+
+// fits reports whether the queue can take all of these and stay within its limits.
+func (q *Queue) fits(entries []*store.Entry) bool {
+	delayed, bytes := q.log.Delayed()
+	for _, e := range entries {
+		bytes += int64(len(e.Message.Body()))
+	}
+	return !q.exceeds(delayed+len(entries), bytes)
+}
+
+// WouldRefuse reports whether the queue is too full for a message with a body of that size, and drops no other for it.
+func (q *Queue) WouldRefuse(bodySize int) bool {
+	q.log.Lock()
+	defer q.log.Unlock()
+	delayed, bytes := q.log.Delayed()
+	return q.stream == nil && q.rules.Overflow != spec.DropHead && q.exceeds(delayed+1, bytes+int64(bodySize))
 }
 
 // admit refuses a message that does not fit. Retries and waiting dead letters

@@ -25,6 +25,7 @@ type batch struct {
 	// orderMatters is set once it holds an ack that a later publish could tell was not
 	// applied first. That publish then starts a new batch.
 	orderMatters bool
+	noted        bool // some publish is; see [PublishOptions]
 
 	readers    []*Consumer // of streams, that have settled something
 	wokenLists []*waitList
@@ -89,7 +90,7 @@ func (b *batch) recycle() {
 	})
 	b.outgoing = receiptRun{receipts: emptied(b.outgoing.receipts)} // a panic may have left some
 	b.readers = emptied(b.readers)
-	b.publishes, b.wokenLists, b.orderMatters = emptied(b.publishes), emptied(b.wokenLists), false
+	b.publishes, b.wokenLists, b.orderMatters, b.noted = emptied(b.publishes), emptied(b.wokenLists), false, false
 	batches.Put(b)
 }
 
@@ -118,6 +119,9 @@ func (c *Connection) applyBatch() {
 	// Publishes first: a client that passes a message on and then acks it must
 	// find, after a crash, the copy or the original.
 	journalled := b.Enqueue(c.env.Storage, &c.actor.Effects)
+	if b.noted {
+		b.awaitNotes(c.env.Storage)
+	}
 	if journalled {
 		c.hasJournalled, c.actor.Effects.Crowded = true, c.env.Storage.Waiters() >= crowd
 	}

@@ -53,9 +53,10 @@ type Output interface {
 
 // A Channel is a sequence of requests, with its own consumers and delivery tags.
 type Channel struct {
-	conn *Connection
-	id   uint32
-	out  Output
+	conn  *Connection
+	id    uint32
+	out   Output
+	judge Judge // out, if that is one
 
 	// Under the connection's turn.
 	tx            *transaction // written under Connection.mu as well
@@ -96,6 +97,7 @@ func (c *Connection) OpenChannel(id uint32, out Output) (*Channel, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	ch := &Channel{conn: c, id: id, out: out, consumers: map[string]*Consumer{}}
+	ch.judge, _ = out.(Judge)
 	c.channels[ch] = struct{}{}
 	ch.announce("channel.created")
 	return ch, nil

@@ -26,6 +26,8 @@ type Receipt struct {
 	Memo string
 	// Err is nil, ErrUnroutable, queue.ErrFull, or the disk's failure.
 	Err error
+
+	alone bool // it is from [Channel.Answer], and counts as no confirm
 }
 
 // maxWaitingReceipts bounds the receipts that wait. The journal's own bound would not: a
@@ -81,7 +83,7 @@ func (f *confirms) answerOne(m *topology.Posted, p *publish, out *receiptRun) {
 	if !p.options.Confirm {
 		return
 	}
-	receipt := Receipt{p.options.ID, p.options.Memo, outcome}
+	receipt := Receipt{ID: p.options.ID, Memo: p.options.Memo, Err: outcome}
 	needsDisk, behindOthers := m.Position != 0, f.ordered && ch.unconfirmed > 0
 	if !needsDisk && !behindOthers {
 		out.add(ch, receipt)
@@ -97,6 +99,10 @@ func (f *confirms) await(ch *Channel, publications []Publication, memo string, a
 		f.waiting = append(f.waiting, waitingReceipt{Receipt{ID: p.ID, Memo: memo}, ch, at})
 	}
 	ch.unconfirmed += len(publications)
+	f.sendUnlessSubscribed()
+}
+
+func (f *confirms) sendUnlessSubscribed() {
 	if !f.subscribed {
 		var out receiptRun
 		f.sendCommitted(&out)
@@ -197,6 +203,7 @@ func (f *confirms) drain(cancel <-chan struct{}) {
 type receiptRun struct {
 	channel  *Channel
 	receipts []Receipt
+	alone    int // how many of them are
 }
 
 func (r *receiptRun) add(ch *Channel, receipt Receipt) {
@@ -208,12 +215,15 @@ func (r *receiptRun) add(ch *Channel, receipt Receipt) {
 		r.channel = ch
 	}
 	r.receipts = append(r.receipts, receipt)
+	if receipt.alone {
+		r.alone++
+	}
 }
 
 func (r *receiptRun) flush() {
 	if ch := r.channel; ch != nil && (!ch.closed || ch.conn.confirms.late) {
 		ch.out.Confirm(r.receipts)
-		ch.countConfirms(len(r.receipts))
+		ch.countConfirms(len(r.receipts) - r.alone)
 	}
-	r.channel, r.receipts = nil, emptied(r.receipts)
+	r.channel, r.receipts, r.alone = nil, emptied(r.receipts), 0
 }

@@ -77,7 +77,8 @@ type Connection struct {
 	opened        bool        // the event exchange would have been told of it, and not yet of its close
 	posting       bool        // it has a place in Registry.posters
 	hasJournalled bool        // some message of its own has gone to the journal
-	published     int         // bytes since the disk was last seen to keep up; only the reader uses it
+	onClose       func()
+	published     int // bytes since the disk was last seen to keep up; only the reader uses it
 
 	mu           sync.Mutex
 	closed       bool
@@ -175,9 +176,22 @@ func (c *Connection) Disconnect(reason string) {
 	c.peer.Interrupt(fault.New(fault.ConnectionForced, "%s", reason))
 }
 
+// Interrupt asks for the connection to be closed with this error. Any goroutine may call it, under any lock.
+func (c *Connection) Interrupt(cause error) { c.peer.Interrupt(cause) }
+
+// Interrupted is closed once the connection is about to be.
+func (c *Connection) Interrupted() <-chan struct{} { return c.peer.Interrupted() }
+
+// OnClose sets what is called inside Do once the connection has released all that it held, even after a panic.
+func (c *Connection) OnClose(f func()) { c.onClose = f }
+
 // Close closes the channels and releases the exclusive queues. It is called
 // inside Do. Calling it again does nothing.
 func (c *Connection) Close() {
+	if f := c.onClose; f != nil {
+		c.onClose = nil
+		defer f()
+	}
 	c.Apply()
 	if c.env.Gate.Stopping() {
 		c.confirms.drainFor(time.Second)

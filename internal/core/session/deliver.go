@@ -54,6 +54,9 @@ func (k *Consumer) offer(d queue.Delivery, now int64) (taken bool) {
 	c := k.channel.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if judge := k.channel.judge; judge != nil {
+		return k.hasCredit() && k.submit(judge, &d, now)
+	}
 	return k.hasCredit() && k.send(&d, k.queue.HeadOf(&d), now)
 }
 
@@ -90,6 +93,12 @@ func (k *Consumer) send(d *queue.Delivery, head *message.Message, now int64) boo
 		}
 		return false
 	}
+	k.noteSent(d, acks, now)
+	return true
+}
+
+func (k *Consumer) noteSent(d *queue.Delivery, acks bool, now int64) {
+	ch := k.channel
 	ch.lastTag++
 	k.window--
 	d.Count(&ch.meter, meter.Delivered, !acks, now)
@@ -98,7 +107,6 @@ func (k *Consumer) send(d *queue.Delivery, head *message.Message, now int64) boo
 		ch.pushed++
 		ch.await(outstanding{queue: k.queue, consumer: k, deadline: now + k.ackTimeout().Milliseconds()}, *d)
 	}
-	return true
 }
 
 // Grant lets a consumer that has a window be sent n more deliveries.

@@ -14,8 +14,13 @@ type PublishOptions struct {
 	Mandatory bool // return it if it reaches no queue
 	MustRoute bool // refuse it if it matches no queue, or fail its commit if it then reaches none
 	Confirm   bool // send a receipt, with the ID and Memo below
-	ID        uint64
-	Memo      string
+	// Noted says that its sender has just changed a table because of it. It is routed
+	// after that change, and its receipt waits until the journal has that too.
+	Noted bool
+	// Admitted says that it has passed [Channel.Admit] with room, so that a queue which has filled up since takes it too.
+	Admitted bool
+	ID       uint64
+	Memo     string
 }
 
 // Publish routes a message from NewMessage. It reaches its queues when the
@@ -25,8 +30,13 @@ func (ch *Channel) Publish(v *topology.VHost, m message.Message, options Publish
 	if string(m.Exchange()) == message.CopyExchange {
 		return ch.publishCopy(v, m, options)
 	}
-	b := c.batchFor(queue.ByOverflow)
-	if !b.Remembers(v, m) {
+	whenFull := queue.ByOverflow
+	if options.Admitted {
+		whenFull = queue.Exceed
+	}
+	b := c.batchFor(whenFull)
+	b.noted = b.noted || options.Noted
+	if options.Noted || !b.Remembers(v, m) {
 		if err := c.route(&b.Router, v, m); err != nil {
 			return err
 		}

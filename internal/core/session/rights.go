@@ -16,6 +16,7 @@ type rights struct {
 	user     *auth.User
 	operator bool // the request came through the management API
 	expiry   expiry
+	clientID *auth.ClientID // nil but for MQTT; under the connection's turn
 }
 
 // allow is where every permission on a queue or an exchange is checked.
@@ -46,7 +47,7 @@ func (r *rights) allowAny(object spec.Label) error {
 
 // allowKey checks a topic permission, if the exchange is of the type that has them.
 func (r *rights) allowKey(right auth.Right, x *topology.Exchange, key []byte) error {
-	if !x.RoutesByTopic() || r.user.AllowsTopic(right, x.VHost().Name(), x.Name(), key) {
+	if !x.RoutesByTopic() || r.user.AllowsClientTopic(r.clientID, right, x.VHost().Name(), x.Name(), key) {
 		return nil
 	}
 	return fault.New(fault.AccessRefused, "%s access to topic %s in %s refused for user %s", right, fault.Quote(key), x.Label(), fault.Quote(r.user.Name))
@@ -95,3 +96,21 @@ func (r *rights) AllowBindingKey(source *topology.Exchange, key string) error {
 
 // MayRemoveOwnerless implements [topology.Rights].
 func (r *rights) MayRemoveOwnerless() bool { return r.operator && r.user.Is(auth.Administrator) }
+
+// SetClientID gives topic permissions their {client_id}.
+func (c *Connection) SetClientID(id string) { c.rights.clientID = &auth.ClientID{ID: id} }
+
+// AllowQueue checks a right to a queue, which need not exist.
+func (s Scope) AllowQueue(right auth.Right, name string) error {
+	return s.allow(right, spec.KindQueue, name)
+}
+
+// AllowBinding checks the rights that a binding to a queue needs, which need not exist.
+func (s Scope) AllowBinding(b spec.Binding) error {
+	x := s.vhost.FindExchange(b.Source)
+	if x == nil {
+		return s.vhost.NotFound(spec.KindExchange, b.Source)
+	}
+	rights := &s.conn.rights
+	return cmp.Or(rights.AllowFlow(x.Label(), s.vhost.Label(spec.KindQueue, b.Destination)), rights.AllowBindingKey(x, b.Key))
+}

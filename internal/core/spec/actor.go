@@ -10,6 +10,7 @@ const (
 	ViaNative  Via = "native"
 	ViaStream  Via = "stream"
 	ViaSTOMP   Via = "stomp"
+	ViaMQTT    Via = "mqtt"
 	ViaAPI     Via = "api"
 	ViaConsole Via = "console"
 	ViaProgram Via = "program" // the one that embeds a node

@@ -27,7 +27,7 @@ type QueueTerms struct {
 // Terms returns the queue's terms under some policies.
 func (d *DeclaredQueue) Terms(ps Policies) *QueueTerms {
 	t := &QueueTerms{Governance: ps.govern(d.Type.class(), d.Name)}
-	arguments := t.merge(d.Arguments, d.Type.class())
+	arguments := withMQTTBounds(t.merge(d.Arguments, d.Type.class()))
 	t.Expires = millisArgument(arguments, argExpires)
 	t.AckTimeout = millisArgument(arguments, argConsumerTimeout)
 	t.Grace = millisArgument(arguments, argGrace)

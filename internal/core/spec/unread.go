@@ -26,7 +26,7 @@ func (u UnreadArgument) Reason() string {
 
 // UnreadArguments returns the queue's.
 func (q *Queue) UnreadArguments() []UnreadArgument {
-	known := []string{argQueueType, argAutoDeleteWhen, argOnOwnerExit, argConsumerTimeout, ArgOwnerToken, filterSizeArgument.name}
+	known := []string{argQueueType, argAutoDeleteWhen, argOnOwnerExit, argConsumerTimeout, ArgOwnerToken, filterSizeArgument.name, argMQTTQoS}
 	for _, a := range queueArguments {
 		known = append(known, a.name)
 	}

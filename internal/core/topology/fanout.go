@@ -24,6 +24,9 @@ type Fanout struct {
 	Router
 	WhenFull queue.WhenFull
 	Messages []Posted // never grows past its capacity, since entries point into it
+	// Preamble, unless nil, adds rows that speak of the messages. A crash
+	// then leaves those and all copies of the messages, or none of them.
+	Preamble func()
 
 	entries     ByQueue[[]*store.Entry]
 	copies      int
@@ -74,7 +77,7 @@ func (f *Fanout) giveBack() {
 func (f *Fanout) Reset() {
 	f.reset()
 	f.entries.Reset(func(entries *[]*store.Entry) { *entries = emptied(*entries) })
-	f.Messages, f.copies, f.sharedBytes, f.WhenFull = emptied(f.Messages), 0, 0, queue.ByOverflow
+	f.Messages, f.copies, f.sharedBytes, f.WhenFull, f.Preamble = emptied(f.Messages), 0, 0, queue.ByOverflow, nil
 }
 
 // Full reports whether the fanout can take no more messages.
@@ -116,6 +119,9 @@ func (f *Fanout) add(e *store.Entry, queues []*Queue) {
 // Enqueue hands the messages to their queues, and starts the journal on them.
 // It reports whether any went to the journal. The caller holds no lock.
 func (f *Fanout) Enqueue(storage *durable.Storage, fx *queue.Effects) (journalled bool) {
+	if f.Preamble != nil {
+		f.publishTogether(storage, fx)
+	}
 	missed := f.publish(storage, fx)
 	var stranded []*Posted
 	for i := range f.Messages {
@@ -137,6 +143,19 @@ func (f *Fanout) Enqueue(storage *durable.Storage, fx *queue.Effects) (journalle
 	return journalled
 }
 
+// publishTogether leaves the queues that are out of service to publish, which may wait to see whether they come back.
+func (f *Fanout) publishTogether(storage *durable.Storage, fx *queue.Effects) {
+	storage.Together(func() {
+		f.Preamble()
+		for i := range f.entries.Groups {
+			g := &f.entries.Groups[i]
+			if inService := g.Queue.messages.Publish(g.Items, f.WhenFull, fx); inService {
+				g.Items = emptied(g.Items)
+			}
+		}
+	})
+}
+
 // publish returns the entries that missed a queue because it was deleted or parked after they were routed.
 func (f *Fanout) publish(storage *durable.Storage, fx *queue.Effects) (missed map[*store.Entry]bool) {
 	begun := storage.BeginFanout(f.sharedBytes)
@@ -145,8 +164,7 @@ func (f *Fanout) publish(storage *durable.Storage, fx *queue.Effects) (missed ma
 	}
 	for _, g := range f.entries.Groups {
 		fx.RunIfFull() // of the dead letters of queues that overflow
-		inService := g.Queue.publish(g.Items, f.WhenFull, fx)
-		if inService {
+		if len(g.Items) == 0 || g.Queue.publish(g.Items, f.WhenFull, fx) {
 			continue
 		}
 		if missed == nil {

@@ -85,6 +85,8 @@ func (e *Env) admit(what string, arguments field.Table) error {
 // Hosts are a broker's virtual hosts.
 type Hosts struct {
 	env *Env
+	// OnErased, unless nil, is told of each that has been erased. It is set before any is.
+	OnErased func(*VHost)
 
 	mu     sync.RWMutex
 	byName map[string]*VHost
@@ -122,6 +124,9 @@ func (h *Hosts) Erase(v *VHost, fx *queue.Effects) error {
 	}
 	if err := v.change(func() error { return v.erase(fx) }); err != nil {
 		return err
+	}
+	if h.OnErased != nil {
+		h.OnErased(v)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

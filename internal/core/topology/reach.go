@@ -5,6 +5,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/core/queue"
 )
 
 // A Reach is where a message goes. The zero Reach is nowhere.
@@ -77,4 +78,14 @@ func (r *Reach) NoRoute(key []byte) error {
 
 func (q *Queue) whyItTakesNothing() string {
 	return q.Label().String() + " is parked, and takes no messages until its owner returns"
+}
+
+// CheckRoom returns [queue.ErrFull] if one of the queues would refuse a message with a body of that size.
+func (r *Reach) CheckRoom(bodySize int) error {
+	for _, q := range r.queues {
+		if q.Rules().Limited() && q.messages.WouldRefuse(bodySize) {
+			return queue.ErrFull
+		}
+	}
+	return nil
 }

@@ -107,6 +107,10 @@ func (r *restorer) queue(row catalog.Queue) error {
 	if v == nil {
 		return durable.ErrDangling
 	}
+	if row.Name == tablesName {
+		v.tables.Store(v.env.Storage.NewTables(row.ID, r.logs))
+		return nil
+	}
 	s := spec.Queue{Name: row.Name, Durable: true, Exclusive: row.OnOwnerExit != "", AutoDelete: row.AutoDeleteWhen != "", Arguments: row.Arguments}
 	declared, err := s.Parse(v.name, spec.Lifecycle{AutoDelete: spec.AutoDelete(row.AutoDeleteWhen), OwnerExit: spec.OwnerExit(row.OnOwnerExit)})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/meter"
+	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/history"
 	"github.com/leveret-mq/leveret/internal/core/queue"
@@ -26,6 +27,7 @@ type VHost struct {
 	intake   meter.Shared // publishes, each counted once
 	departed meter.Shared // what its deleted queues did
 	history  *history.Group
+	tables   atomic.Pointer[durable.Tables] // written under changes
 
 	changes  sync.Mutex
 	policies spec.Policies
@@ -135,6 +137,9 @@ func (v *VHost) erase(fx *queue.Effects) error {
 	}
 	v.erased.Store(true)
 	r.apply(fx)
+	if t := v.Tables(); t != nil {
+		t.Drop()
+	}
 	for _, x := range v.exchanges {
 		x.stopTimers()
 		x.noteBound(false)

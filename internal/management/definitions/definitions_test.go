@@ -124,9 +124,9 @@ func TestOneRefusalOfEitherKindStopsTheImport(t *testing.T) {
 	s := start(t)
 	before := s.export("")
 	for rest, want := range map[string]string{
-		`"queues":[{"name":"q","vhost":"none"}]`:               "queue 'q' in vhost 'none'",
-		`"users":[{"name":"u","password_hash":"plain"}]`:       "user 'u': the password hash is not one",
-		`"global_parameters":[{"name":"mqtt_x","value":true}]`: "no MQTT",
+		`"queues":[{"name":"q","vhost":"none"}]`:                            "queue 'q' in vhost 'none'",
+		`"users":[{"name":"u","password_hash":"plain"}]`:                    "user 'u': the password hash is not one",
+		`"global_parameters":[{"name":"mqtt_default_vhosts","value":true}]`: "names of virtual hosts",
 	} {
 		_, err := s.load(`{"vhosts":[{"name":"new"}],`+rest+`}`, definitions.Options{})
 		refused, _ := errors.AsType[definitions.Refused](err)

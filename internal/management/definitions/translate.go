@@ -126,11 +126,7 @@ func isBookkeeping(name string) bool {
 }
 
 func (t *translation) global(g global) {
-	switch {
-	case isBookkeeping(g.Name):
-	case strings.HasPrefix(g.Name, "mqtt_"):
-		t.refuse("global parameter "+fault.Quote(g.Name), "Leveret has no MQTT")
-	default:
+	if !isBookkeeping(g.Name) {
 		t.Globals[g.Name] = g.Value
 	}
 }

@@ -143,14 +143,14 @@ func (k *keeper) keptForBackup(s *segment) bool {
 
 // startTail begins a generation, since a record may refer to an earlier one of the same.
 func (j *journal) startTail() {
-	j.mu.Lock()
+	j.lockBetweenBatches()
 	defer j.mu.Unlock()
 	j.closeGeneration()
 	j.tail = []byte{}
 }
 
 func (j *journal) endTail() (records []byte, end Position) {
-	j.mu.Lock()
+	j.lockBetweenBatches()
 	defer j.mu.Unlock()
 	records, j.tail = j.tail, nil
 	return records, j.appended

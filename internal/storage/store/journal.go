@@ -53,13 +53,16 @@ type journal struct {
 
 	wakeWriter, wakeNotifier chan struct{}
 
+	// cut is read-held by each [Store.Together], and held to end a batch or a generation by force. It comes before a log's lock.
+	cut sync.RWMutex
+
 	mu          sync.Mutex
 	generation  uint64 // the one that is being filled
 	size        int64  // of its file, once all that is pending is written
 	retiring    uint64 // the keeper has been asked to retire the generations up to this one
 	retired     uint64 // and has done so up to this one
 	fanouts     int    // that are keeping the generation open; see [Store.BeginFanout]
-	oneBatch    bool   // the records that are being appended must stay together
+	together    int    // callers whose records must stay in one batch
 	appended    Position
 	pending     []batch // not yet taken by the writer; at most one for each generation
 	freeBuffers [][]byte
@@ -91,12 +94,12 @@ func (j *journal) appendRuns(runs []run) error {
 	}
 	if len(runs) > 1 {
 		j.makeRoom(sizeOfRuns(runs))
-		j.oneBatch = true
+		j.together++
+		defer func() { j.together-- }()
 	}
 	for _, r := range runs {
 		j.appendMessages(r.lane.place(r.first), r.entries)
 	}
-	j.oneBatch = false
 	if runs[0].lane.id&State != 0 { // no publisher may be about to ask for a commit
 		j.armIdleTimer()
 	}
@@ -172,7 +175,7 @@ func (j *journal) appendReturned(at format.Place, returns uint16) {
 
 // takePending gives the writer the pending batches, in exchange for an empty list.
 func (j *journal) takePending(empty []batch, idle bool) (batches []batch, retired uint64) {
-	j.mu.Lock()
+	j.lockBetweenBatches()
 	defer j.mu.Unlock()
 	if idle {
 		j.idleArmed = false
@@ -251,7 +254,7 @@ func (j *journal) fail(err error) (first bool) {
 
 // fits reports whether the current generation has room for a batch with a record of that size.
 func (j *journal) fits(size int) bool {
-	if j.oneBatch {
+	if j.together > 0 {
 		return true
 	}
 	if j.fanouts > 0 {

@@ -148,7 +148,7 @@ func (j *journal) runProposer(propose func(records []byte) error, stop <-chan st
 
 // takeProposals is [journal.takePending] for the proposer.
 func (j *journal) takeProposals(empty []batch, idle bool) (batches []batch) {
-	j.mu.Lock()
+	j.lockBetweenBatches()
 	defer j.mu.Unlock()
 	r := j.replication
 	j.idleArmed = j.idleArmed && !idle

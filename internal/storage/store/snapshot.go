@@ -43,7 +43,7 @@ const freshnessWait = 500 * time.Millisecond
 // soon. Otherwise it is of the manifest as it stands, and the raft log still has the rest.
 func (r *Replica) Snapshot() (*Snapshot, error) {
 	r.applying.Lock()
-	r.journal.mu.Lock()
+	r.journal.lockBetweenBatches()
 	r.journal.closeGeneration()
 	r.journal.mu.Unlock()
 	r.applying.Unlock()

@@ -1,0 +1,98 @@
+package mqtt_test
+
+import (
+	"context"
+	"flag"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/leveret-mq/leveret/internal/core/shutdown"
+	"github.com/leveret-mq/leveret/internal/protocol/driver"
+	"github.com/leveret-mq/leveret/internal/protocol/mqtt"
+	"github.com/leveret-mq/leveret/internal/storage/vfs/sim"
+	"github.com/leveret-mq/leveret/internal/testkit/check"
+	"github.com/leveret-mq/leveret/internal/testkit/coretest"
+)
+
+var cutSeeds = flag.Int("cut-seeds", 2, "how many runs of power cuts to make")
+
+// overLoopback lets guest sign in.
+type overLoopback struct{ net.Conn }
+
+func (overLoopback) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv6loopback} }
+
+// serveDevices serves them until nothing more happens, and stops the broker. It returns what a power
+// cut before the disk's cutAt-th operation left, or else one at the end. The devices hear nothing after that.
+func serveDevices(b *coretest.Broker, cutAt int64, seed uint64, devices ...*device) (left *sim.Disk) {
+	var deaf atomic.Bool
+	var operations atomic.Int64
+	cut := sync.OnceFunc(func() {
+		deaf.Store(true)
+		left = b.Disk.PowerCut(seed)
+	})
+	b.Disk.Intercept(func(sim.Op) error {
+		if operations.Add(1) == cutAt {
+			cut()
+		}
+		return nil
+	})
+	ctx, stop := context.WithCancelCause(context.Background())
+	server, protocol := driver.New(b.Broker, len(devices)), mqtt.Protocol(b.Broker)
+	var running sync.WaitGroup
+	for _, d := range devices {
+		near, far := net.Pipe()
+		running.Go(func() { server.ServeConn(ctx, overLoopback{far}, protocol) })
+		running.Go(func() { d.run(near, &deaf) })
+	}
+	time.Sleep(time.Second)
+	cut()
+	b.Stop()
+	stop(shutdown.ErrStopping)
+	running.Wait()
+	check.OK(b.T, b.Shutdown())
+	return left
+}
+
+func TestPowerCutsNeitherLoseNorRepeatQoS2(t *testing.T) {
+	const cuts, perCut = 25, 30
+	for seed := range uint64(*cutSeeds) {
+		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+			coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				source := &device{name: "source"}
+				once, away := &device{name: "once", filter: "numbers/#", qos: 2}, &device{name: "away", filter: "numbers/+", qos: 2}
+				leastOnce, shared := &device{name: "least", filter: "#", qos: 1}, &device{name: "shared", filter: "$share/g/#", qos: 1}
+				all := []*device{source, once, leastOnce, shared, away}
+				b = b.OpenOn(serveDevices(b, 0, seed, all...))
+				for i := range cuts {
+					source.end = source.next + perCut
+					b = b.OpenOn(serveDevices(b, 1+random.Int64N(50), random.Uint64(), all[:len(all)-min(i%4, 1)]...))
+				}
+				b = b.OpenOn(serveDevices(b, 0, seed, all...))
+				late := &device{name: "late", filter: "+/source", qos: 2}
+				serveDevices(b, 0, seed, late)
+
+				want := make([]int, source.end)
+				for i := range want {
+					want[i] = i
+				}
+				check.Equal(t, source.completed, len(want))
+				check.Equal(t, once.got, want)
+				check.Equal(t, away.got, want)
+				check.Equal(t, late.got, want[len(want)-1:])
+				for _, d := range all {
+					check.Equal(t, []int{d.wasNew, len(d.held)}, []int{1, 0})
+					if d.qos == 1 {
+						check.Equal(t, slices.Compact(slices.Sorted(slices.Values(d.got))), want)
+					}
+				}
+			})
+		})
+	}
+}
