@@ -35,6 +35,11 @@ type Config struct {
 	// StreamAdvertise is the HOST:PORT that stream clients are told to connect to. By default
 	// that is the address which each has reached. It may be two: "plain://mq:5552,tls://mq:5551".
 	StreamAdvertise string
+	// STOMP is the addresses for STOMP. With any, it is also served over WebSocket, at /ws of the HTTP addresses.
+	STOMP string
+	// WebSocketOrigins lists the other sites whose pages may open a WebSocket, as in
+	// "https://app.example.com,https://*.example.org", or is "*" for all. No such page can sign in as guest.
+	WebSocketOrigins string
 	// Monitor is the addresses of a port that serves only /healthz, /readyz and /metrics.
 	// It answers while Start recovers the data, and is plain unless it says tls://.
 	Monitor string
@@ -154,7 +159,7 @@ func (c *Config) node() (server.Config, error) {
 		DataDir: c.DataDir, AMQP: c.AMQP, Native: c.Native, HTTP: c.HTTP, TLS: c.TLS, OwnName: c.IdentifyAsLeveret,
 		Monitor: c.Monitor, ProxyProtocol: c.ProxyProtocol, TrustedProxies: c.TrustedProxies, HTTPPrefix: c.HTTPPrefix,
 		Stream: c.Stream, StreamAdvertise: c.StreamAdvertise,
-		MQTT:            c.MQTT,
+		MQTT: c.MQTT, STOMP: c.STOMP, WebSocketOrigins: c.WebSocketOrigins,
 		MetricsPerQueue: c.MetricsPerQueue,
 		Definitions:     server.Definitions{Path: c.Definitions, Text: c.DefinitionsJSON, SkipRefused: c.SkipRefusedDefinitions},
 		Broker: broker.Config{

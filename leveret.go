@@ -55,6 +55,9 @@ func (b *Broker) MQTTAddr() string { return address(b.server.Addr("mqtt")) }
 // StreamAddr returns the first HOST:PORT that serves the stream protocol, or "".
 func (b *Broker) StreamAddr() string { return address(b.server.Addr("stream")) }
 
+// STOMPAddr returns the first HOST:PORT that serves STOMP, or "".
+func (b *Broker) STOMPAddr() string { return address(b.server.Addr("stomp")) }
+
 // HTTPAddr returns the first HOST:PORT that serves HTTP, or "".
 func (b *Broker) HTTPAddr() string { return address(b.server.HTTP) }
 
@@ -63,7 +66,7 @@ func (b *Broker) MonitorAddr() string { return address(b.server.Addr("monitor"))
 
 // A Listener is an address that a broker serves.
 type Listener struct {
-	Protocol string // "amqp", "native", "stream", "mqtt", "http" or "monitor"
+	Protocol string // "amqp", "native", "stream", "mqtt", "stomp", "http" or "monitor"
 	Addr     string // HOST:PORT
 	TLS      bool
 }

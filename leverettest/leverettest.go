@@ -64,6 +64,11 @@ func ServeStream(t testing.TB) func(*leveret.Config) {
 	return func(config *leveret.Config) { config.Stream = reservePort(t) }
 }
 
+// ServeSTOMP is an option that turns on STOMP, on a free port and over WebSocket.
+func ServeSTOMP(t testing.TB) func(*leveret.Config) {
+	return func(config *leveret.Config) { config.STOMP = reservePort(t) }
+}
+
 func (b *Broker) mustStart() {
 	b.t.Helper()
 	if err := b.start(); err != nil {
@@ -121,6 +126,9 @@ func (b *Broker) MQTTAddr() string { return b.running.Load().MQTTAddr() }
 // StreamAddr returns the HOST:PORT that serves the stream protocol, which needs [ServeStream].
 func (b *Broker) StreamAddr() string { return b.running.Load().StreamAddr() }
 
+// STOMPAddr returns the HOST:PORT that serves STOMP, which needs [ServeSTOMP].
+func (b *Broker) STOMPAddr() string { return b.running.Load().STOMPAddr() }
+
 // HTTPAddr returns the HOST:PORT that serves HTTP.
 func (b *Broker) HTTPAddr() string { return b.running.Load().HTTPAddr() }
 
@@ -138,10 +146,20 @@ func (b *Broker) StreamURL() string {
 	return b.url("rabbitmq-stream", "rabbitmq-stream+tls", b.StreamAddr())
 }
 
-func (b *Broker) url(scheme, secureScheme, host string) string {
+// WebSocketURL returns the URL of the protocols that are served over WebSocket. It has no user, since each signs in for itself.
+func (b *Broker) WebSocketURL() string {
+	host := b.HTTPAddr()
+	return b.scheme("ws", "wss", host) + "://" + host + "/ws"
+}
+
+func (b *Broker) scheme(plain, secure, host string) string {
 	if slices.ContainsFunc(b.Listeners(), func(l leveret.Listener) bool { return l.Addr == host && l.TLS }) {
-		scheme = secureScheme
+		return secure
 	}
+	return plain
+}
+
+func (b *Broker) url(scheme, secureScheme, host string) string {
 	user := url.UserPassword(cmp.Or(b.config.AdminUser, "guest"), cmp.Or(b.config.AdminPassword, "guest"))
-	return (&url.URL{Scheme: scheme, User: user, Host: host, Path: "/"}).String()
+	return (&url.URL{Scheme: b.scheme(scheme, secureScheme, host), User: user, Host: host, Path: "/"}).String()
 }

@@ -25,7 +25,10 @@ type serve struct {
 	HTTP    []string `name:"http" default:"127.0.0.1:15672" placeholder:"HOST:PORT" help:"The same for HTTP (${default})."`
 	MQTT    []string `name:"mqtt" placeholder:"HOST:PORT" help:"The same for MQTT, which is off unless this is given."`
 	Stream  []string `placeholder:"HOST:PORT" help:"The same for RabbitMQ's stream protocol, which is off unless this is given."`
+	STOMP   []string `name:"stomp" placeholder:"HOST:PORT" help:"The same for STOMP, which is then also served over WebSocket, at /ws on the HTTP port."`
 	Monitor []string `placeholder:"HOST:PORT" help:"A plain port that serves only /healthz, /readyz and /metrics, and answers during recovery."`
+
+	WebSocketOrigins []string `name:"websocket-origins" placeholder:"ORIGIN" help:"Other sites whose pages may open a WebSocket, such as https://app.example.com, or * for all."`
 
 	LogLevel          string `default:"info" enum:"debug,info,warn,error" help:"The least that is logged: ${enum}."`
 	LogFormat         string `default:"text" enum:"text,json" help:"How the log is written: ${enum}."`
@@ -141,6 +144,7 @@ func (c *serve) config(s *session) (leveret.Config, error) {
 		ProxyProtocol: listed(c.Proxies.ProxyProtocol), TrustedProxies: listed(c.Proxies.TrustedProxies), HTTPPrefix: c.Proxies.HTTPPrefix,
 		MQTT:   listed(c.MQTT),
 		Stream: listed(c.Stream), StreamAdvertise: listed(c.Proxies.StreamAdvertise),
+		STOMP: listed(c.STOMP), WebSocketOrigins: listed(c.WebSocketOrigins),
 		Definitions: c.Definitions, SkipRefusedDefinitions: c.SkipRefusedDefinitions,
 		Node: c.Cluster.Node, Peers: c.Cluster.Peers, ClusterSecret: secret, ClusterListen: c.Cluster.ClusterListen,
 		Logger: logger, TLS: secure, AdminUser: c.Admin.User, AdminPassword: password, OAuth: oauth,

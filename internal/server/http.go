@@ -35,7 +35,7 @@ type httpServer struct {
 
 // newManagementServer returns the server of the HTTP port.
 func (s *Server) newManagementServer(handler http.Handler) *httpServer {
-	return s.newHTTPServer(httpPort, s.proxies.unwrap(handler), s.sockets.http, maxHTTPServed)
+	return s.newHTTPServer(httpPort, s.proxies.unwrap(s.withWebSockets(handler)), s.sockets.http, maxHTTPServed)
 }
 
 // newHTTPServer returns one that keeps so many sockets open, and serves so many of them at once.

@@ -52,6 +52,13 @@ func (s *Server) describeListeners() (all []schema.Listener) {
 			l.Protocol = e.secure
 		}
 		all = append(all, l)
+		if e.name == httpPort {
+			for _, p := range s.webSocketPorts() {
+				web := l
+				web.Protocol += "/" + p.webSocket.listener
+				all = append(all, web)
+			}
+		}
 	}
 	slices.SortStableFunc(all, func(a, b schema.Listener) int { return strings.Compare(a.Protocol, b.Protocol) })
 	return all
@@ -101,8 +108,16 @@ func (s *Server) networkOf(e *endpoint) string {
 	return "tcp6"
 }
 
-// admit gives the clients of each protocol to serve, until ctx ends.
+// An admission is the way in for the clients of every protocol, whichever port they come through.
+type admission struct {
+	ctx   context.Context
+	gate  *socket.Gate
+	serve func(p port, conn net.Conn, signedIn func())
+}
+
+// admit gives the clients of each protocol to serve, until ctx ends. It comes before the HTTP port is served.
 func (s *Server) admit(ctx context.Context, gate *socket.Gate, serve func(p port, conn net.Conn, signedIn func())) {
+	s.clients = admission{ctx, gate, serve}
 	for _, e := range s.endpoints {
 		if e.protocols != nil {
 			s.serving.Go(func() {

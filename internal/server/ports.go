@@ -13,6 +13,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/protocol/mqtt"
 	"github.com/leveret-mq/leveret/internal/protocol/native"
 	"github.com/leveret-mq/leveret/internal/protocol/socket"
+	"github.com/leveret-mq/leveret/internal/protocol/stomp"
 	"github.com/leveret-mq/leveret/internal/protocol/stream"
 )
 
@@ -27,6 +28,7 @@ type port struct {
 	// Both are nil for the ports that serve HTTP.
 	protocols func(*broker.Broker) []driver.Protocol
 	refusal   driver.Refusal
+	webSocket *webSocket // nil unless its protocol is at /ws too
 }
 
 // The names of the ports that no driver serves.
@@ -40,19 +42,22 @@ func (c *Config) ports() []port {
 	return []port{
 		{"amqp", "AMQP", "AMQP", "amqp", "amqp/ssl", c.AMQP, func(b *broker.Broker) []driver.Protocol {
 			return []driver.Protocol{amqp.Protocol(b, c.OwnName)}
-		}, amqp.Refusal},
+		}, amqp.Refusal, nil},
 		{"native", "Native", "the native protocol", "leveret", "leveret/ssl", c.Native, func(b *broker.Broker) []driver.Protocol {
 			return []driver.Protocol{native.Protocol(b)}
-		}, native.Refusal},
+		}, native.Refusal, nil},
 		{"mqtt", "MQTT", "MQTT", "mqtt", "mqtt/ssl", c.MQTT, func(b *broker.Broker) []driver.Protocol {
 			return []driver.Protocol{mqtt.Protocol(b)}
-		}, mqtt.Refusal},
+		}, mqtt.Refusal, &webSocket{subprotocols: []string{"mqtt", "mqttv3.1"}, listener: "web-mqtt"}},
 		{"stream", "Stream", "the stream protocol", "stream", "stream/ssl", c.Stream, func(b *broker.Broker) []driver.Protocol {
 			config, _ := c.streamConfig() // endpoints has checked it
 			return []driver.Protocol{stream.Protocol(b, config)}
-		}, stream.Refusal},
-		{httpPort, "HTTP", "HTTP", "http", "https", c.HTTP, nil, nil},
-		{monitorPort, "Monitor", "probes and metrics", "http/prometheus", "https/prometheus", c.Monitor, nil, nil},
+		}, stream.Refusal, nil},
+		{"stomp", "STOMP", "STOMP", "stomp", "stomp/ssl", c.STOMP, func(b *broker.Broker) []driver.Protocol {
+			return []driver.Protocol{stomp.Protocol(b, c.OwnName)}
+		}, stomp.Refusal, &webSocket{subprotocols: stomp.Subprotocols, unnamed: true, text: true, listener: "web-stomp"}},
+		{httpPort, "HTTP", "HTTP", "http", "https", c.HTTP, nil, nil, nil},
+		{monitorPort, "Monitor", "probes and metrics", "http/prometheus", "https/prometheus", c.Monitor, nil, nil, nil},
 	}
 }
 

@@ -7,6 +7,7 @@
 //	ports.go                        the protocols, and the addresses of each
 //	advertise.go                    the address that stream clients are told of
 //	proxies.go                      the PROXY protocol's senders, and forwarded headers
+//	websocket.go, origins.go        protocols on the HTTP port, and the pages that may use them
 //	monitor.go                      the port for probes and metrics
 //	service.go                      what serves one broker
 //	single.go                       a single node
@@ -39,8 +40,9 @@ type Config struct {
 	// These are as in leveret.Config.
 	AMQP, Native, HTTP, Monitor               string
 	Stream, StreamAdvertise                   string
-	MQTT                                      string
+	MQTT, STOMP                               string
 	ProxyProtocol, TrustedProxies, HTTPPrefix string
+	WebSocketOrigins                          string
 	TLS                                       *tls.Config
 	OwnName                                   bool
 	MetricsPerQueue                           bool
@@ -63,6 +65,8 @@ type Server struct {
 	journal   *metrics.Journal
 	endpoints []*endpoint
 	proxies   proxies
+	origins   origins
+	clients   admission
 	probes    atomic.Pointer[api.Probes] // a start's, and then the broker's or the member's
 	stopping  atomic.Bool
 
@@ -103,6 +107,10 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.proxies, err = s.config.proxies()
+	if err != nil {
+		return err
+	}
+	s.origins, err = s.config.origins()
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func (c *Conn) close(ending Ending) {
 		})
 		c.driver.sessions.Leave()
 	}
-	if c.codec == nil { // a panic came first
+	if c.codec == nil { // a panic came first, or the WebSocket's handshake failed
 		return
 	}
 	c.socket.Linger()

@@ -32,6 +32,7 @@ type Conn struct {
 }
 
 // Append adds to the output what build appends to its argument. It never waits for the client.
+// On a WebSocket that is one message, so it should be one whole frame if clients rely on that.
 func (c *Conn) Append(build func([]byte) []byte) { c.socket.Append(build) }
 
 // AppendDelivery is Append for [session.Output.Deliver]: it refuses if there is no
@@ -67,6 +68,13 @@ func (c *Conn) Reserve(size int) (done func(), err error) { return c.socket.Rese
 func (c *Conn) Reached() (address netip.AddrPort, encrypted bool) {
 	return c.socket.Local(), c.socket.Encrypted()
 }
+
+// OverWebSocket reports whether the client came through the HTTP port.
+func (c *Conn) OverWebSocket() bool { return c.socket.Upgrade() != nil }
+
+// Interrupt has the connection closed as [Refused], with a cause that holds a [fault.Error]. Any goroutine
+// may call it. The first cause stays.
+func (c *Conn) Interrupt(cause error) { c.socket.Interrupt(cause) }
 
 // Cause returns why the connection is about to be closed, or nil.
 func (c *Conn) Cause() error { return c.socket.Cause() }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/protocol/socket"
 )
 
 // A Protocol is one way for clients to talk to the broker. doc.go lists all that it must provide.
@@ -16,7 +17,7 @@ type Protocol struct {
 	// that matches no protocol's goes to the port's first.
 	Headers []string
 	// Subprotocols are its names in a WebSocket handshake, the most preferred first.
-	// A protocol with none is not served over WebSocket.
+	// Its entry in server's ports repeats them, for a member that has no broker.
 	Subprotocols []string
 	// NewCodec is called for each client.
 	NewCodec func(*Conn) Codec
@@ -43,15 +44,21 @@ type Progress struct {
 	Used int
 	// Need is how many bytes, after those, it needs at once to go on. The codec has
 	// checked that against a limit. With 0, it is called again without a read.
+	// It is called again after each read, even a short one, so for a frame with no
+	// length it gives a guess that doubles, and remembers how far it has looked.
 	Need int
 	// Began is the size of the largest message that began to arrive in this call, and
 	// Unfinished says that part of some message is still to come. With these, all but
-	// small messages take turns for memory.
+	// small messages take turns for memory. A message with no length begins
+	// again, as the largest allowed, once it has outgrown [SmallMessage].
 	Began      int
 	Unfinished bool
 	// Pause is how long to wait before the next call. Nothing is locked meanwhile.
 	Pause time.Duration
 }
+
+// SmallMessage is the size up to which a message takes no turn for memory.
+const SmallMessage = socket.SmallMessage
 
 // ErrClientClosed is a codec's error for a client that has asked to close.
 var ErrClientClosed = errors.New("the client closed the connection")

@@ -15,6 +15,9 @@ func Refuse(conn net.Conn, refusal Refusal, cause error) {
 	s := socket.NewBare(conn)
 	defer s.Close()
 	s.Linger()
+	if s.AnswerUpgrade() != nil {
+		return
+	}
 	reply, need := refusal(nil, cause)
 	for need > 0 {
 		if err := s.Fill(need); err != nil {

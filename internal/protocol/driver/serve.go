@@ -2,6 +2,7 @@ package driver
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,6 +72,9 @@ func (c *Conn) handshake(protocols []Protocol) error {
 	})
 	defer deadline.Stop()
 
+	if err := c.socket.AnswerUpgrade(); err != nil {
+		return socketError{err}
+	}
 	err := c.chooseProtocol(protocols)
 	c.codec = c.protocol.NewCodec(c) // even after an error, which it tells the client
 	for err == nil && c.session == nil {
@@ -80,8 +84,14 @@ func (c *Conn) handshake(protocols []Protocol) error {
 }
 
 // chooseProtocol reads until it knows whether the client begins with the header of a protocol but the first.
+// A WebSocket's client has named its protocol already.
 func (c *Conn) chooseProtocol(protocols []Protocol) error {
 	c.protocol = &protocols[0]
+	if upgrade := c.socket.Upgrade(); upgrade != nil {
+		named := slices.IndexFunc(protocols, func(p Protocol) bool { return slices.Contains(p.Subprotocols, upgrade.Subprotocol) })
+		c.protocol = &protocols[max(named, 0)]
+		return nil
+	}
 	for i := 1; i < len(protocols); i++ {
 		for _, header := range protocols[i].Headers {
 			for len(c.socket.Buffered()) < len(header) && strings.HasPrefix(header, string(c.socket.Buffered())) {

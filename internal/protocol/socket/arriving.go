@@ -6,6 +6,9 @@ import "time"
 // ordinary publishers wait for these turns, and there may be many slow peers ahead of them.
 const mediumLeaseTime = 250 * time.Millisecond
 
+// SmallMessage is the size up to which a message that arrives takes no turn.
+const SmallMessage = smallMessage
+
 // Expect is called by the reader, between reads, once for each message that has
 // begun to arrive, or with 0 when none has. It gives back the room of the last
 // message, and unless this one is small, waits until other sockets have left enough.
@@ -54,6 +57,9 @@ func (s *Socket) read(b []byte) (int, error) {
 		start := time.Now()
 		l.lapse.Reset(l.left)
 		defer func() { l.lapse.Stop(); l.left -= time.Since(start) }()
+	}
+	if s.web != nil {
+		return s.web.read(b)
 	}
 	return s.direct.read(b)
 }

@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"iter"
 	"net"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ type chunk struct {
 	own         []byte
 	shared      []insert
 	sharedBytes int
+	ends        []int    // on a WebSocket, its size after each of its messages
 	leases      []*lease // of its messages
 	sent        int      // by a write that was cut short
 
@@ -56,13 +58,33 @@ func (c *chunk) unsent() net.Buffers {
 	return parts
 }
 
+// messages yields the parts of each message for a WebSocket. The slice is used again.
+func (c *chunk) messages() iter.Seq[[][]byte] {
+	return func(yield func([][]byte) bool) {
+		rest, at := c.unsent(), 0
+		var parts [][]byte
+		for _, end := range c.ends {
+			for parts = parts[:0]; at < end; {
+				for len(rest[0]) == 0 {
+					rest = rest[1:]
+				}
+				n := min(end-at, len(rest[0]))
+				parts, rest[0], at = append(parts, rest[0][:n]), rest[0][n:], at+n
+			}
+			if !yield(parts) {
+				return
+			}
+		}
+	}
+}
+
 func (c *chunk) recycle() {
 	for _, l := range c.leases {
 		l.end()
 	}
 	if cap(c.own) <= 2*maxDeliveries {
 		clear(c.shared)
-		*c = chunk{own: c.own[:0], shared: c.shared[:0]}
+		*c = chunk{own: c.own[:0], shared: c.shared[:0], ends: c.ends[:0]}
 		chunks.Put(c)
 	}
 }

@@ -1,4 +1,4 @@
-// Package socket is a client's TCP or TLS connection, as the driver needs it: input
+// Package socket is a client's TCP, TLS or WebSocket connection, as the driver needs it: input
 // in batches, output that never blocks its sender, heartbeats, and accepting. It knows
 // no protocol. An idle socket holds a small buffer and no goroutine of its own.
 //
@@ -12,6 +12,8 @@
 //	allowance.go          turns for messages that are not small
 //	arriving.go           who takes a turn to send one
 //	leaving.go            and to be sent one
+//	upgrade.go            a WebSocket's handshake
+//	websocket.go          its messages, for which it keeps a coroutine
 //	relay.go              a follower's end of a client that it pipes to the leader
 //	forwarded.go          the leader's end
 //	link.go               the stream between the two

@@ -28,10 +28,27 @@ type Origin struct {
 	Encrypted     bool           `json:"encrypted,omitzero"`
 	ServerName    string         `json:"server_name,omitzero"`    // that the client asked TLS for
 	CertifiedName string         `json:"certified_name,omitzero"` // see [Socket.CertifiedName]
+	WebSocket     *Upgrade       `json:"websocket,omitzero"`      // that the client waits for
+}
+
+// toldOrigin returns nil for a connection whose own socket tells all about its client.
+func toldOrigin(conn net.Conn) *Origin {
+	switch conn := conn.(type) {
+	case *Forwarded:
+		return &conn.Origin
+	case *upgrading:
+		return &conn.origin
+	}
+	return nil
 }
 
 // OriginOf describes a client whose TLS handshake, if it has one, is over.
 func OriginOf(client net.Conn, node, port string) Origin {
+	if told := toldOrigin(client); told != nil {
+		o := *told
+		o.Node, o.Port = node, port
+		return o
+	}
 	o := Origin{Node: node, Port: port, Remote: addressOf(client.RemoteAddr()), Local: addressOf(client.LocalAddr()), Proxy: proxyOf(client)}
 	if secure, ok := client.(*tls.Conn); ok {
 		o.Encrypted, o.ServerName, o.CertifiedName = true, secure.ConnectionState().ServerName, certifiedName(client)

@@ -74,8 +74,32 @@ func (g *Gate) AdmitOne(ctx context.Context, conn net.Conn, open *sync.WaitGroup
 	g.await(ctx, conn, handle, open.Done)
 }
 
+// AdmitIfRoom is AdmitOne for a connection that another gate still counts, and that must not
+// wait there. If there is room for it, take is called to give it up, and may return nil.
+func (g *Gate) AdmitIfRoom(ctx context.Context, take func() net.Conn, open *sync.WaitGroup, handle func(conn net.Conn, signedIn func())) (room bool) {
+	g.shedIfCrowded()
+	select {
+	case g.sockets <- struct{}{}:
+	default:
+		return false
+	}
+	open.Add(1)
+	if conn := take(); conn != nil {
+		g.await(ctx, conn, handle, open.Done)
+	} else {
+		<-g.sockets
+		open.Done()
+	}
+	return true
+}
+
 // enter waits for room for one more socket, and reports false if ctx ends first.
 func (g *Gate) enter(ctx context.Context) bool {
+	g.shedIfCrowded()
+	return acquire(ctx, g.sockets)
+}
+
+func (g *Gate) shedIfCrowded() {
 	switch {
 	case len(g.sockets) == cap(g.sockets):
 		g.warn("the limit of open sockets is reached; see the process's limit of open files")
@@ -84,7 +108,6 @@ func (g *Gate) enter(ctx context.Context) bool {
 		g.warn("too many clients wait to sign in, so the address with the most is losing its newest")
 		g.handshakes.Shed()
 	}
-	return acquire(ctx, g.sockets)
 }
 
 // await starts handle once the socket has a place, and calls done once the socket is closed.

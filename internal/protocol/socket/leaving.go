@@ -2,6 +2,7 @@ package socket
 
 import (
 	"context"
+	"net"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -161,13 +162,23 @@ func (o *output) writeWatched(c *chunk) error {
 	stall.Reset(stallTime)
 	defer stall.Stop()
 	defer written.Store(true)
-	for _, part := range c.unsent() {
-		for piece := range slices.Chunk(part, smallMessage) {
-			if _, err := o.socket.conn.Write(piece); err != nil {
-				return err
-			}
-			stall.Reset(stallTime)
+	return o.writeThrough(inPieces{o.socket.conn, stall}, c)
+}
+
+// inPieces puts off a timer with each piece that the peer takes.
+type inPieces struct {
+	conn  net.Conn
+	stall *time.Timer
+}
+
+func (p inPieces) Write(b []byte) (written int, err error) {
+	for piece := range slices.Chunk(b, smallMessage) {
+		n, err := p.conn.Write(piece)
+		written += n
+		if err != nil {
+			return written, err
 		}
+		p.stall.Reset(stallTime)
 	}
-	return nil
+	return written, nil
 }

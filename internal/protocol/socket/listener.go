@@ -90,6 +90,9 @@ func (c *accepted) NetConn() net.Conn { return c.TCPConn }
 // Relayed returns the sign that a connection came through a proxy, or "". Whatever
 // address the proxy has named, such a client may not count as a local one.
 func Relayed(conn net.Conn) string {
+	if origin := toldOrigin(conn); origin != nil && origin.WebSocket != nil && origin.WebSocket.Relayed != "" {
+		return origin.WebSocket.Relayed
+	}
 	if proxy := proxyOf(conn); proxy.IsValid() {
 		return "the connection came through the proxy at " + proxy.String()
 	}
@@ -100,9 +103,10 @@ func Relayed(conn net.Conn) string {
 func (s *Socket) Relayed() string { return Relayed(s.conn) }
 
 func proxyOf(conn net.Conn) netip.Addr {
+	if origin := toldOrigin(conn); origin != nil {
+		return origin.Proxy
+	}
 	switch conn := conn.(type) {
-	case *Forwarded:
-		return conn.Proxy
 	case *tls.Conn:
 		return proxyOf(conn.NetConn())
 	case *accepted:

@@ -2,6 +2,7 @@ package socket
 
 import (
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,7 +52,7 @@ func (o *output) init(s *Socket) { o.socket, o.budget, o.changed.L = s, &s.budge
 func (s *Socket) OnRoom(f func()) { s.out.onRoom = f }
 
 // Append adds to the output what build appends to its argument, under the
-// output's lock. Nothing is sent until Flush.
+// output's lock. Nothing is sent until Flush. On a WebSocket it is one message.
 func (s *Socket) Append(build func([]byte) []byte) {
 	s.out.mu.Lock()
 	s.out.add(build, true)
@@ -88,6 +89,9 @@ func (o *output) add(build func([]byte) []byte, reply bool) {
 		o.recycle(o.next)
 		o.next = nil
 		return
+	}
+	if o.socket.web != nil && o.next.size() > before {
+		o.next.ends = append(o.next.ends, o.next.size())
 	}
 	if reply && !o.ended {
 		o.replies += o.next.size() - before
@@ -257,8 +261,16 @@ func (o *output) write(c *chunk, watched bool) (err error) {
 	if watched {
 		return o.writeWatched(c)
 	}
+	return o.writeThrough(o.socket.conn, c)
+}
+
+// writeThrough writes the rest of a chunk to the connection, or to what stands in front of it.
+func (o *output) writeThrough(to io.Writer, c *chunk) error {
+	if web := o.socket.web; web != nil {
+		return web.write(to, c)
+	}
 	parts := c.unsent()
-	_, err = parts.WriteTo(o.socket.conn)
+	_, err := parts.WriteTo(to)
 	return err
 }
 

@@ -48,6 +48,7 @@ type Socket struct {
 	in     input
 	out    output
 	direct direct
+	web    *webSocket // nil unless an [Upgrade] has been answered
 
 	deadlineMu sync.Mutex // orders Interrupt with the reader's own deadlines
 	lingering  bool
@@ -107,8 +108,8 @@ func addressOf(address net.Addr) netip.AddrPort {
 
 // Encrypted reports whether the socket uses TLS.
 func (s *Socket) Encrypted() bool {
-	if forwarded, ok := s.conn.(*Forwarded); ok {
-		return forwarded.Encrypted
+	if origin := toldOrigin(s.conn); origin != nil {
+		return origin.Encrypted
 	}
 	_, ok := s.conn.(*tls.Conn)
 	return ok
@@ -122,11 +123,11 @@ func (s *Socket) Traffic() (received, sent uint64) { return s.received.Load(), s
 func (s *Socket) CertifiedName() string { return certifiedName(s.conn) }
 
 func certifiedName(conn net.Conn) string {
-	switch conn := conn.(type) {
-	case *Forwarded:
-		return conn.CertifiedName
-	case *tls.Conn:
-		if chains := conn.ConnectionState().VerifiedChains; len(chains) > 0 {
+	if origin := toldOrigin(conn); origin != nil {
+		return origin.CertifiedName
+	}
+	if secure, ok := conn.(*tls.Conn); ok {
+		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
 			return chains[0][0].Subject.CommonName
 		}
 	}
@@ -180,6 +181,7 @@ func (s *Socket) Linger() {
 func (s *Socket) Discard() {
 	s.Linger()
 	s.out.finish()
+	s.web.close()
 	_ = closeWrite(s.conn)
 	s.AwaitHangUp()
 }
@@ -198,6 +200,7 @@ func (s *Socket) AwaitHangUp() {
 func (s *Socket) Close() {
 	s.Linger()
 	s.out.finish()
+	s.web.close()
 	s.in.release()
 	s.end(net.ErrClosed)
 	_ = s.conn.Close() // the peer is past telling
