@@ -83,6 +83,9 @@ func (c *benchmark) AfterApply() (err error) {
 		if t.Stream && !slices.ContainsFunc(c.plan.Workloads, func(w bench.Workload) bool { return w.Suits(t) }) {
 			return fmt.Errorf("%s speaks the stream protocol, which can run only tail, replay, and a workload with --streams", t.Label)
 		}
+		if t.STOMP && !slices.ContainsFunc(c.plan.Workloads, func(w bench.Workload) bool { return !w.Streams && !w.Exchanges }) {
+			return fmt.Errorf("%s speaks STOMP, which cannot run a workload that declares an exchange or a stream", t.Label)
+		}
 	}
 	return nil
 }

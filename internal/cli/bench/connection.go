@@ -7,6 +7,7 @@ import (
 
 	"github.com/leveret-mq/leveret/client"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
+	"github.com/leveret-mq/leveret/internal/protocol/stomp/stompclient"
 	streamwire "github.com/leveret-mq/leveret/internal/protocol/stream/wire"
 )
 
@@ -79,7 +80,8 @@ var errCancelled = errors.New("the consumer was cancelled")
 
 // isRefusal says that a request certainly had no effect.
 func isRefusal(err error) bool {
-	return errors.As(err, new(*amqpclient.CloseError)) || errors.As(err, new(*client.Error)) || errors.As(err, new(*streamwire.Error))
+	return errors.As(err, new(*amqpclient.CloseError)) || errors.As(err, new(*client.Error)) || errors.As(err, new(*streamwire.Error)) ||
+		errors.As(err, new(*stompclient.Error))
 }
 
 func errWrongSize(got uint64, want int) error {

@@ -15,6 +15,7 @@ type Target struct {
 	Address amqpclient.Address
 	Native  bool // it is spoken to in the native protocol, not in AMQP
 	Stream  bool // or in RabbitMQ's stream protocol
+	STOMP   bool // or in STOMP
 	Quorum  bool // its durable queues are quorum queues
 	PID     int  // the broker's process on this machine, or 0
 }
@@ -28,6 +29,8 @@ var otherSchemes = map[string]struct {
 	"leverets":            {"amqps", "8888", false},
 	"rabbitmq-stream":     {"amqp", "5552", true},
 	"rabbitmq-stream+tls": {"amqps", "5551", true},
+	"stomp":               {"amqp", "61613", false},
+	"stomp+tls":           {"amqps", "61614", false},
 }
 
 // ParseTarget parses "[LABEL=]URL". Neither an error nor the label that it
@@ -36,13 +39,13 @@ func ParseTarget(text string, secure *tls.Config) (t Target, err error) {
 	if label, rest, ok := strings.Cut(text, "="); ok && !strings.ContainsAny(label, ":/@") {
 		t.Label, text = label, rest
 	}
-	u, err := amqpclient.ParseURL(text, "amqp", "amqps", "leveret", "leverets", "rabbitmq-stream", "rabbitmq-stream+tls")
+	u, err := amqpclient.ParseURL(text, "amqp", "amqps", "leveret", "leverets", "rabbitmq-stream", "rabbitmq-stream+tls", "stomp", "stomp+tls")
 	if err != nil {
 		return Target{}, err
 	}
 	scheme := u.Scheme
 	if other, ok := otherSchemes[scheme]; ok {
-		t.Native, t.Stream = !other.stream, other.stream
+		t.Native, t.Stream, t.STOMP = strings.HasPrefix(scheme, "leveret"), other.stream, strings.HasPrefix(scheme, "stomp")
 		u.Scheme, u.Host = other.like, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), other.port))
 	}
 	t.Address, err = amqpclient.Address{VHost: "/"}.At(u.String(), secure)

@@ -86,6 +86,9 @@ func (t Target) dial(ctx context.Context, fail func(error)) (connection, error) 
 	if t.Stream {
 		return dialStream(ctx, t.Address, fail)
 	}
+	if t.STOMP {
+		return dialSTOMP(ctx, t, fail)
+	}
 	return dialAMQP(ctx, t.Address, fail)
 }
 

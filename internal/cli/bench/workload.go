@@ -8,6 +8,8 @@ type Workload struct {
 	NeedsPID bool
 	// Streams says that it needs only streams. No other workload can use the stream protocol.
 	Streams bool
+	// Exchanges says that it declares one, which not every protocol can.
+	Exchanges bool
 
 	run func(*trial) error
 }
@@ -50,12 +52,12 @@ func Workloads() []Workload {
 			run: Shape{Publishers: 64, Consumers: 64, Queues: 64, Size: 256, Persistent: true, Window: 1, Prefetch: 1000}.run},
 		{Name: "large", About: "64 KiB transient, auto-ack",
 			run: Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 64 << 10}.run},
-		{Name: "fanout", About: "256 B transient to 10 queues; deliveries are counted",
+		{Name: "fanout", About: "256 B transient to 10 queues; deliveries are counted", Exchanges: true,
 			run: Shape{Publishers: 1, Consumers: 10, Queues: 10, Size: 256, exchange: "fanout", keys: 1}.run},
-		{Name: "topic", About: "256 B transient, 1,000 routing keys over 1,000 wildcard bindings",
+		{Name: "topic", About: "256 B transient, 1,000 routing keys over 1,000 wildcard bindings", Exchanges: true,
 			run: Shape{Publishers: 1, Consumers: 1, Queues: 1, Size: 256, exchange: "topic", keys: 1000}.run},
 		{Name: "ping", About: "One 256 B transient message at a time, from publish to delivery", run: ping},
-		{Name: "churn", About: "8 clients connect, declare an exclusive queue, bind, consume, close", run: churn},
+		{Name: "churn", About: "8 clients connect, declare an exclusive queue, bind, consume, close", Exchanges: true, run: churn},
 		{Name: "backlog", About: "Queue a backlog of persistent 256 B messages, then drain it", run: backlogShape.backlog},
 		{Name: "mixed", About: "A quiet queue's latency while another queue builds a backlog", run: mixed},
 		{Name: "tail", About: "256 B to a stream, 10,000 unconfirmed, while one reader follows", Streams: true, run: streamShape.run},
@@ -66,5 +68,8 @@ func Workloads() []Workload {
 
 // Suits reports whether the workload can run on a target.
 func (w Workload) Suits(t Target) bool {
+	if t.STOMP && (w.Streams || w.Exchanges) {
+		return false
+	}
 	return (t.PID != 0 || !w.NeedsPID) && (w.Streams || !t.Stream)
 }
