@@ -35,3 +35,8 @@ func (s Scope) AuditTaken(queue string, messages int, outcome Outcome) {
 	}
 	s.audit(events.Taken, spec.KindQueue, queue, messages, details)
 }
+
+// AuditDropped records that a message which an exchange held was deleted.
+func (s Scope) AuditDropped(exchange, which string) {
+	s.audit(events.Purged, spec.KindExchange, exchange, 1, which)
+}

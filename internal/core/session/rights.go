@@ -114,3 +114,8 @@ func (s Scope) AllowBinding(b spec.Binding) error {
 	rights := &s.conn.rights
 	return cmp.Or(rights.AllowFlow(x.Label(), s.vhost.Label(spec.KindQueue, b.Destination)), rights.AllowBindingKey(x, b.Key))
 }
+
+// AllowPublish checks the rights that it takes to publish a message, by its own key.
+func (s Scope) AllowPublish(m message.Message) error {
+	return s.conn.rights.allowPublish(s.vhost, s.vhost.FindExchange(string(m.Exchange())), m, [][]byte{m.RoutingKey()})
+}

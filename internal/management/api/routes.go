@@ -14,6 +14,7 @@ func (s *server) addRoutes() {
 	s.addSearchRoutes(spec.KindExchange)
 	s.addClientRoutes()
 	s.addStreamRoutes()
+	s.addMQTTRoutes()
 	s.addDefinitionRoutes()
 	s.route("GET /api/backup", administrator, s.backup)
 }

@@ -46,7 +46,7 @@ func (v *visit) show(p page) error {
 	}
 	if v.session != nil {
 		f.Sections = slices.DeleteFunc(sections(), func(s section) bool {
-			return !v.may(s.mirrors) || s.Path == clusterSection && v.broker.Cluster == nil
+			return !v.may(s.mirrors) || isMQTTSection(s.Path) && !v.broker.MQTT.InUse() || s.Path == clusterSection && v.broker.Cluster == nil
 		})
 		f.Notice = v.session.notice.Swap(nil)
 	}

@@ -157,6 +157,8 @@ func sections() []section {
 		{"connections", "Connections", "Clients", apiConnections},
 		{"channels", "Channels", "", apiChannels},
 		{"consumers", "Consumers", "", apiConsumers},
+		{sessionsSection, "Sessions", "MQTT", apiMQTTSessions},
+		{retainedSection, "Retained", "", apiRetained},
 		{"vhosts", "Virtual hosts", "Setup", apiVHosts},
 		{"policies", "Policies", "", apiPolicies},
 		{"users", "Users", "", apiUsers},

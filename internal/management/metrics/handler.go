@@ -123,6 +123,7 @@ func (h *handler) fixedSeries(s *scrape) ([]byte, error) {
 	if s.wantsSums { // which take a walk over all queues and channels
 		writeBroker(w, b, &status, s)
 		writeClients(w, b.Sessions)
+		writeMQTT(w, b.MQTT)
 	}
 	return text.Bytes(), nil
 }
