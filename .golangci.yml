@@ -28,7 +28,7 @@ linters:
   settings:
     # Imports point one way:
     #
-    #   base < storage < core < cluster, protocol, management < server < cli
+    #   base < storage < core < cluster, protocol, management < bridge < server < cli
     #
     # Each rule lists the parts of Leveret that its files may import. A file must pass
     # every rule that names it, so a new package starts with the rule of its group.
@@ -62,7 +62,7 @@ linters:
           <<: *only-these
           allow: [*base, *vfs]
 
-        # shutdown, auth, route, members, history < spec < stream < durable, queue < events, alarm < topology < session < admin, pubsub < broker
+        # shutdown, auth, route, members, history < spec < bridges, stream < durable, queue < events, alarm < topology < session < admin, pubsub < broker
         core:
           files: ["${base-path}/internal/core/**", "!$test"]
           <<: *only-these
@@ -99,6 +99,10 @@ linters:
             - strings
             - time
             - unicode
+        core/bridges:
+          files: ["${base-path}/internal/core/bridges/**", "!$test"]
+          <<: *only-these
+          allow: [*base, github.com/leveret-mq/leveret/internal/core/spec]
         core/durable:
           files: ["${base-path}/internal/core/durable/**", "!$test"]
           <<: *only-these
@@ -187,6 +191,7 @@ linters:
             - *events
             - *alarm
             - *topology
+            - github.com/leveret-mq/leveret/internal/core/bridges
             - github.com/leveret-mq/leveret/internal/core/members
             - github.com/leveret-mq/leveret/internal/core/session
 
@@ -212,6 +217,10 @@ linters:
             - {pkg: net$, desc: the driver owns the socket}
             - {pkg: sync, desc: a codec takes no lock}
             - {pkg: github.com/leveret-mq/leveret/internal/protocol/socket, desc: the driver owns the socket}
+        bridge:
+          files: ["${base-path}/internal/bridge/**", "!$test"]
+          <<: *only-these
+          allow: [*base, *core, *protocol]
         management:
           files: ["${base-path}/internal/management/**", "!$test"]
           <<: *only-these
@@ -226,7 +235,7 @@ linters:
         server:
           files: ["${base-path}/internal/server/**", "!$test"]
           <<: *only-these
-          allow: [*base, *vfs, *backup, *core, *cluster, *protocol, *management]
+          allow: [*base, *vfs, *backup, *core, *cluster, *protocol, *management, github.com/leveret-mq/leveret/internal/bridge]
 
         # A program that uses the client builds no part of the broker.
         client:

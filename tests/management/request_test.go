@@ -59,7 +59,7 @@ func TestWhatLeveretWouldNotActOnIsRefusedWithAReason(t *testing.T) {
 		{"queues/%2F/q", `{"node":"rabbit@other"}`, "one node"},
 		{"exchanges/%2F/x", `{"type":"x-local-random"}`, "unknown exchange type"},
 		{"policies/%2F/p", policy("", 0, `{"ha-mode":"all"}`), "mirrors no queues"},
-		{"policies/%2F/p", policy("", 0, `{"federation-upstream":"u"}`), "no federation"},
+		{"policies/%2F/p", policy("", 0, `{"federation-upstream":"u","federation-upstream-set":"all"}`), "only one of"},
 		{"policies/%2F/p", policy("", 0, `{"max-length":"many"}`), "expected integer"},
 		{"policies/%2F/p", policy("", 0, `{"on-owner-exit":"stay"}`), "on-owner-exit"},
 		{"policies/%2F/p", policy("(", 0, `{"max-length":1}`), "invalid pattern"},

@@ -81,8 +81,9 @@ func knownNames(t *testing.T) map[string]string {
 			}
 		}
 	}
-	delete(names, spec.DelayedType) // these two are types of exchange
+	delete(names, spec.DelayedType) // these three are types of exchange
 	delete(names, string(route.ConsistentHash))
+	delete(names, string(route.FederationUpstream))
 	delete(names, "x-gzip") // a content encoding
 	return names
 }

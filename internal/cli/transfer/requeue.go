@@ -12,16 +12,12 @@ import (
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 )
 
-// capUncountedRequeue is Leveret's. If both sides announce it, no message that
-// the connection gives back counts as a failed delivery.
-const capUncountedRequeue = "uncounted_requeue"
-
 // A sourceKind is what is known of the queue that messages are taken from.
 type sourceKind int
 
 const (
 	unknownKind     sourceKind = iota
-	uncounted                  // its broker has capUncountedRequeue
+	uncounted                  // its broker has amqpclient.UncountedRequeue
 	rabbitMQClassic            // has no delivery limit
 	rabbitMQQuorum
 	stream // of either broker
@@ -34,7 +30,7 @@ func (k sourceKind) mayCharge() bool { return k == unknownKind || k == rabbitMQQ
 func (j Job) findKind(ctx context.Context, server field.Table) (sourceKind, error) {
 	value, _ := server.Get("capabilities")
 	capabilities, _ := value.AsTable()
-	value, _ = capabilities.Get(capUncountedRequeue)
+	value, _ = capabilities.Get(amqpclient.UncountedRequeue)
 	isLeveret, _ := value.AsBool()
 	if !isLeveret && !namesQueueTypes(server) {
 		return unknownKind, nil

@@ -71,7 +71,7 @@ type Result struct {
 
 // Run does the job. When ctx ends it asks for no more messages, and finishes those on their way.
 func (j Job) Run(ctx context.Context) (Result, error) {
-	from, err := amqpclient.Dial(ctx, j.From, readAhead, capUncountedRequeue)
+	from, err := amqpclient.Dial(ctx, j.From, readAhead, amqpclient.UncountedRequeue)
 	if err != nil {
 		return Result{}, atSource(err)
 	}

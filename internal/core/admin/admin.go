@@ -1,6 +1,6 @@
 // Package admin is what an operator does to a broker as a whole: users and their
-// permissions, virtual hosts coming and going, policies, quotas and parameters,
-// import and export. Every change is a plan: see plan.go, and audit.go for its records. It also reports the
+// permissions, virtual hosts coming and going, policies, quotas and parameters, those of
+// shovels and federation too, import and export. Every change is a plan: see plan.go, and audit.go for its records. It also reports the
 // broker's state, and has the two things that are done to a stopped broker's catalog.
 //
 // It calls session, topology, auth and the packages in [topology.Env].
@@ -12,9 +12,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/spec"
@@ -42,9 +44,12 @@ type state struct {
 	changes            sync.Mutex // one plan at a time
 	guestIsProvisional bool       // under changes; see [FirstUser]
 	grants             grants     // under changes
+	lastBridgeID       uint64     // under changes
+	runner             atomic.Pointer[bridges.Runner]
 
 	mu      sync.RWMutex
-	globals map[string]json.RawMessage // under mu
+	globals map[string]json.RawMessage               // under mu
+	bridges map[string]map[bridges.Key]*storedBridge // by virtual host; written under both locks
 }
 
 // Restore fills users, and the quotas of sessions, from the catalog's rows.
@@ -52,6 +57,7 @@ func Restore(env *topology.Env, hosts *topology.Hosts, sessions *session.Registr
 	a := &Admin{state: &state{
 		env: env, hosts: hosts, sessions: sessions, users: users, started: time.Now(),
 		guestIsProvisional: d.ProvisionalGuest, globals: map[string]json.RawMessage{}, grants: grants{},
+		bridges: map[string]map[bridges.Key]*storedBridge{},
 	}}
 	access := accessOf(d)
 	for _, u := range access.Users {
@@ -61,5 +67,6 @@ func Restore(env *topology.Env, hosts *topology.Hosts, sessions *session.Registr
 		durable.Restore(access.Permissions, a.restorePermission),
 		durable.Restore(access.TopicPermissions, a.restoreTopicPermission),
 		durable.Restore(d.Parameters, a.restoreParameter),
+		a.restoreBridges(d),
 	)
 }

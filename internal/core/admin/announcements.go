@@ -102,14 +102,16 @@ func (p *plan) announceParameter(vhost, component, name string, value func() fie
 }
 
 func (p *plan) announceGlobal(name string, value json.RawMessage) {
-	p.announceParameter("", componentGlobal, name, func() field.Value {
-		var holder field.Table
-		if holder.UnmarshalJSON(slices.Concat([]byte(`{"value":`), value, []byte("}"))) != nil { // such as one that is nested too deeply
-			return field.String(string(value))
-		}
-		v, _ := holder.Get("value")
-		return v
-	})
+	p.announceParameter("", componentGlobal, name, func() field.Value { return fieldOf(value) })
+}
+
+func fieldOf(value json.RawMessage) field.Value {
+	var holder field.Table
+	if holder.UnmarshalJSON(slices.Concat([]byte(`{"value":`), value, []byte("}"))) != nil { // such as one that is nested too deeply
+		return field.String(string(value))
+	}
+	v, _ := holder.Get("value")
+	return v
 }
 
 // announcePolicy takes nil for one that is cleared. RabbitMQ has an operator policy as a parameter too.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/leveret-mq/leveret/internal/core/auth"
+	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 )
 
@@ -17,6 +18,7 @@ type Definitions struct {
 	VHostQuotas      map[string]spec.Quotas // added to those that are set
 	UserQuotas       map[string]spec.Quotas
 	Policies         []spec.Policy
+	Bridges          []bridges.Definition // an export leaves them to [Admin.BridgeParameters]
 	Exchanges        []In[spec.Exchange]
 	Queues           []In[spec.Queue]
 	Bindings         []In[spec.Binding]

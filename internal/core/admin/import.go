@@ -107,6 +107,9 @@ func (p *plan) putAll(d *Definitions) (refusals refusalList) {
 		refusals.addIf(put(p, b.VHost, (*topology.Draft).PutBinding, b.Spec),
 			"binding from %s to %s with key %s in vhost %s", b.Spec.Source, b.Spec.Destination, b.Spec.Key, b.VHost)
 	}
+	for _, b := range d.Bridges {
+		refusals.addIf(p.putBridge(b, false), b.Component+" %s in vhost %s", b.Name, b.VHost)
+	}
 	return refusals
 }
 

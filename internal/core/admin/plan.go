@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
@@ -27,7 +28,8 @@ type plan struct {
 	users      map[string]*UserDefinition // that it adds or changes; nil for one that it deletes
 	userQuotas map[string]spec.Quotas     // of all users, as they will be
 
-	grants grants // that it sets
+	grants  grants                        // that it sets
+	bridges map[bridges.Key]*storedBridge // likewise
 
 	change      catalog.Change
 	records     []events.Event // for the audit trail, which go in the same commit
@@ -39,7 +41,7 @@ func (a *Admin) run(build func(*plan) error) error { return a.runPlan(false, bui
 
 // runPlan is run that, for a dry run, stops before the commit.
 func (a *Admin) runPlan(dryRun bool, build func(*plan) error) error {
-	p := &plan{admin: a, drafts: map[string]*topology.Draft{}, users: map[string]*UserDefinition{}, grants: grants{}}
+	p := &plan{admin: a, drafts: map[string]*topology.Draft{}, users: map[string]*UserDefinition{}, grants: grants{}, bridges: map[bridges.Key]*storedBridge{}}
 	err := a.env.Gate.Request(func() error {
 		fx := a.env.NewEffects(&a.actor)
 		defer a.env.Events.SaveUrgent() // the record of an event exchange, which a draft makes only as it is installed
@@ -81,6 +83,7 @@ func (p *plan) commitAndApply(fx *queue.Effects) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.drafts)) {
 		p.drafts[name].Install(fx)
+		p.admin.Bridges().Changed(name)
 	}
 	return nil
 }

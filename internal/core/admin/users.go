@@ -90,6 +90,7 @@ func (p *plan) removeUser(u *auth.User) {
 	p.record(events.Deleted, spec.KindUser, "", u.Name, "had "+describeTags(u.Tags())).Rule = events.ByRequest
 	p.announceNamed("user.deleted", u.Name)
 	p.users[u.Name] = nil
+	p.disownBridges(u.Name)
 	p.change.RemoveUser(u.Name)
 	p.afterCommit(func() {
 		p.admin.users.Remove(u)

@@ -40,6 +40,7 @@ func (a *Admin) EraseVHost(c *session.Connection, name string) error {
 	a.users.ForgetVHost(name)
 	a.announceErasure(name, c.Actor())
 	a.grants.forgetVHost(name)
+	a.forgetBridges(name)
 	a.sessions.VHostErased(v)
 	return nil
 }

@@ -41,8 +41,9 @@ type Queue struct {
 
 	parked, sealed, deleted bool
 
-	stream *streamPart // nil unless it is one
-	seen   *seenIDs    // nil until it has had to know duplicates
+	stream *streamPart  // nil unless it is one
+	seen   *seenIDs     // nil until it has had to know duplicates
+	watch  *demandWatch // nil unless a link feeds it on demand
 
 	consumers    consumerList
 	turns        turns
@@ -113,6 +114,9 @@ func (q *Queue) unlock() {
 	}
 	if heldUp := q.heldUp(); heldUp != q.utilisation.heldUp {
 		q.utilisation.set(heldUp, fx.Now())
+	}
+	if q.watch != nil {
+		q.tellDemand()
 	}
 	lostLastMessage := q.log.Len() == 0 && q.lenBefore > 0
 	if q.rules.Watched && q.consumers.count == 0 && (q.lostConsumer || lostLastMessage) {

@@ -18,12 +18,19 @@ const (
 	Topic          Kind = "topic"
 	Headers        Kind = "headers"
 	ConsistentHash Kind = "x-consistent-hash"
+	// FederationUpstream is what a federation link declares at its upstream.
+	FederationUpstream Kind = "x-federation-upstream"
 )
+
+// ReadsProperties reports whether a match depends on more than the key.
+func (k Kind) ReadsProperties() bool {
+	return k == Headers || k == ConsistentHash || k == FederationUpstream
+}
 
 // ParseKind returns the kind with that name.
 func ParseKind(name string) (Kind, bool) {
 	switch kind := Kind(name); kind {
-	case Direct, Fanout, Topic, Headers, ConsistentHash:
+	case Direct, Fanout, Topic, Headers, ConsistentHash, FederationUpstream:
 		return kind, true
 	}
 	return "", false
@@ -68,6 +75,8 @@ func New[T comparable](kind Kind, exchangeArgs field.Table, name func(T) string)
 		return new(headers[T]), nil
 	case ConsistentHash:
 		return newConsistentHash(exchangeArgs, name)
+	case FederationUpstream:
+		return newFederationUpstream[T](exchangeArgs)
 	}
 	return nil, fault.New(fault.PreconditionFailed, "unknown exchange type %s", fault.Quote(kind))
 }

@@ -92,8 +92,8 @@ func CheckPolicyKey(key string, value field.Value, operator bool) error {
 		problem = "it is a secret, so it can only be an argument of the queue"
 	case strings.HasPrefix(key, "ha-"):
 		problem = "Leveret mirrors no queues by policy: a cluster replicates every durable queue, and a single node none"
-	case strings.HasPrefix(key, "federation-"):
-		problem = "Leveret has no federation"
+	case isFederationKey(key):
+		problem = federationProblem(key, value, operator)
 	case i < 0:
 		problem = "it is not a setting that Leveret has"
 	case operator && !slices.Contains(operatorArguments, name):
@@ -127,6 +127,8 @@ func (p Policy) Compile() (*CompiledPolicy, error) {
 		return nil, fault.New(fault.PreconditionFailed, "apply-to %s is not one of all, queues, classic_queues, quorum_queues, streams, exchanges", fault.Quote(p.ApplyTo))
 	case len(p.Definition) == 0:
 		return nil, fault.New(fault.PreconditionFailed, "a policy needs at least one key in its definition")
+	case federatesTwice(p.Definition):
+		return nil, fault.New(fault.PreconditionFailed, "a policy has only one of %s, %s and %s", KeyUpstream, KeyUpstreamSet, KeyUpstreamPattern)
 	}
 	for key, value := range p.Definition.All() {
 		if err := CheckPolicyKey(string(key), value, p.Operator); err != nil {

@@ -26,7 +26,7 @@ func (u UnreadArgument) Reason() string {
 
 // UnreadArguments returns the queue's.
 func (q *Queue) UnreadArguments() []UnreadArgument {
-	known := []string{argQueueType, argAutoDeleteWhen, argOnOwnerExit, argConsumerTimeout, ArgOwnerToken, filterSizeArgument.name, argMQTTQoS}
+	known := []string{argQueueType, argAutoDeleteWhen, argOnOwnerExit, argConsumerTimeout, ArgOwnerToken, filterSizeArgument.name, argMQTTQoS, ArgInternalPurpose}
 	for _, a := range queueArguments {
 		known = append(known, a.name)
 	}
@@ -35,7 +35,7 @@ func (q *Queue) UnreadArguments() []UnreadArgument {
 
 // UnreadArguments returns the exchange's, which depend on its type.
 func (x *Exchange) UnreadArguments() []UnreadArgument {
-	known := []string{argAlternate, argGrace, ArgSuperStream}
+	known := []string{argAlternate, argGrace, ArgSuperStream, ArgInternalPurpose, route.ArgMaxHops, route.ArgDownstreamName, route.ArgDownstreamVHost}
 	if x.Delays() {
 		known = append(known, argDelayedType)
 	}
@@ -107,7 +107,7 @@ func (p *CompiledPolicy) IgnoredBy() (types []QueueType) {
 func (p *CompiledPolicy) UnreadKeys() (keys []string) {
 	for name := range p.Definition.All() {
 		key := string(name)
-		if p.ApplyTo != "all" && key != keyOf(argGrace) && (key == argAlternate) != (p.ApplyTo == string(exchanges)) {
+		if p.ApplyTo != "all" && key != keyOf(argGrace) && !isFederationKey(key) && (key == argAlternate) != (p.ApplyTo == string(exchanges)) {
 			keys = append(keys, key)
 		}
 	}

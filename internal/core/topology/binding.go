@@ -89,12 +89,14 @@ func (b *binding) attach() {
 	b.source.outgoing[b.identity()] = b
 	b.source.table.Add(b.key, field.Table(b.arguments), b.to)
 	b.source.noteBound(true)
+	b.source.tellFederation()
 }
 
 func (b *binding) detachFromSource() {
 	delete(b.source.outgoing, b.identity())
 	b.source.table.Remove(b.key, field.Table(b.arguments), b.to)
 	b.source.noteBound(len(b.source.outgoing) > 0)
+	b.source.tellFederation()
 }
 
 // ends returns a binding's ends, either of which may be nil. The caller holds VHost.changes.

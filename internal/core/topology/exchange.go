@@ -132,6 +132,7 @@ func (x *Exchange) install(recovered durable.Logs) {
 	}
 	x.intake.begin(x.newHistoryKey(history.StoredExchange, history.TransientExchange), v)
 	v.showToRouting(func() { v.exchanges[x.name] = x })
+	x.tellFederation()
 }
 
 func (x *Exchange) installNew(why events.Rule, fx *queue.Effects) {

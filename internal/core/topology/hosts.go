@@ -40,9 +40,10 @@ type Env struct {
 	Departed meter.Shared // what the queues of erased virtual hosts did
 	drops    dropLog
 
-	scheduler *queue.Scheduler
-	streams   *stream.Env
-	announcer announcer
+	scheduler  *queue.Scheduler
+	streams    *stream.Env
+	announcer  announcer
+	federation federationWatch
 }
 
 // NewEffects returns an empty Effects. actor may be nil.

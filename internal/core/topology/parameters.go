@@ -129,6 +129,8 @@ func (d *Draft) installPolicies(fx *queue.Effects) {
 func (v *VHost) restoreParameter(row catalog.Parameter) error {
 	value := []byte(row.Value)
 	switch row.Component {
+	case spec.ComponentShovel, spec.ComponentUpstream, spec.ComponentUpstreamSet: // package admin's
+		return nil
 	case componentOptions:
 		return json.Unmarshal(value, v.options.Load())
 	case componentQuotas:

@@ -162,6 +162,7 @@ func (q *Queue) install(recovered durable.Logs, lastUse int64) {
 	q.start(recovered, lastUse)
 	q.messages.Record(q.newHistoryKey(history.StoredQueue, history.TransientQueue), v.history)
 	v.showToRouting(func() { v.queues[q.name] = q })
+	q.tellFederation()
 	q.watchExpiry()
 }
 

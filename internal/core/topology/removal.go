@@ -177,6 +177,9 @@ func (r *removal) apply(fx *queue.Effects) {
 			b.detachFromSource()
 		}
 	})
+	for e := range r.why {
+		e.tellFederation()
+	}
 	for _, q := range r.delayed {
 		q.destroy(fx)
 	}

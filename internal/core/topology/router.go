@@ -165,7 +165,7 @@ func (r *Router) predictLater(m message.Message) {
 
 // passThrough visits what one exchange matches or, if that is nothing, its alternate.
 func (r *Router) passThrough(x *Exchange, m message.Message) {
-	if x.routing == route.Headers || x.routing == route.ConsistentHash {
+	if x.routing.ReadsProperties() {
 		p := m.Properties()
 		r.input = route.Input{
 			Headers: p.Headers, MessageID: p.MessageID, CorrelationID: p.CorrelationID,

@@ -54,7 +54,7 @@ func (c *connection) serveHeader(input []byte) (driver.Progress, error) {
 	if _, err := c.Certificate(); err == nil {
 		mechanisms += " EXTERNAL"
 	}
-	properties := c.server.properties.With("cluster_name", field.String(c.server.broker.Admin.ClusterName()))
+	properties := c.server.properties.With("cluster_name", field.String(c.server.broker.Admin.FederationName()))
 	c.send(0, &wire.ConnectionStart{VersionMinor: 9, ServerProperties: properties, Mechanisms: mechanisms, Locales: "en_US"})
 	c.awaited, c.takesClose = wire.ConnectionStartOkID, true
 	return driver.Progress{Used: size}, nil

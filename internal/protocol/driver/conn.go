@@ -25,6 +25,7 @@ type Conn struct {
 	protocol *Protocol
 	codec    Codec
 	name     string
+	given    *auth.User // see [Driver.ServeAs]
 
 	session *session.Connection
 	cleared <-chan struct{}
@@ -106,6 +107,9 @@ var errNoCertificate = fault.New(fault.AccessRefused, "EXTERNAL needs a verified
 
 // SignIn checks credentials, to which it adds the socket's addresses.
 func (c *Conn) SignIn(credentials session.Credentials) (*auth.User, error) {
+	if c.given != nil {
+		return c.given, nil
+	}
 	credentials.From, credentials.To = c.socket.Remote().Addr(), c.socket.Local().Addr()
 	credentials.Relayed = c.socket.Relayed()
 	sessions := c.driver.broker.Sessions

@@ -36,7 +36,7 @@ func (d *Driver) ServeConn(ctx context.Context, conn net.Conn, protocols ...Prot
 // Serve serves a client that a [socket.Gate] has admitted, and returns once its
 // connection is closed. If ctx ends, it closes the connection with that cause.
 func (d *Driver) Serve(ctx context.Context, conn net.Conn, protocols []Protocol, signedIn func()) {
-	c := &Conn{driver: d, socket: socket.New(ctx, conn, d.budget)}
+	c := &Conn{driver: d, socket: socket.New(ctx, conn, d.budget), given: givenUser(ctx)}
 	logger := d.broker.Logger()
 	// The client is told of a panic while it is served. One while it is told can only be logged.
 	_ = fault.Contain(logger, func() error {

@@ -16,6 +16,7 @@ type Address struct {
 	HostPort, VHost string
 	User, Password  string
 	TLS             *tls.Config // nil for none
+	External        bool        // the certificate in TLS signs in
 }
 
 // String leaves the password out.

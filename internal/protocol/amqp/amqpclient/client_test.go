@@ -58,7 +58,7 @@ func TestAFailedSignInSaysWhy(t *testing.T) {
 
 func TestARefusalIsToldApartFromAnAnsweredClose(t *testing.T) {
 	transport, _ := scripted(frames(&wire.ChannelClose{ReplyText: "no queue"}, &wire.ConnectionCloseOk{}))
-	check.Equal[error](t, check.Err(transport.ReadFrame()), &CloseError{"no queue"})
+	check.Equal[error](t, check.Err(transport.ReadFrame()), &CloseError{ReplyText: "no queue", OnlyChannel: true})
 	check.Equal(t, errors.Is(check.Err(transport.ReadFrame()), ErrClosed), true)
 }
 

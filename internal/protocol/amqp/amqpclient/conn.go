@@ -3,9 +3,13 @@ package amqpclient
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net"
+	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
@@ -20,6 +24,10 @@ const (
 	flushSize = 64 << 10
 )
 
+// UncountedRequeue is a capability of Leveret's. If both sides announce it, no message
+// that the connection gives back counts as a failed delivery.
+const UncountedRequeue = "uncounted_requeue"
+
 // A Conn is a connection whose input arrives as events. One goroutine uses it.
 //
 // It is in one of three states:
@@ -32,7 +40,9 @@ type Conn struct {
 	Events <-chan Event
 
 	address  Address
-	err      error // set before Events is closed
+	config   Config
+	trying   atomic.Bool // see [Try]
+	err      error       // set before Events is closed
 	dropped  chan struct{}
 	dropOnce sync.Once
 
@@ -40,37 +50,72 @@ type Conn struct {
 	transport *Transport
 }
 
+// A Config is what the users of a Conn differ in.
+type Config struct {
+	Backlog      int      // how many events are read ahead
+	Capabilities []string // announced besides those of every Conn
+	Name         string
+	Heartbeat    time.Duration // 0 for none
+	// These are as in [Options], and 0 for a default.
+	FrameMax, ReadSize int
+	// Admit, unless nil, is told the size of a delivery's properties and body before the body is
+	// read. It may wait, and heartbeats go on meanwhile. If it reports false the delivery is skipped.
+	Admit func(size int) bool
+}
+
 // Dial signs in and opens the channel. Up to backlog events are read ahead.
 // The capabilities are announced besides those of every Conn.
 func Dial(ctx context.Context, address Address, backlog int, capabilities ...string) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	events := make(chan Event, backlog)
-	c := &Conn{Events: events, address: address, dropped: make(chan struct{})}
-	var err error
-	c.transport, err = DialTransport(ctx, address, Options{
-		Product:             "leveret",
-		Capabilities:        append([]string{"authentication_failure_close", "basic.nack", "connection.blocked", "consumer_cancel_notify", "publisher_confirms"}, capabilities...),
-		FrameMax:            connFrameMax,
-		Heartbeat:           uint16(heartbeatTimeout / time.Second),
-		WrongProtocolAdvice: "check the port, and amqp or amqps",
-		BeforeRead:          c.extendReadDeadline,
-	})
+	socket, err := address.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return Open(ctx, socket, address, Config{Backlog: backlog, Capabilities: capabilities, Heartbeat: heartbeatTimeout})
+}
+
+// Open is the rest of Dial, for a socket that it takes over. ctx bounds only the handshake.
+func Open(ctx context.Context, socket net.Conn, address Address, config Config) (*Conn, error) {
+	events := make(chan Event, config.Backlog)
+	c := &Conn{Events: events, address: address, config: config, dropped: make(chan struct{})}
+	c.transport = NewTransport(socket, Options{
+		Product:             "leveret",
+		Name:                config.Name,
+		Capabilities:        append([]string{"authentication_failure_close", "basic.nack", "connection.blocked", "consumer_cancel_notify", "publisher_confirms"}, config.Capabilities...),
+		FrameMax:            max(cmp.Or(config.FrameMax, connFrameMax), wire.FrameMinSize),
+		ReadSize:            config.ReadSize,
+		Heartbeat:           uint16(config.Heartbeat / time.Second),
+		WrongProtocolAdvice: "check the port, and amqp or amqps",
+		BeforeRead:          c.extendReadDeadline,
+	})
 	stopWatching := context.AfterFunc(ctx, c.Drop)
 	defer stopWatching()
 	if err := c.transport.SignIn(address); err != nil {
 		c.Drop()
 		return nil, fmt.Errorf("%s: cannot sign in over AMQP: %w", address, cmp.Or(ctx.Err(), err))
 	}
-	go c.sendHeartbeats()
+	if config.Heartbeat > 0 {
+		go c.sendHeartbeats()
+	}
 	go func() {
 		defer close(events)
 		c.err = c.readEvents(events)
+		if errors.Is(c.err, os.ErrDeadlineExceeded) {
+			c.err = fmt.Errorf("the broker has sent nothing for %s, not even a heartbeat", 2*config.Heartbeat)
+			c.Drop() // or a write could wait for as long as TCP does
+		}
 	}()
 	return c, nil
+}
+
+// Can reports whether the broker has announced a capability.
+func (c *Conn) Can(capability string) bool {
+	value, _ := c.ServerProperties().Get("capabilities")
+	capabilities, _ := value.AsTable()
+	value, _ = capabilities.Get(capability)
+	can, _ := value.AsBool()
+	return can
 }
 
 // ServerProperties returns what the broker has said of itself.
@@ -89,10 +134,14 @@ func (c *Conn) Send(m wire.Method) {
 
 // Publish buffers a mandatory publish.
 func (c *Conn) Publish(exchange, key string, properties, body []byte) {
+	c.SendMessage(&wire.BasicPublish{Exchange: exchange, RoutingKey: key, Mandatory: true}, properties, body)
+}
+
+// SendMessage buffers a publish.
+func (c *Conn) SendMessage(publish *wire.BasicPublish, properties, body []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.transport
-	publish := &wire.BasicPublish{Exchange: exchange, RoutingKey: key, Mandatory: true}
 	t.unflushed = AppendPublish(t.unflushed, publish, properties, len(body))
 	// A frame at a time, so that the buffer never holds a copy of a large body.
 	for part := range slices.Chunk(body, t.maxPayload()) {
@@ -141,6 +190,25 @@ func Call[Answer wire.Method](ctx context.Context, c *Conn, request wire.Method)
 	}
 }
 
+// Try is Call for a request that the broker may refuse by closing the channel. It then opens
+// the channel again, with none of its earlier settings, and returns the refusal.
+func Try[Answer wire.Method](ctx context.Context, c *Conn, request wire.Method) (answer Answer, refusal *CloseError, err error) {
+	c.trying.Store(true)
+	defer c.trying.Store(false)
+	c.Send(request)
+	for {
+		e, err := c.Next(ctx)
+		if closed, ok := e.Method.(*wire.ChannelClose); ok {
+			c.Send(&wire.ChannelCloseOk{})
+			_, err = Call[*wire.ChannelOpenOk](ctx, c, &wire.ChannelOpen{})
+			return answer, &CloseError{closed.ReplyText, closed.ReplyCode, true}, err
+		}
+		if answer, ok := e.Method.(Answer); ok || err != nil {
+			return answer, nil, err
+		}
+	}
+}
+
 // Close returns nil if the broker has taken in all that was sent, acks included.
 func (c *Conn) Close() error {
 	defer c.Drop()
@@ -167,7 +235,7 @@ func (c *Conn) Drop() {
 }
 
 func (c *Conn) sendHeartbeats() {
-	ticker := time.NewTicker(heartbeatTimeout / 2)
+	ticker := time.NewTicker(c.config.Heartbeat / 2)
 	defer ticker.Stop()
 	for {
 		select {
@@ -184,5 +252,7 @@ func (c *Conn) sendHeartbeats() {
 
 // extendReadDeadline makes a read fail if the broker stays silent for two heartbeat timeouts.
 func (c *Conn) extendReadDeadline() {
-	_ = c.transport.socket.SetReadDeadline(time.Now().Add(2 * heartbeatTimeout)) // the read would fail too
+	if c.config.Heartbeat > 0 {
+		_ = c.transport.socket.SetReadDeadline(time.Now().Add(2 * c.config.Heartbeat)) // the read would fail too
+	}
 }

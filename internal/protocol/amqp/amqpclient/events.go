@@ -1,7 +1,9 @@
 package amqpclient
 
 import (
+	"errors"
 	"fmt"
+	"hash/maphash"
 	"net"
 	"slices"
 
@@ -11,10 +13,22 @@ import (
 // maxBody is the most that RabbitMQ or Leveret can be set to allow.
 const maxBody = 512 << 20
 
-// An Event is a method, with its message if it carries one. It is the receiver's to keep.
+// An Event is a method, with its message if it is a delivery. It is the receiver's to keep.
 type Event struct {
 	Method           wire.Method
 	Properties, Body []byte
+	// Returned stands for the message of a return, so that a long backlog of answers stays small.
+	Returned Digest
+}
+
+// A Digest tells messages apart, within this process.
+type Digest struct{ Properties, Body uint64 }
+
+var digestSeed = maphash.MakeSeed()
+
+// DigestOf returns what the return of a message would have.
+func DigestOf(properties, body []byte) Digest {
+	return Digest{maphash.Bytes(digestSeed, properties), maphash.Bytes(digestSeed, body)}
 }
 
 // readEvents returns the reason why there are no more.
@@ -22,7 +36,14 @@ func (c *Conn) readEvents(events chan<- Event) error {
 	for {
 		e, err := c.readEvent()
 		if err != nil {
-			return err
+			closed, ok := errors.AsType[*CloseError](err)
+			if !ok || !closed.OnlyChannel || !c.trying.Swap(false) {
+				return err
+			}
+			e = Event{Method: &wire.ChannelClose{ReplyCode: closed.Code, ReplyText: closed.ReplyText}}
+		}
+		if e.Method == nil {
+			continue
 		}
 		select {
 		case events <- e:
@@ -32,33 +53,68 @@ func (c *Conn) readEvents(events chan<- Event) error {
 	}
 }
 
+// readEvent returns one with no method for a delivery that is skipped.
 func (c *Conn) readEvent() (e Event, err error) {
 	e.Method, err = c.transport.readMethod()
 	switch e.Method.(type) {
 	case *wire.BasicDeliver, *wire.BasicGetOk:
-		e.Properties, e.Body, err = c.readContent()
+		err = c.readContent(&e)
 	case *wire.BasicReturn:
-		_, _, err = c.readContent() // not kept, so a long backlog of answers stays small
+		e.Returned, err = c.readDigest()
 	}
 	return e, err
 }
 
 // readContent copies a message out of the transport's buffer.
-func (c *Conn) readContent() (properties, body []byte, err error) {
-	size, properties, err := c.transport.ReadHeader()
+func (c *Conn) readContent(e *Event) error {
+	size, properties, err := c.readHeader()
+	switch admit := c.config.Admit; {
+	case err != nil:
+		return err
+	case admit == nil:
+		e.Properties = slices.Clone(properties)
+	case admit(len(properties) + size):
+		both := append(make([]byte, 0, len(properties)+size), properties...)
+		e.Properties, e.Body = slices.Clip(both), both[len(both):]
+	default:
+		e.Method = nil
+		return c.readBody(size, func([]byte) {})
+	}
+	return c.readBody(size, func(part []byte) { e.Body = append(e.Body, part...) })
+}
+
+func (c *Conn) readDigest() (d Digest, err error) {
+	size, properties, err := c.readHeader()
 	if err != nil {
-		return nil, nil, err
+		return d, err
 	}
-	if size > maxBody {
-		return nil, nil, fmt.Errorf("a message of %d bytes is too large", size)
+	d.Properties = maphash.Bytes(digestSeed, properties)
+	var body maphash.Hash
+	body.SetSeed(digestSeed)
+	err = c.readBody(size, func(part []byte) { _, _ = body.Write(part) }) // which never fails
+	d.Body = body.Sum64()
+	return d, err
+}
+
+func (c *Conn) readHeader() (bodySize int, properties []byte, err error) {
+	size, properties, err := c.transport.ReadHeader()
+	if err == nil && size > maxBody {
+		err = fmt.Errorf("a message of %d bytes is too large", size)
 	}
-	properties = slices.Clone(properties)
-	for uint64(len(body)) < size {
+	return int(size), properties, err
+}
+
+func (c *Conn) readBody(size int, take func(part []byte)) error {
+	for size > 0 {
 		part, err := c.transport.ReadPayload(wire.FrameBody)
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
-		body = append(body, part...)
+		if len(part) > size {
+			return errors.New("the broker sent a longer body than its header said")
+		}
+		take(part)
+		size -= len(part)
 	}
-	return properties, body, nil
+	return nil
 }

@@ -17,12 +17,16 @@ func (t *Transport) SignIn(address Address) error {
 	}
 	t.serverProperties = slices.Clone(start.(*wire.ConnectionStart).ServerProperties)
 
-	t.sendOnConnection(&wire.ConnectionStartOk{
+	answer := &wire.ConnectionStartOk{
 		ClientProperties: t.options.clientProperties(),
 		Mechanism:        "PLAIN",
 		Response:         "\x00" + address.User + "\x00" + address.Password,
 		Locale:           "en_US",
-	})
+	}
+	if address.External {
+		answer.Mechanism, answer.Response = "EXTERNAL", ""
+	}
+	t.sendOnConnection(answer)
 	tune, err := t.awaitStep(wire.ConnectionTuneID)
 	if err != nil {
 		return err
@@ -65,5 +69,9 @@ func (o Options) clientProperties() field.Table {
 	for _, name := range o.Capabilities {
 		capabilities = capabilities.Append(name, field.Bool(true))
 	}
-	return field.Table(nil).Append("product", field.String(o.Product)).Append("capabilities", field.Nested(capabilities))
+	properties := field.Table(nil).Append("product", field.String(o.Product)).Append("capabilities", field.Nested(capabilities))
+	if o.Name != "" {
+		properties = properties.Append("connection_name", field.String(o.Name))
+	}
+	return properties
 }

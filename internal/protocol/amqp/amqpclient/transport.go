@@ -14,11 +14,13 @@ const Channel = 1
 
 // Options are what the users of a Transport differ in.
 type Options struct {
-	// Product and Capabilities are announced to the broker.
-	Product      string
-	Capabilities []string
+	// These are announced to the broker. Name may be empty.
+	Product, Name string
+	Capabilities  []string
 	// FrameMax is the largest frame size to agree to.
 	FrameMax int
+	// ReadSize, unless 0, is how far the read buffer grows for the sake of fewer reads.
+	ReadSize int
 	// Heartbeat is the timeout to ask for, in seconds, or 0 for none. Sending
 	// heartbeats and noticing their absence is up to the Transport's user.
 	Heartbeat uint16

@@ -1,6 +1,7 @@
 package amqpclient
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -20,7 +21,11 @@ const replySuccess = 200
 var ErrClosed = errors.New("the connection is closed")
 
 // A CloseError is a broker's reason for closing the channel or the connection.
-type CloseError struct{ ReplyText string }
+type CloseError struct {
+	ReplyText   string
+	Code        uint16
+	OnlyChannel bool
+}
 
 func (e *CloseError) Error() string { return e.ReplyText }
 
@@ -56,14 +61,15 @@ func (t *Transport) fill(frameSize int) error {
 	if t.options.BeforeRead != nil {
 		t.options.BeforeRead()
 	}
+	busySize := cmp.Or(t.options.ReadSize, busyReadSize)
 	if frameSize > len(t.readBuffer) {
-		t.readBuffer = make([]byte, max(frameSize, busyReadSize))
+		t.readBuffer = make([]byte, max(frameSize, busySize))
 	}
 	kept := copy(t.readBuffer, t.unread)
 	n, err := t.socket.Read(t.readBuffer[kept:])
 	t.unread = t.readBuffer[:kept+n]
-	if len(t.unread) == len(t.readBuffer) && len(t.readBuffer) < busyReadSize {
-		t.readBuffer = make([]byte, busyReadSize) // the next fill copies what is unread by then
+	if len(t.unread) == len(t.readBuffer) && len(t.readBuffer) < busySize {
+		t.readBuffer = make([]byte, busySize) // the next fill copies what is unread by then
 	}
 	if n == 0 && err != nil {
 		return fmt.Errorf("the connection was lost: %w", err)
@@ -87,9 +93,9 @@ func closeReason(payload []byte) error {
 	method, err := wire.Decode(payload)
 	switch m := method.(type) {
 	case *wire.ConnectionClose:
-		return &CloseError{m.ReplyText}
+		return &CloseError{m.ReplyText, m.ReplyCode, false}
 	case *wire.ChannelClose:
-		return &CloseError{m.ReplyText}
+		return &CloseError{m.ReplyText, m.ReplyCode, true}
 	case *wire.ConnectionCloseOk:
 		return ErrClosed
 	}
