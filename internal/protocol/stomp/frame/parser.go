@@ -94,7 +94,7 @@ func (p *Parser) scanHead(input []byte) error {
 	if err := p.parseCommand(input); err != nil || !hasNUL {
 		return err
 	}
-	return syntaxError("a %s frame has a NUL byte before the empty line that ends its headers", p.head.Command)
+	return syntaxError("%s has a NUL byte before the empty line that ends its headers", p.head.Command)
 }
 
 func trimReturn(line []byte) []byte {
@@ -140,7 +140,7 @@ func (p *Parser) parseHeaders(text []byte) error {
 			return nil
 		}
 		if count > p.MaxHeaders {
-			return syntaxError("a %s frame has more than the limit of %d headers", h.Command, p.MaxHeaders)
+			return syntaxError("%s has more than the limit of %d headers", h.Command, p.MaxHeaders)
 		}
 		if err := p.parseHeader(line, escaped); err != nil {
 			return err
@@ -153,7 +153,7 @@ func (p *Parser) parseHeader(line []byte, escaped bool) error {
 	h := &p.head
 	colon := bytes.IndexByte(line, ':')
 	if colon <= 0 {
-		return syntaxError("the line %s of a %s frame is not a header such as name:value", quote(line), h.Command)
+		return syntaxError("the line %s of %s is not a header such as name:value", quote(line), h.Command)
 	}
 	name, value := line[:colon], line[colon+1:]
 	if escaped {
