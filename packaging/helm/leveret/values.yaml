@@ -39,6 +39,10 @@ stream:
   # The HOST:PORT that its clients are told to connect to. The default is the Service, so set it for clients outside Kubernetes.
   advertise: ""
 
+# STOMP, on port 61613, or 61614 with TLS, and over WebSocket on the HTTP port.
+stomp:
+  enabled: false
+
 # Settings of `leveret serve`, by the names of their flags. They go into a ConfigMap.
 #   max-message-size: 64MiB
 settings: {}

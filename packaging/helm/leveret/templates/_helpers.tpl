@@ -48,6 +48,9 @@ labels:
 {{- if .Values.stream.enabled }}
 - {name: stream, flag: stream, scheme: plain, port: 5552}
 {{- end }}
+{{- if .Values.stomp.enabled }}
+- {name: stomp, flag: stomp, scheme: plain, port: 61613}
+{{- end }}
 {{- end }}
 {{- if .Values.tls.existingSecret }}
 - {name: amqps, flag: amqp, scheme: tls, port: 5671}
@@ -55,6 +58,9 @@ labels:
 - {name: https, flag: http, scheme: tls, port: 15671}
 {{- if .Values.stream.enabled }}
 - {name: stream-tls, flag: stream, scheme: tls, port: 5551}
+{{- end }}
+{{- if .Values.stomp.enabled }}
+- {name: stomp-tls, flag: stomp, scheme: tls, port: 61614}
 {{- end }}
 {{- end }}
 {{- end -}}
