@@ -68,6 +68,7 @@ type Server struct {
 	origins   origins
 	clients   admission
 	probes    atomic.Pointer[api.Probes] // a start's, and then the broker's or the member's
+	single    *service                   // nil on a member
 	stopping  atomic.Bool
 
 	stop    context.CancelCauseFunc
@@ -153,6 +154,9 @@ func (s *Server) shutDown() (err error) {
 	s.stopping.Store(true)
 	if s.Broker != nil {
 		s.Broker.Stop()
+	}
+	if s.single != nil {
+		s.single.stopBridges(shutdown.ErrStopping)
 	}
 	if s.Member != nil {
 		err = s.Member.leave()

@@ -27,6 +27,7 @@ func (s *Server) startSingle(ctx context.Context) (err error) {
 		return err
 	}
 	service := s.newService(s.Broker)
+	s.single = &service
 	s.probes.Store(new(api.ProbesOf(s.Broker, service.metrics)))
 	s.admit(ctx, s.sockets.clientGate(s.logger, s.limits.Handshakes), func(p port, conn net.Conn, signedIn func()) {
 		service.driver.Serve(ctx, conn, service.protocols[p.name], signedIn)

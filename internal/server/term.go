@@ -71,6 +71,7 @@ func (t *term) Stop(cause error) {
 		cause = errKilled
 	}
 	t.member.term.CompareAndSwap(t, nil)
+	t.stopBridges(cause)
 	t.end(cause)
 	t.driver.AwaitSessions()
 	t.requests.Close()

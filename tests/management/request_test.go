@@ -64,7 +64,7 @@ func TestWhatLeveretWouldNotActOnIsRefusedWithAReason(t *testing.T) {
 		{"policies/%2F/p", policy("", 0, `{"on-owner-exit":"stay"}`), "on-owner-exit"},
 		{"policies/%2F/p", policy("(", 0, `{"max-length":1}`), "invalid pattern"},
 		{"operator-policies/%2F/p", policy("", 0, `{"dead-letter-exchange":"x"}`), "operator policy cannot"},
-		{"parameters/shovel/%2F/s", `{"value":{}}`, "no plugins"},
+		{"parameters/other/%2F/s", `{"value":{}}`, "no plugins"},
 		{"vhost-limits/%2F/max-exchanges", `{"value":1}`, "not one of the limits"},
 		{"users/u", `{"tags":"","password_hash":"plain"}`, "password hash"},
 		{"users/u", `{"tags":"","password":"p","password_hash":"h"}`, "not both"},

@@ -32,7 +32,15 @@ func (s *server) addDefinitionRoutes() {
 }
 
 func (s *server) exportDefinitions(r *request, vhost string) error {
-	export, err := definitions.NewExport(s.broker, vhost)
+	withPasswords, err := r.option("passwords")
+	if err != nil {
+		return err
+	}
+	newExport, details := definitions.NewExport, ""
+	if withPasswords {
+		newExport, details = definitions.NewExportWithPasswords, "with the passwords in URIs"
+	}
+	export, err := newExport(s.broker, vhost)
 	if err != nil {
 		return err
 	}
@@ -40,7 +48,7 @@ func (s *server) exportDefinitions(r *request, vhost string) error {
 		r.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	}
 	err = r.streamJSON(export.Size(), func(w io.Writer) error {
-		s.adminFor(r).Audit(events.Exported, spec.KindDefinitions, vhost, "") // only now that it has room, and is not tried again
+		s.adminFor(r).Audit(events.Exported, spec.KindDefinitions, vhost, details) // only now that it has room, and is not tried again
 		return export.Write(w)
 	})
 	if err != nil { // a browser must not save the refusal as the file

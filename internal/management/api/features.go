@@ -18,11 +18,6 @@ func (s *server) enableFeatureFlag(r *request) error {
 	return badRequest("cannot enable %s: Leveret has no feature flags", fault.Quote(r.PathValue("name")))
 }
 
-// listFederationLinks finds none, since Leveret has no federation. Telegraf asks by default, and logs a 404 as an error.
-func listFederationLinks(r *request, _ []*topology.VHost) error {
-	return list[schema.Named](r, nil, nil)
-}
-
 // provider stands where RabbitMQ names the plugin that a feature comes from.
 const provider = "leveret"
 

@@ -12,8 +12,8 @@ import (
 	"github.com/leveret-mq/leveret/internal/management/schema"
 )
 
-// The components of parameters are other names for limits and operator
-// policies. RabbitMQ's remaining ones belong to plugins.
+// These components of parameters are other names for limits and operator policies. They
+// limit what a policymaker may do, so only an administrator sets them. bridges.go has the others.
 const (
 	componentLimits = "vhost-limits"
 	componentPolicy = "operator_policy"
@@ -36,6 +36,7 @@ func (s *server) parameters(r *request, v *topology.VHost) (rows []schema.Parame
 	if quotas := v.Quotas(); len(quotas) > 0 {
 		rows = append(rows, schema.Parameter{VHost: v.Name(), Component: componentLimits, Name: limitsName, Value: schema.Limits(quotas)})
 	}
+	rows = append(rows, s.bridgeParameters(v)...)
 	return slices.DeleteFunc(rows, func(p schema.Parameter) bool { return !r.covers("component", p.Component) || !r.covers("name", p.Name) })
 }
 
@@ -52,17 +53,24 @@ func (s *server) getParameter(r *request, v *topology.VHost) error {
 }
 
 func (s *server) putParameter(r *request, v *topology.VHost) error {
+	component := r.PathValue("component")
+	if spec.IsBridgeComponent(component) {
+		return s.putBridge(r, v, component)
+	}
+	if err := r.require(administrator); err != nil {
+		return err
+	}
 	var body schema.ParameterBody
 	if err := r.decode(&body, &body.Value); err != nil {
 		return err
 	}
-	switch component := r.PathValue("component"); component {
+	switch component {
 	case componentPolicy:
 		return policies{s.broker, true}.store(r, v, body.Value)
 	case componentLimits:
 		return s.replaceLimits(r, v, body.Value)
 	default:
-		return badRequest("Validation failed: component %s not found; Leveret has no plugins, such as shovel and federation", fault.Quote(component))
+		return badRequest("Validation failed: component %s not found; Leveret has no plugins", fault.Quote(component))
 	}
 }
 
@@ -80,10 +88,14 @@ func (s *server) replaceLimits(r *request, v *topology.VHost, value []byte) erro
 }
 
 func (s *server) deleteParameter(r *request, v *topology.VHost) error {
-	switch {
+	switch component := r.PathValue("component"); {
+	case spec.IsBridgeComponent(component):
+		return s.deleteBridge(r, v, component)
+	case !r.is(administrator):
+		return r.require(administrator)
 	case len(s.parameters(r, v)) == 0:
 		return errNotFound
-	case r.PathValue("component") == componentPolicy:
+	case component == componentPolicy:
 		return policies{s.broker, true}.delete(r, v)
 	}
 	return r.done(s.adminFor(r).ClearVHostQuotas(v.Name(), slices.Collect(maps.Keys(v.Quotas()))...))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/core/topology"
@@ -64,10 +63,10 @@ func (p policies) store(r *request, v *topology.VHost, text []byte) error {
 		return err
 	}
 	_, exists := p.find(r, v)
-	return r.stored(!exists, validated(p.broker.Admin.By(r.actor()).Define(&admin.Definitions{Policies: []spec.Policy{{
+	return r.stored(!exists, validated(p.broker.Admin.By(r.actor()).SetPolicy(r.user, spec.Policy{
 		VHost: v.Name(), Name: r.PathValue("name"), Operator: p.operator,
 		Pattern: value.Pattern, ApplyTo: value.ApplyTo, Priority: int64(value.Priority), Definition: value.Definition,
-	}}})))
+	})))
 }
 
 func (p policies) delete(r *request, v *topology.VHost) error {

@@ -16,6 +16,7 @@ func (s *server) addRoutes() {
 	s.addStreamRoutes()
 	s.addMQTTRoutes()
 	s.addDefinitionRoutes()
+	s.addBridgeRoutes()
 	s.route("GET /api/backup", administrator, s.backup)
 }
 
@@ -33,8 +34,6 @@ func (s *server) addNodeRoutes() {
 	s.route("PUT /api/feature-flags/{name}/enable", administrator, s.enableFeatureFlag)
 	s.route("GET /api/deprecated-features", management, s.listDeprecatedFeatures)
 	s.route("GET /api/deprecated-features/used", management, s.listUsedDeprecatedFeatures)
-	s.route("GET /api/federation-links", monitoring, s.across(listFederationLinks))
-	s.route("GET /api/federation-links/{vhost}", monitoring, s.across(listFederationLinks))
 }
 
 func (s *server) addHealthRoutes() {
@@ -127,9 +126,8 @@ func (s *server) addSettingRoutes() {
 	s.route("GET /api/parameters/{component}", policymaker, s.across(s.listParameters))
 	s.route("GET /api/parameters/{component}/{vhost}", policymaker, s.across(s.listParameters))
 	s.route("GET /api/parameters/{component}/{vhost}/{name}", policymaker, s.inVHost(s.getParameter))
-	// Both components are limits on what a policymaker may do.
-	s.route("PUT /api/parameters/{component}/{vhost}/{name}", administrator, s.inVHost(s.putParameter))
-	s.route("DELETE /api/parameters/{component}/{vhost}/{name}", administrator, s.inVHost(s.deleteParameter))
+	s.route("PUT /api/parameters/{component}/{vhost}/{name}", policymaker, s.inVHost(s.putParameter))
+	s.route("DELETE /api/parameters/{component}/{vhost}/{name}", policymaker, s.inVHost(s.deleteParameter))
 	s.route("GET /api/global-parameters", policymaker, s.listGlobals)
 	s.route("GET /api/global-parameters/{name}", policymaker, s.getGlobal)
 	s.route("PUT /api/global-parameters/{name}", policymaker, s.putGlobal)

@@ -61,9 +61,11 @@ var admitted = map[string]string{
 		GET channels  GET channels/{name}  GET vhosts/{vhost}/channels  GET consumers  GET consumers/{vhost}`,
 	policymakers: `
 		GET,PUT,DELETE policies/{vhost}/{name}  GET global-parameters  GET,PUT,DELETE global-parameters/{name}
-		GET parameters  GET parameters/{component}  GET parameters/{component}/{vhost}  GET parameters/{component}/{vhost}/{name}`,
+		GET parameters  GET parameters/{component}  GET parameters/{component}/{vhost}  GET parameters/{component}/{vhost}/{name}
+		DELETE shovels/vhost/{vhost}/{name}  DELETE shovels/vhost/{vhost}/{name}/restart  DELETE federation-links/vhost/{vhost}/{id}/{node}/restart`,
 	monitors: `GET cluster  GET nodes  GET nodes/{name}  GET connections/username/{user}  GET user-limits/{user}
-		GET nodes/{name}/memory  GET federation-links  GET federation-links/{vhost}`,
+		GET nodes/{name}/memory  GET federation-links  GET federation-links/{vhost}
+		GET federation-links/state/down  GET federation-links/{vhost}/state/down  GET shovels  GET shovels/{vhost}  GET shovels/vhost/{vhost}/{name}`,
 	admins: `
 		PUT,DELETE cluster/members/{name}  POST cluster/transfer  GET backup
 		PUT cluster-name  PUT feature-flags/{name}/enable  DELETE connections/username/{user}

@@ -100,11 +100,11 @@ func TestRabbitMQ3FileIsAllOrNothing(t *testing.T) {
 		named = append(named, strings.TrimSuffix(r.What, " in vhost 'shop'"))
 	}
 	check.Equal(t, named, []string{
-		"topic permission of user 'élan' for exchange 'events'", "shovel 'drain'", "parameter 'east'",
+		"topic permission of user 'élan' for exchange 'events'",
 		"a key of policy 'ha'", "policy 'ha'", "a key of policy 'bounded'",
-		"exchange 'odd'",
+		"exchange 'odd'", "shovel 'drain'", "federation-upstream 'east'",
 	})
-	has(t, err.Error(), "no shovels", "no federation", "'ha-mode'", "x-recent-history")
+	has(t, err.Error(), "'dest-uri'", "'ha-policy'", "'ha-mode'", "x-recent-history")
 	check.Equal(t, strings.Contains(err.Error(), "hidden"), false)
 	check.Equal(t, s.export(""), before)
 

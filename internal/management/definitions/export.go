@@ -48,7 +48,14 @@ type Export struct {
 }
 
 // NewExport takes the definitions of one virtual host, or with "" of the whole broker.
-func NewExport(b *broker.Broker, only string) (*Export, error) {
+func NewExport(b *broker.Broker, only string) (*Export, error) { return newExport(b, only, false) }
+
+// NewExportWithPasswords is NewExport with the passwords that are in the URIs of shovels and upstreams.
+func NewExportWithPasswords(b *broker.Broker, only string) (*Export, error) {
+	return newExport(b, only, true)
+}
+
+func newExport(b *broker.Broker, only string, withPasswords bool) (*Export, error) {
 	d, err := b.Admin.Export()
 	if err != nil {
 		return nil, err
@@ -64,6 +71,9 @@ func NewExport(b *broker.Broker, only string) (*Export, error) {
 	}
 	for _, v := range d.VHosts {
 		e.addVHost(head, v, d.VHostQuotas[v.Name])
+		for _, p := range b.Admin.BridgeParameters(v.Name) {
+			e.addBridge(head, p, withPasswords)
+		}
 	}
 	if only != "" && head.Metadata == nil {
 		return nil, fault.New(fault.NotFound, "no vhost %s", fault.Quote(only))
@@ -136,7 +146,7 @@ func (e *Export) addVHost(head *Document, v admin.VHostDefinition, quotas spec.Q
 	}
 	if len(quotas) > 0 {
 		value, _ := json.Marshal(quotas) // numbers cannot fail
-		head.Parameters = append(head.Parameters, parameter{member, vhostLimits, "limits", value})
+		head.Parameters = append(head.Parameters, parameter{VHost: member, Component: vhostLimits, Name: "limits", Value: value})
 	}
 }
 
@@ -147,7 +157,7 @@ func (e *Export) addPolicy(head *Document, p spec.Policy) {
 	}
 	if p.Operator {
 		value, _ := json.Marshal(operatorValue{p.Pattern, p.ApplyTo, p.Priority, p.Definition}) // nor can a table
-		head.Parameters = append(head.Parameters, parameter{member, operatorPolicy, p.Name, value})
+		head.Parameters = append(head.Parameters, parameter{VHost: member, Component: operatorPolicy, Name: p.Name, Value: value})
 		return
 	}
 	out := policy{VHost: member, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority, Definition: p.Definition}

@@ -51,10 +51,11 @@ type Document struct {
 }
 
 type own struct {
-	Notes    []string  `json:"notes,omitempty"` // what will differ in RabbitMQ
-	Policies []policy  `json:"policies,omitempty"`
-	Queues   []queue   `json:"queues,omitempty"`
-	Bindings []binding `json:"bindings,omitempty"`
+	Notes      []string    `json:"notes,omitempty"` // what will differ in RabbitMQ
+	Parameters []parameter `json:"parameters,omitempty"`
+	Policies   []policy    `json:"policies,omitempty"`
+	Queues     []queue     `json:"queues,omitempty"`
+	Bindings   []binding   `json:"bindings,omitempty"`
 }
 
 type vhost struct {
@@ -96,7 +97,7 @@ type global struct {
 	Value json.RawMessage `json:"value" need:""`
 }
 
-// The components of parameters that Leveret has.
+// The components of parameters that Leveret has, beside those of shovels and federation.
 const (
 	operatorPolicy = "operator_policy"
 	vhostLimits    = "vhost-limits"
@@ -107,6 +108,7 @@ type parameter struct {
 	Component string          `json:"component" need:""`
 	Name      string          `json:"name" need:""`
 	Value     json.RawMessage `json:"value" need:""`
+	Owner     string          `json:"leveret_owner,omitempty"` // of a shovel or an upstream
 }
 
 type policy struct {

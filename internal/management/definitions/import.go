@@ -105,7 +105,7 @@ func Import(b *broker.Broker, file io.Reader, options Options) (Report, error) {
 func (d *Document) count() []Count {
 	return []Count{
 		{"vhosts", len(d.VHosts)}, {"users", len(d.Users)}, {"permissions", len(d.Permissions) + len(d.TopicPermissions)},
-		{"parameters", len(d.Parameters) + len(d.Globals)}, {"policies", len(d.Policies) + len(d.Own.Policies)},
+		{"parameters", len(d.Parameters) + len(d.Own.Parameters) + len(d.Globals)}, {"policies", len(d.Policies) + len(d.Own.Policies)},
 		{"exchanges", len(d.Exchanges)}, {"queues", len(d.Queues) + len(d.Own.Queues)}, {"bindings", len(d.Bindings) + len(d.Own.Bindings)},
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/admin"
@@ -91,7 +90,7 @@ func (t *translation) translate(d *Document) error {
 		t.defaultVHost = t.target.Name()
 		t.ignoreAroundTarget(d)
 	}
-	each(d.Parameters, t.parameter)
+	each(slices.Concat(d.Parameters, d.Own.Parameters), t.parameter)
 	t.ignoreLimits(d)
 	each(slices.Concat(d.Policies, d.Own.Policies), func(p policy) { t.policy(p, false) })
 	each(d.Exchanges, t.exchange)
@@ -150,10 +149,8 @@ func (t *translation) parameter(p parameter) {
 		if decode(limits) {
 			addQuotas(t.VHostQuotas, vhost, *limits)
 		}
-	case p.Component == "shovel":
-		t.refuse(label("shovel", p.Name, vhost), "Leveret has no shovels; 'leveret queue copy' moves messages once")
-	case strings.HasPrefix(p.Component, "federation"):
-		t.refuse(what, "Leveret has no federation")
+	case spec.IsBridgeComponent(p.Component):
+		t.bridge(p, vhost)
 	default:
 		t.refuse(what, "Leveret has no component %s", fault.Quote(p.Component))
 	}

@@ -67,7 +67,8 @@ type Parameter struct {
 	VHost     string `json:"vhost"`
 	Component string `json:"component"`
 	Name      string `json:"name"`
-	Value     any    `json:"value"` // Limits or a PolicyBody, by the component
+	Value     any    `json:"value"`           // Limits, a PolicyBody or JSON, by the component
+	Owner     string `json:"owner,omitempty"` // of a shovel or an upstream
 }
 
 // A GlobalParameter is a row of /api/global-parameters.
