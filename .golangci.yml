@@ -212,7 +212,7 @@ linters:
             - &protocol github.com/leveret-mq/leveret/internal/protocol/
             - &proto github.com/leveret-mq/leveret/proto/
         codecs:
-          files: ["${base-path}/internal/protocol/{amqp,mqtt,native,stomp}/*.go", "!$test"]
+          files: ["${base-path}/internal/protocol/{amqp,amqp10,mqtt,native,stomp}/*.go", "!$test"]
           deny:
             - {pkg: net$, desc: the driver owns the socket}
             - {pkg: sync, desc: a codec takes no lock}

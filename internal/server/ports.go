@@ -9,6 +9,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp"
+	"github.com/leveret-mq/leveret/internal/protocol/amqp10"
 	"github.com/leveret-mq/leveret/internal/protocol/driver"
 	"github.com/leveret-mq/leveret/internal/protocol/mqtt"
 	"github.com/leveret-mq/leveret/internal/protocol/native"
@@ -41,8 +42,8 @@ const (
 func (c *Config) ports() []port {
 	return []port{
 		{"amqp", "AMQP", "AMQP", "amqp", "amqp/ssl", c.AMQP, func(b *broker.Broker) []driver.Protocol {
-			return []driver.Protocol{amqp.Protocol(b, c.OwnName)}
-		}, amqp.Refusal, nil},
+			return []driver.Protocol{amqp.Protocol(b, c.OwnName), amqp10.Protocol(b, c.OwnName)}
+		}, amqp10.Refusal(amqp.Refusal), nil},
 		{"native", "Native", "the native protocol", "leveret", "leveret/ssl", c.Native, func(b *broker.Broker) []driver.Protocol {
 			return []driver.Protocol{native.Protocol(b)}
 		}, native.Refusal, nil},

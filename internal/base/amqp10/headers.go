@@ -81,6 +81,15 @@ func TableOf(entries Value) (table field.Table, complete bool) {
 	return h.table, complete
 }
 
+// FieldOf converts a valid value. The result is absent if that has no counterpart, or is too large for a table.
+func FieldOf(v Value) field.Value {
+	var h headers
+	if converted := h.convert(v, maxHeadersSize); !h.full {
+		return converted
+	}
+	return field.Value{}
+}
+
 // AppendTable appends a valid table as a map. key is the code of a string or of a symbol.
 func AppendTable(b []byte, key byte, table field.Table) []byte {
 	b, entries := Begin(b, CodeMap8)
