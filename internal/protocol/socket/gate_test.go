@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -98,4 +99,29 @@ func TestAcceptingPausesAndResumes(t *testing.T) {
 		first.Close()
 		check.OK(t, ping(second))
 	})
+}
+
+func TestAConnectionOfAnotherGateIsTakenOnlyIfThereIsRoom(t *testing.T) {
+	gate := NewGate(slog.New(slog.DiscardHandler), 1, 1)
+	var open sync.WaitGroup
+	admit := func(conn net.Conn) (room, taken bool) {
+		take := func() net.Conn {
+			taken = true
+			return conn
+		}
+		room = gate.AdmitIfRoom(t.Context(), take, &open, func(conn net.Conn, _ func()) { discard(conn) })
+		return room, taken
+	}
+	admits := func(conn net.Conn, want bool) {
+		t.Helper()
+		room, taken := admit(conn)
+		check.Equal(t, []bool{room, taken}, []bool{want, want})
+	}
+	near, far := net.Pipe()
+	admits(nil, true) // which gives its room back
+	admits(near, true)
+	admits(nil, false)
+	far.Close()
+	open.Wait()
+	admits(nil, true)
 }
