@@ -4,6 +4,7 @@ package scale_test
 
 import (
 	"fmt"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -32,6 +33,35 @@ func BenchmarkDurableQueues(b *testing.B) {
 			check.Equal(t, c.Depth(name(n)), 1)
 		}
 	})
+}
+
+// BenchmarkDeclarations declares durable queues in three ways, each on a new broker.
+func BenchmarkDeclarations(b *testing.B) {
+	const queues = 100_000
+	for _, way := range []struct {
+		name    string
+		clients int
+		noWait  bool
+	}{{"one-by-one", 1, false}, {"pipelined", 1, true}, {"concurrent", 50, false}} {
+		b.Run(way.name, func(b *testing.B) {
+			t := &trial{B: b, dir: b.TempDir()}
+			t.start()
+			t.times("declare", func() {
+				var declaring sync.WaitGroup
+				for client := range way.clients {
+					_, ch := t.channel()
+					declaring.Go(func() {
+						for n := client; n < queues; n += way.clients {
+							check.OK(t, check.Err(ch.QueueDeclare(name(n), true, false, false, way.noWait, nil)))
+						}
+						t.settled(ch)
+					})
+				}
+				declaring.Wait()
+			})
+			t.ReportMetric(0, "ns/op")
+		})
+	}
 }
 
 // BenchmarkBindings spreads topic bindings over a hundred transient queues.

@@ -15,29 +15,50 @@ type topic[T comparable] struct {
 	root node[T]
 }
 
-// A node of the trie stands for the pattern that leads to it. Every node but
-// the root has a binding or a child.
+// A node of the trie stands for the pattern that leads to it. Every node but the root has a binding or a
+// child. Most have just one, so the first of each is in the node, and it takes 48 bytes.
 type node[T comparable] struct {
-	word       string
-	star, hash *node[T]
-	// Most nodes have at most one literal child, and so need no map.
-	first  *node[T]
-	others *index[string, *node[T]]
-	bound  bag[T]
+	word      string
+	first     *node[T]
+	firstSort wordSort
+	bound     bool
+	to        T // if bound
+	more      *branch[T]
 }
 
-func words(key string) []string {
-	if key == "" {
-		return nil
+// A branch has a node's other children and bindings.
+type branch[T comparable] struct {
+	wild    [literal]*node[T] // by sort
+	literal index[string, *node[T]]
+	bound   bag[T]
+}
+
+// A wordSort says what a word of a pattern matches.
+type wordSort uint8
+
+const (
+	star wordSort = iota
+	hash
+	literal
+)
+
+func sortOf(word string) wordSort {
+	switch word {
+	case "*":
+		return star
+	case "#":
+		return hash
 	}
-	return strings.Split(key, ".")
+	return literal
 }
 
 func (*topic[T]) Check(string, field.Table) error { return nil }
 
 func (t *topic[T]) Add(key string, _ field.Table, to T) {
 	n := &t.root
-	for _, word := range words(key) {
+	for more := key != ""; more; {
+		var word string
+		word, key, more = strings.Cut(key, ".")
 		child := n.child(word)
 		if child == nil {
 			child = &node[T]{word: word}
@@ -45,71 +66,97 @@ func (t *topic[T]) Add(key string, _ field.Table, to T) {
 		}
 		n = child
 	}
-	n.bound.add(to)
+	if n.bound {
+		n.branch().bound.add(to)
+	} else {
+		n.bound, n.to = true, to
+	}
 }
 
-func (t *topic[T]) Remove(key string, _ field.Table, to T) { t.root.remove(words(key), to) }
+func (t *topic[T]) Remove(key string, _ field.Table, to T) { t.root.remove(key, key != "", to) }
 
-func (n *node[T]) remove(path []string, to T) {
-	if len(path) == 0 {
-		n.bound.remove(to)
-		return
+// remove follows the rest of a pattern, if there is more of it.
+func (n *node[T]) remove(rest string, more bool, to T) {
+	var none T
+	switch {
+	case more:
+		word, rest, more := strings.Cut(rest, ".")
+		if c := n.child(word); c != nil {
+			c.remove(rest, more, to)
+			if !c.bound && c.first == nil && c.more == nil {
+				n.unlink(c)
+			}
+		}
+	case n.bound && n.to == to:
+		n.bound, n.to = false, none
+	case n.more != nil:
+		n.more.bound.remove(to)
 	}
-	c := n.child(path[0])
-	if c == nil {
-		return
+	if b := n.more; b != nil && b.wild == [literal]*node[T]{} && len(b.literal.entries) == 0 && b.bound.empty() {
+		n.more = nil
 	}
-	c.remove(path[1:], to)
-	if c.bound.empty() && c.star == nil && c.hash == nil && c.first == nil && c.others == nil {
-		n.unlink(c)
+}
+
+func (n *node[T]) branch() *branch[T] {
+	if n.more == nil {
+		n.more = new(branch[T])
 	}
+	return n.more
 }
 
 // child follows a word of a pattern.
 func (n *node[T]) child(word string) *node[T] {
-	switch {
-	case word == "*":
-		return n.star
-	case word == "#":
-		return n.hash
+	switch sort := sortOf(word); {
+	case sort != literal:
+		return n.wild(sort)
 	case n.first != nil && n.first.word == word:
 		return n.first
-	case n.others != nil:
-		return n.others.entries[word]
+	case n.more != nil:
+		return n.more.literal.entries[word]
+	}
+	return nil
+}
+
+func (n *node[T]) wild(sort wordSort) *node[T] {
+	switch {
+	case n.firstSort == sort && n.first != nil:
+		return n.first
+	case n.more != nil:
+		return n.more.wild[sort]
 	}
 	return nil
 }
 
 func (n *node[T]) link(child *node[T]) {
-	switch {
-	case child.word == "*":
-		n.star = child
-	case child.word == "#":
-		n.hash = child
+	switch sort := sortOf(child.word); {
 	case n.first == nil:
-		n.first = child
+		n.first, n.firstSort = child, sort
+	case sort != literal:
+		n.branch().wild[sort] = child
 	default:
-		if n.others == nil {
-			n.others = new(index[string, *node[T]])
-		}
-		n.others.put(child.word, child)
+		n.branch().literal.put(child.word, child)
 	}
 }
 
 func (n *node[T]) unlink(child *node[T]) {
-	switch child {
-	case n.star:
-		n.star = nil
-	case n.hash:
-		n.hash = nil
-	case n.first:
-		n.first = nil
+	switch sort := sortOf(child.word); {
+	case child == n.first:
+		n.first, n.firstSort = nil, 0
+	case sort != literal:
+		n.more.wild[sort] = nil
 	default:
-		n.others.delete(child.word)
-		if len(n.others.entries) == 0 {
-			n.others = nil
-		}
+		n.more.literal.delete(child.word)
 	}
+}
+
+func (n *node[T]) appendBound(out []T) []T {
+	if n.bound {
+		out = append(out, n.to)
+	}
+	if n.more != nil {
+		out = append(out, n.more.bound.items...)
+	}
+	return out
 }
 
 // fewNodes is how many nodes of each sort Match can follow without allocating.
@@ -127,7 +174,7 @@ func (t *topic[T]) Match(in *Input, out []T) []T {
 	rest, more := in.Key, len(in.Key) > 0
 	for {
 		for _, n := range active {
-			for h := n.hash; h != nil && !hashes.has(h); h = h.hash {
+			for h := n.wild(hash); h != nil && !hashes.has(h); h = h.wild(hash) {
 				hashes = hashes.with(h)
 			}
 		}
@@ -141,10 +188,10 @@ func (t *topic[T]) Match(in *Input, out []T) []T {
 		active, next = next, active
 	}
 	for _, n := range active {
-		out = append(out, n.bound.items...)
+		out = n.appendBound(out)
 	}
 	for _, n := range hashes.list {
-		out = append(out, n.bound.items...)
+		out = n.appendBound(out)
 	}
 	return out
 }
@@ -153,13 +200,13 @@ func (t *topic[T]) Match(in *Input, out []T) []T {
 // child has one parent, so it cannot be appended twice.
 func advance[T comparable](next, parents []*node[T], word []byte) []*node[T] {
 	for _, n := range parents {
-		if n.star != nil {
-			next = append(next, n.star)
+		if child := n.wild(star); child != nil {
+			next = append(next, child)
 		}
-		if n.first != nil && n.first.word == string(word) {
+		if n.firstSort == literal && n.first != nil && n.first.word == string(word) {
 			next = append(next, n.first)
-		} else if n.others != nil {
-			if child := n.others.entries[string(word)]; child != nil {
+		} else if n.more != nil {
+			if child := n.more.literal.entries[string(word)]; child != nil {
 				next = append(next, child)
 			}
 		}

@@ -60,3 +60,10 @@ func TestTopicVisitsEachNodeOnce(t *testing.T) {
 		t.Errorf("matched %v", got)
 	}
 }
+
+func words(key string) []string {
+	if key == "" {
+		return nil
+	}
+	return strings.Split(key, ".")
+}

@@ -36,6 +36,9 @@ func (s Scope) allow(right auth.Right, kind spec.Kind, name string) error {
 
 // DeclareExchange makes an exchange, or checks that the one there is equivalent.
 func (s Scope) DeclareExchange(x spec.Exchange) error {
+	if served, err := s.createWithOthers(topology.Declaration{Exchange: &x}); served {
+		return err
+	}
 	by := s.begin()
 	defer s.end()
 	if err := cmp.Or(x.Check(), s.allow(auth.Configure, spec.KindExchange, x.Name)); err != nil {
@@ -80,6 +83,9 @@ func (s Scope) DeleteExchange(name string, ifUnused bool) error {
 func (s Scope) DeclareQueue(declared spec.Queue) (topology.QueueInfo, error) {
 	if topology.IsReplyAddress(declared.Name) {
 		return s.InspectQueue(declared.Name)
+	}
+	if served, err := s.createWithOthers(topology.Declaration{Queue: &declared}); served {
+		return topology.QueueInfo{Name: declared.Name}, err
 	}
 	by := s.begin()
 	defer s.end()
@@ -129,7 +135,12 @@ func (s Scope) DeleteQueue(name string, ifUnused, ifEmpty bool) (int, error) {
 }
 
 // Bind adds a binding, unless it is there.
-func (s Scope) Bind(b spec.Binding) error { return s.changeBinding(b, s.vhost.Bind) }
+func (s Scope) Bind(b spec.Binding) error {
+	if served, err := s.createWithOthers(topology.Declaration{Binding: &b}); served {
+		return err
+	}
+	return s.changeBinding(b, s.vhost.Bind)
+}
 
 // Unbind removes a binding, if it is there.
 func (s Scope) Unbind(b spec.Binding) error { return s.changeBinding(b, s.vhost.Unbind) }
@@ -137,11 +148,15 @@ func (s Scope) Unbind(b spec.Binding) error { return s.changeBinding(b, s.vhost.
 func (s Scope) changeBinding(b spec.Binding, change func(*topology.Actor, spec.Binding) error) error {
 	by := s.begin()
 	defer s.end()
-	from, to := s.vhost.Label(spec.KindExchange, b.Source), s.vhost.Label(b.DestinationKind(), b.Destination)
-	if err := cmp.Or(b.Check(), s.conn.rights.AllowFlow(from, to)); err != nil {
+	if err := s.checkBinding(&b); err != nil {
 		return err
 	}
 	return change(by, b)
+}
+
+func (s Scope) checkBinding(b *spec.Binding) error {
+	from, to := s.vhost.Label(spec.KindExchange, b.Source), s.vhost.Label(b.DestinationKind(), b.Destination)
+	return cmp.Or(b.Check(), s.conn.rights.AllowFlow(from, to))
 }
 
 // CheckOwner refuses a request that names another connection's exclusive queue.

@@ -3,7 +3,6 @@ package topology
 import (
 	"cmp"
 
-	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
@@ -47,7 +46,7 @@ func (b *binding) announce(key string, fx *queue.Effects) {
 	v.env.Announce(key, func() events.Headers {
 		return events.By(fx.Actor).Text("vhost", v.name).Text("source_kind", string(spec.KindExchange)).Text("source_name", b.source.name).
 			Text("destination_kind", string(b.to.kind())).Text("destination_name", b.to.name).
-			Text("routing_key", b.key).Terms("arguments", field.Table(b.arguments))
+			Text("routing_key", b.key()).Terms("arguments", b.arguments())
 	})
 }
 

@@ -1,31 +1,44 @@
 package topology
 
 import (
+	"slices"
+
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
 
-// A binding is stored when both its ends are.
+// A binding is stored when both its ends are. A broker may have millions, so it is kept to 48 bytes.
 type binding struct {
-	id        int64 // in the catalog, or 0
-	source    *Exchange
-	to        *endpoint
-	key       string
-	arguments string // a sorted field table
+	id      int64 // in the catalog, or 0
+	source  *Exchange
+	to      *endpoint
+	text    string // its key, and then its arguments as a sorted field table
+	place   int32  // in to.incoming
+	keySize uint8
 }
 
-// A bindingKey tells apart the bindings of one source.
+func newBinding(source *Exchange, to *endpoint, key string, sortedArguments field.Table) *binding {
+	return &binding{source: source, to: to, text: key + string(sortedArguments), keySize: uint8(len(key))}
+}
+
+func (b *binding) key() string { return b.text[:b.keySize] }
+
+func (b *binding) arguments() field.Table { return field.Table(b.text[b.keySize:]) }
+
+// A bindingKey tells bindings apart.
 type bindingKey struct {
-	to             *endpoint
-	key, arguments string
+	source  *Exchange
+	to      *endpoint
+	text    string
+	keySize uint8
 }
 
-func (b *binding) identity() bindingKey { return bindingKey{b.to, b.key, b.arguments} }
+func (b *binding) identity() bindingKey { return bindingKey{b.source, b.to, b.text, b.keySize} }
 
 func (b *binding) spec() spec.Binding {
-	return spec.Binding{Source: b.source.name, Destination: b.to.name, ToExchange: b.to.queue == nil, Key: b.key, Arguments: field.Table(b.arguments)}
+	return spec.Binding{Source: b.source.name, Destination: b.to.name, ToExchange: b.to.queue == nil, Key: b.key(), Arguments: b.arguments()}
 }
 
 // draftBinding returns nil and no error if the binding is there. Either end may be nil.
@@ -40,8 +53,8 @@ func (v *VHost) draftBinding(source *Exchange, to *endpoint, s *spec.Binding) (*
 	if err := source.table.Check(s.Key, arguments); err != nil {
 		return nil, err
 	}
-	b := &binding{source: source, to: to, key: s.Key, arguments: string(arguments)}
-	if source.outgoing[b.identity()] != nil {
+	b := newBinding(source, to, s.Key, arguments)
+	if source.outgoing.find(b.identity()) != nil {
 		return nil, nil
 	}
 	if err := v.env.admit("binding", arguments); err != nil {
@@ -61,7 +74,7 @@ func (b *binding) record(change *catalog.Change) {
 		return
 	}
 	b.id = b.source.vhost.env.Storage.IDs().NewID()
-	row := catalog.Binding{ID: b.id, Source: b.source.id, Key: b.key, Arguments: []byte(b.arguments)}
+	row := catalog.Binding{ID: b.id, Source: b.source.id, Key: b.key(), Arguments: b.arguments()}
 	if b.to.queue != nil {
 		row.ToQueue = b.to.id
 	} else {
@@ -82,63 +95,46 @@ func (b *binding) install(fx *queue.Effects) {
 }
 
 func (b *binding) attach() {
-	if b.to.incoming == nil {
-		b.to.incoming = map[*binding]struct{}{}
-	}
-	b.to.incoming[b] = struct{}{}
-	b.source.outgoing[b.identity()] = b
-	b.source.table.Add(b.key, field.Table(b.arguments), b.to)
+	b.place, b.to.incoming = int32(len(b.to.incoming)), append(b.to.incoming, b)
+	b.source.outgoing.add(b)
+	b.source.table.Add(b.key(), b.arguments(), b.to)
 	b.source.noteBound(true)
 	b.source.tellFederation()
 }
 
-func (b *binding) detachFromSource() {
-	delete(b.source.outgoing, b.identity())
-	b.source.table.Remove(b.key, field.Table(b.arguments), b.to)
-	b.source.noteBound(len(b.source.outgoing) > 0)
-	b.source.tellFederation()
+func (b *binding) detachFromDestination() {
+	all, last := b.to.incoming, len(b.to.incoming)-1
+	all[b.place], all[last].place = all[last], b.place
+	all[last], b.to.incoming = nil, all[:last]
+	if last < cap(all)/4 {
+		b.to.incoming = slices.Clone(b.to.incoming)
+	}
 }
 
-// ends returns a binding's ends, either of which may be nil. The caller holds VHost.changes.
-func (v *VHost) ends(by *Actor, s *spec.Binding) (source *Exchange, to *endpoint, err error) {
-	source = v.exchanges[s.Source]
-	if x := v.exchanges[s.Destination]; s.ToExchange && x != nil {
-		return source, &x.endpoint, nil
-	}
-	if q := v.queues[s.Destination]; !s.ToExchange && q != nil {
-		return source, &q.endpoint, q.CheckOwner(by)
-	}
-	return source, nil, nil
+func (b *binding) detachFromSource() {
+	b.source.outgoing.remove(b)
+	b.source.table.Remove(b.key(), b.arguments(), b.to)
+	b.source.noteBound(b.source.outgoing.count() > 0)
+	b.source.tellFederation()
 }
 
 // Bind adds a binding, unless it is there. s has passed [spec.Binding.Check].
 func (v *VHost) Bind(by *Actor, s spec.Binding) error {
 	return v.change(func() error {
-		source, to, err := v.ends(by, &s)
-		if err == nil && source != nil && to != nil {
-			err = by.Rights.AllowBindingKey(source, s.Key)
-		}
-		if err != nil {
-			return err
-		}
-		b, err := v.draftBinding(source, to, &s)
+		a := additions{vhost: v}
+		b, err := a.draftBindingFor(by, &s)
 		if b == nil {
 			return err
 		}
-		var change catalog.Change
-		b.record(&change)
-		if err := v.env.Storage.Commit(&change); err != nil {
-			return err
-		}
-		b.install(&by.Effects)
-		return nil
+		return v.commitAlone(addition{binding: b, by: by})
 	})
 }
 
 // Unbind removes a binding, if it is there. s has passed [spec.Binding.Check].
 func (v *VHost) Unbind(by *Actor, s spec.Binding) error {
 	return v.change(func() error {
-		source, to, err := v.ends(by, &s)
+		a := additions{vhost: v}
+		source, to, err := a.ends(by, &s)
 		if err != nil || source == nil || to == nil {
 			return err
 		}
@@ -147,7 +143,7 @@ func (v *VHost) Unbind(by *Actor, s spec.Binding) error {
 			err = r.takeBindingsBetween(source, to, by.Rights)
 		} else {
 			err = by.Rights.AllowBindingKey(source, s.Key)
-			if b := source.outgoing[bindingKey{to, s.Key, string(s.Arguments.Sorted())}]; b != nil {
+			if b := source.outgoing.find(newBinding(source, to, s.Key, s.Arguments.Sorted()).identity()); b != nil {
 				r.takeBinding(b)
 			}
 		}
@@ -159,11 +155,11 @@ func (v *VHost) Unbind(by *Actor, s spec.Binding) error {
 }
 
 func (r *removal) takeBindingsBetween(source *Exchange, to *endpoint, rights Rights) error {
-	for b := range to.incoming {
+	for _, b := range to.incoming {
 		if b.source != source {
 			continue
 		}
-		if err := rights.AllowBindingKey(source, b.key); err != nil {
+		if err := rights.AllowBindingKey(source, b.key()); err != nil {
 			return err
 		}
 		r.takeBinding(b)

@@ -8,7 +8,6 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
-	"github.com/leveret-mq/leveret/internal/storage/catalog"
 )
 
 // QueueInfo is the answer to a declare.
@@ -55,31 +54,12 @@ func (q *Queue) Touch(by *Actor) QueueInfo {
 }
 
 func (v *VHost) createQueue(by *Actor, s spec.Queue, serverNamed bool) (*Queue, error) {
-	q, err := v.draftQueue(s, serverNamed, by.Defaults, v.policies)
+	a := additions{vhost: v}
+	q, err := a.draftQueueFor(by, s, serverNamed)
 	if err != nil {
 		return nil, err
 	}
-	if serverNamed && q.declared.Type != spec.Classic {
-		return nil, fault.New(fault.PreconditionFailed, "Cannot declare a server-named queue for type rabbit_%s_queue", q.declared.Type)
-	}
-	if err := v.checkQueueQuota(v.Quotas(), q.name, len(v.queues)); err != nil {
-		return nil, err
-	}
-	if exchange, ok := s.DeadLetterExchange(); ok {
-		if err := by.Rights.AllowFlow(q.Label(), v.Label(spec.KindExchange, exchange)); err != nil {
-			return nil, err
-		}
-	}
-	var change catalog.Change
-	q.record(&change)
-	if err := v.env.Storage.Commit(&change); err != nil {
-		return nil, err
-	}
-	if s.Exclusive {
-		q.setOwner(by)
-	}
-	q.installNew(events.ByDeclare, &by.Effects)
-	return q, nil
+	return q, v.commitAlone(addition{queue: q, by: by})
 }
 
 func (v *VHost) draftQueue(s spec.Queue, serverNamed bool, defaults spec.Lifecycle, ps spec.Policies) (*Queue, error) {

@@ -148,7 +148,7 @@ func (x *Exchange) Life() Life {
 	}
 	x.vhost.changes.Lock()
 	defer x.vhost.changes.Unlock()
-	return x.life(len(x.outgoing) > 0, false, x.heldMessages() > 0)
+	return x.life(x.outgoing.count() > 0, false, x.heldMessages() > 0)
 }
 
 func (e *endpoint) life(byBindings, byConsumers, byMessages bool) Life {

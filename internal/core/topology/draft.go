@@ -1,10 +1,7 @@
 package topology
 
 import (
-	"cmp"
-
 	"github.com/leveret-mq/leveret/internal/base/fault"
-	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/catalog"
@@ -18,10 +15,10 @@ import (
 // always calls Release. Until then the draft holds VHost.changes. Only one
 // goroutine at a time may hold more than one draft.
 type Draft struct {
-	hosts  *Hosts
-	vhost  *VHost
-	isNew  bool
-	change *catalog.Change
+	additions
+	hosts   *Hosts
+	isNew   bool
+	builtIn []*Exchange // of a new virtual host
 
 	// The virtual host as it will be.
 	options  spec.VHostOptions
@@ -30,11 +27,6 @@ type Draft struct {
 	ttls     map[*Queue]spec.TTLHistory // of queues whose TTL the policies shorten
 	// SparedUntil is the last millisecond whose messages a new TTL spares, or 0.
 	SparedUntil int64
-
-	newExchanges map[string]*Exchange
-	newQueues    map[string]*Queue
-	newBindings  map[*Exchange]map[bindingKey]bool
-	installs     []func(*queue.Effects) // of those, in order
 }
 
 // A Conflict is the error of a queue or an exchange that is there with other settings.
@@ -73,21 +65,14 @@ func (h *Hosts) DraftNew(name string, change *catalog.Change) (*Draft, error) {
 	for _, s := range spec.BuiltinExchanges {
 		x, _ := v.newExchange(s) // these are sound
 		x.record(change)
-		d.newExchanges[x.name] = x
-		d.installs = append(d.installs, func(fx *queue.Effects) {
-			x.install(nil)
-			x.announceCreated(fx)
-		})
+		d.newExchanges, d.builtIn = with(d.newExchanges, x.name, x), append(d.builtIn, x)
 	}
 	return d, nil
 }
 
 func (h *Hosts) newDraft(v *VHost, change *catalog.Change) *Draft {
 	v.changes.Lock()
-	return &Draft{
-		hosts: h, vhost: v, change: change, options: v.Options(), quotas: v.Quotas(), policies: v.policies,
-		newExchanges: map[string]*Exchange{}, newQueues: map[string]*Queue{}, newBindings: map[*Exchange]map[bindingKey]bool{},
-	}
+	return &Draft{additions: additions{vhost: v, change: change}, hosts: h, options: v.Options(), quotas: v.Quotas(), policies: v.policies}
 }
 
 // VHostID returns the virtual host's id in the catalog.
@@ -98,14 +83,9 @@ type Additions struct{ Exchanges, Queues, Bindings int }
 
 // CountInto adds the draft's additions to a sum, but for the exchanges that every virtual host has.
 func (d *Draft) CountInto(sum *Additions) {
-	sum.Exchanges += len(d.newExchanges)
-	if d.isNew {
-		sum.Exchanges -= len(spec.BuiltinExchanges)
-	}
+	sum.Exchanges += len(d.newExchanges) - len(d.builtIn)
 	sum.Queues += len(d.newQueues)
-	for _, bindings := range d.newBindings {
-		sum.Bindings += len(bindings)
-	}
+	sum.Bindings += len(d.newBindings)
 }
 
 // Install shows the changes, once they are committed. It cannot fail.
@@ -116,8 +96,12 @@ func (d *Draft) Install(fx *queue.Effects) {
 	if d.changesPolicies() {
 		d.installPolicies(fx)
 	}
-	for _, install := range d.installs {
-		install(fx)
+	for _, x := range d.builtIn {
+		x.install(nil)
+		x.announceCreated(fx)
+	}
+	for _, step := range d.steps {
+		step.install(fx)
 	}
 	if d.isNew {
 		d.hosts.add(v)
@@ -126,12 +110,6 @@ func (d *Draft) Install(fx *queue.Effects) {
 
 // Release ends the draft, whether or not it was installed.
 func (d *Draft) Release() { d.vhost.changes.Unlock() }
-
-func (d *Draft) exchange(name string) *Exchange {
-	return cmp.Or(d.vhost.exchanges[name], d.newExchanges[name])
-}
-
-func (d *Draft) queue(name string) *Queue { return cmp.Or(d.vhost.queues[name], d.newQueues[name]) }
 
 // PutExchange adds an exchange, unless an equivalent one is there.
 func (d *Draft) PutExchange(s spec.Exchange) error {
@@ -146,9 +124,7 @@ func (d *Draft) PutExchange(s spec.Exchange) error {
 	if err != nil {
 		return err
 	}
-	x.record(d.change)
-	d.newExchanges[x.name] = x
-	d.installs = append(d.installs, func(fx *queue.Effects) { x.installNew(events.ByImport, fx) })
+	d.add(addition{exchange: x})
 	return nil
 }
 
@@ -174,9 +150,7 @@ func (d *Draft) PutQueue(s spec.Queue) error {
 	case s.Exclusive && !q.declared.Stored():
 		return fault.New(fault.PreconditionFailed, "an exclusive queue that does not park belongs to a connection")
 	}
-	q.record(d.change)
-	d.newQueues[q.name] = q
-	d.installs = append(d.installs, func(fx *queue.Effects) { q.installNew(events.ByImport, fx) })
+	d.add(addition{queue: q})
 	return nil
 }
 
@@ -195,14 +169,8 @@ func (d *Draft) PutBinding(s spec.Binding) error {
 		to = &q.endpoint
 	}
 	b, err := d.vhost.draftBinding(d.exchange(s.Source), to, &s)
-	if b == nil || d.newBindings[b.source][b.identity()] {
-		return err
+	if b != nil && !d.newBindings[b.identity()] {
+		d.add(addition{binding: b})
 	}
-	if d.newBindings[b.source] == nil {
-		d.newBindings[b.source] = map[bindingKey]bool{}
-	}
-	b.record(d.change)
-	d.newBindings[b.source][b.identity()] = true
-	d.installs = append(d.installs, b.install)
-	return nil
+	return err
 }

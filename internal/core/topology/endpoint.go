@@ -15,7 +15,7 @@ type endpoint struct {
 
 	// Under VHost.changes. A queue's id is fixed before any other goroutine sees the queue.
 	id       int64 // in the catalog, or 0 if it is not stored
-	incoming map[*binding]struct{}
+	incoming []*binding
 	grace    *grace // nil unless x-auto-delete-after is running
 }
 

@@ -2,7 +2,6 @@ package topology
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -28,7 +27,7 @@ type Exchange struct {
 
 	// Written under both of the virtual host's locks.
 	table    route.Table[*endpoint] // nil for the default exchange
-	outgoing map[bindingKey]*binding
+	outgoing outgoing
 
 	// Under VHost.changes.
 	wasBound bool // see unstored.go
@@ -46,7 +45,7 @@ func (v *VHost) newDefaultExchange() *Exchange {
 // newExchange returns an exchange that is not yet recorded or installed.
 func (v *VHost) newExchange(s spec.Exchange) (x *Exchange, err error) {
 	s.Arguments = slices.Clone(s.Arguments)
-	x = &Exchange{declared: s, outgoing: map[bindingKey]*binding{}}
+	x = &Exchange{declared: s}
 	x.endpoint = endpoint{vhost: v, name: s.Name, exchange: x}
 	if x.routing, err = s.Routing(); err != nil {
 		return nil, err
@@ -167,34 +166,19 @@ func (v *VHost) DeclareExchange(by *Actor, s spec.Exchange) error {
 }
 
 func (v *VHost) createExchange(by *Actor, s spec.Exchange) error {
-	if s.Name == spec.EventExchange.Name && !by.Rights.MaySwitchEvents() {
-		return fault.New(fault.AccessRefused, "%s is turned off; an administrator can declare it over the management API", v.Label(spec.KindExchange, s.Name))
-	}
-	x, err := v.draftExchange(s)
+	a := additions{vhost: v}
+	x, err := a.draftExchangeFor(by, s)
 	if err != nil {
 		return err
 	}
-	if alternate := s.Alternate(); alternate != "" {
-		if err := by.Rights.AllowFlow(x.Label(), v.Label(spec.KindExchange, alternate)); err != nil {
-			return err
-		}
-	}
-	var change catalog.Change
-	if s.Stored() {
-		x.record(&change)
-	}
-	if err := v.env.Storage.Commit(&change); err != nil {
-		return err
-	}
-	x.installNew(events.ByDeclare, &by.Effects)
-	return nil
+	return v.commitAlone(addition{exchange: x, by: by})
 }
 
 // storeNow stores an exchange that was in memory, with its bindings, for a client that relies on that.
 func (x *Exchange) storeNow() error {
 	var change catalog.Change
 	x.record(&change)
-	bindings := slices.AppendSeq(slices.Collect(maps.Values(x.outgoing)), maps.Keys(x.incoming))
+	bindings := slices.AppendSeq(slices.Clone(x.incoming), x.outgoing.all)
 	for _, b := range bindings {
 		if b.id == 0 { // one from the exchange to itself is listed twice
 			b.record(&change)
@@ -217,7 +201,7 @@ func (v *VHost) DeleteExchange(by *Actor, name string, ifUnused bool) error {
 		if x == nil {
 			return nil
 		}
-		if ifUnused && len(x.outgoing) > 0 {
+		if ifUnused && x.outgoing.count() > 0 {
 			return fault.New(fault.PreconditionFailed, "%s in use", x.Label())
 		}
 		r := v.newRemoval()

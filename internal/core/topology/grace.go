@@ -128,7 +128,7 @@ func (e *endpoint) endGrace(g *grace, fx *queue.Effects) {
 // takeAfterGrace reports whether e's condition holds, and adds e if it has for long enough.
 func (r *removal) takeAfterGrace(e *endpoint) (due bool) {
 	if x := e.exchange; x != nil {
-		due = len(x.outgoing) == 0
+		due = x.outgoing.count() == 0
 		if due && e.graceLeft() <= 0 {
 			r.takeUnbound(x)
 		}

@@ -54,7 +54,7 @@ func (r *removal) cascade() {
 		x, to := r.bindings[i].source, r.bindings[i].to
 		// An exchange that never had a binding does not get here (E2).
 		spared := r.atStart && x.declared.Durable // A2
-		if x.declared.AutoDelete && !spared && !r.takes(&x.endpoint) && r.lostOut[x] == len(x.outgoing) {
+		if x.declared.AutoDelete && !spared && !r.takes(&x.endpoint) && r.lostOut[x] == x.outgoing.count() {
 			r.takeUnboundOrGrace(x)
 		}
 		if to.queue != nil && !r.takes(to) {
@@ -100,7 +100,7 @@ func (r *removal) takeUnbound(x *Exchange) {
 // lostLastMessage deletes an auto-delete exchange that only its delayed messages kept.
 func (x *Exchange) lostLastMessage(fx *queue.Effects) {
 	x.delayed.deleteWhatIsDue(fx, func(r *removal) {
-		if x.grace != nil && len(x.outgoing) == 0 {
+		if x.grace != nil && x.outgoing.count() == 0 {
 			r.takeUnboundOrGrace(x)
 		}
 	})

@@ -79,12 +79,12 @@ func (v *VHost) bindings(all iter.Seq[*binding], count func() int) Bindings {
 
 // Outgoing returns the bindings from the exchange.
 func (x *Exchange) Outgoing() Bindings {
-	return x.vhost.bindings(maps.Values(x.outgoing), func() int { return len(x.outgoing) })
+	return x.vhost.bindings(x.outgoing.all, x.outgoing.count)
 }
 
 // Incoming returns the bindings to the queue or the exchange.
 func (e *endpoint) Incoming() Bindings {
-	all := func(yield func(*binding) bool) { maps.Keys(e.incoming)(yield) } // the map is made with the first binding
+	all := func(yield func(*binding) bool) { slices.Values(e.incoming)(yield) } // which is read only under the lock
 	return e.vhost.bindings(all, func() int { return len(e.incoming) })
 }
 
@@ -92,7 +92,7 @@ func (e *endpoint) Incoming() Bindings {
 func (v *VHost) Bindings() Bindings {
 	return v.bindings(v.allBindings, func() (n int) {
 		for _, x := range v.exchanges {
-			n += len(x.outgoing)
+			n += x.outgoing.count()
 		}
 		return n
 	})
@@ -100,7 +100,7 @@ func (v *VHost) Bindings() Bindings {
 
 func (v *VHost) allBindings(yield func(*binding) bool) {
 	for _, x := range v.exchanges {
-		for _, b := range x.outgoing {
+		for b := range x.outgoing.all {
 			if !yield(b) {
 				return
 			}

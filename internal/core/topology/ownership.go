@@ -155,7 +155,7 @@ func (v *VHost) release(owner *Actor, queues []*Queue) error {
 		r = takeDeleted()
 		r.apply(fx)
 		for x := range r.lostOut {
-			if x.declared.AutoDelete && len(x.outgoing) == 0 {
+			if x.declared.AutoDelete && x.outgoing.count() == 0 {
 				x.startGrace() // even one of no length, since its timer tries the deletion until that works
 			}
 		}

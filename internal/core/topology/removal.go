@@ -61,7 +61,7 @@ func (r *removal) takeExchange(x *Exchange, why events.Rule, test func(delayed q
 	}
 	r.exchanges = append(r.exchanges, x)
 	r.takeEndpoint(&x.endpoint, why)
-	for _, b := range x.outgoing {
+	for b := range x.outgoing.all {
 		r.takeBinding(b)
 	}
 	return true
@@ -80,7 +80,7 @@ func (r *removal) takeDelayed(x *Exchange, test func(queue.Stats) bool) (taken b
 
 func (r *removal) takeEndpoint(e *endpoint, why events.Rule) {
 	r.why[e] = why
-	for b := range e.incoming {
+	for _, b := range e.incoming {
 		r.takeBinding(b)
 	}
 }
@@ -172,7 +172,7 @@ func (r *removal) apply(fx *queue.Effects) {
 	detach(v, r.exchanges, func(x *Exchange) { delete(v.exchanges, x.name) })
 	detach(v, r.queues, func(q *Queue) { delete(v.queues, q.name) })
 	detach(v, r.bindings, func(b *binding) {
-		delete(b.to.incoming, b)
+		b.detachFromDestination()
 		if !r.takes(&b.source.endpoint) { // or its table goes whole
 			b.detachFromSource()
 		}

@@ -135,13 +135,14 @@ func (r *restorer) queue(row catalog.Queue) error {
 }
 
 func (r *restorer) binding(row catalog.Binding) error {
-	b := &binding{id: row.ID, source: r.exchanges[row.Source], key: row.Key, arguments: string(row.Arguments)}
+	b := newBinding(r.exchanges[row.Source], nil, row.Key, row.Arguments)
+	b.id = row.ID
 	if q := r.queues[row.ToQueue]; q != nil {
 		b.to = &q.endpoint
 	} else if x := r.exchanges[row.ToExchange]; x != nil {
 		b.to = &x.endpoint
 	}
-	if b.source == nil || b.to == nil {
+	if b.source == nil || b.to == nil || len(row.Key) > spec.MaxNameSize {
 		return durable.ErrDangling
 	}
 	b.attach()

@@ -155,11 +155,11 @@ func (r *Router) bindingsTo(x *Exchange, to *endpoint) (matching []spec.Binding)
 		return []spec.Binding{{Destination: to.name, Key: to.name}}
 	}
 	table, _ := route.New(x.routing, x.declared.Arguments, (*endpoint).identity) // as the exchange's own was made
-	for b := range to.incoming {
+	for _, b := range to.incoming {
 		if b.source != x {
 			continue
 		}
-		table.Add(b.key, field.Table(b.arguments), to)
+		table.Add(b.key(), b.arguments(), to)
 		matches := func(key []byte) bool {
 			r.input.Key = key
 			return len(table.Match(&r.input, nil)) > 0
@@ -167,7 +167,7 @@ func (r *Router) bindingsTo(x *Exchange, to *endpoint) (matching []spec.Binding)
 		if slices.ContainsFunc(r.keysFor(x), matches) {
 			matching = append(matching, b.spec())
 		}
-		table.Remove(b.key, field.Table(b.arguments), to)
+		table.Remove(b.key(), b.arguments(), to)
 	}
 	return matching
 }
@@ -175,8 +175,8 @@ func (r *Router) bindingsTo(x *Exchange, to *endpoint) (matching []spec.Binding)
 // nearestMisses leaves out the bindings to where the message goes anyway.
 func nearestMisses(x *Exchange, headers field.Table, reached map[*endpoint]bool) (nearest []Miss) {
 	compare := route.Compare(headers)
-	for _, b := range x.outgoing {
-		differences, matches := compare(field.Table(b.arguments))
+	for b := range x.outgoing.all {
+		differences, matches := compare(b.arguments())
 		if matches || reached[b.to] {
 			continue
 		}
@@ -196,11 +196,11 @@ func (r *Router) whyNone(x *Exchange, parked bool) string {
 		return "only parked queues match, and they take nothing"
 	case x.isDefault():
 		return fault.Of(x.vhost.NotFound(spec.KindQueue, string(r.keys[0]))).Reason
-	case len(x.outgoing) == 0:
+	case x.outgoing.count() == 0:
 		return "it has no bindings"
 	case x.routing == route.Headers:
-		return fmt.Sprintf("none of its bindings (%d) matches these headers", len(x.outgoing))
+		return fmt.Sprintf("none of its bindings (%d) matches these headers", x.outgoing.count())
 	default:
-		return fmt.Sprintf("none of its bindings (%d) matches the key %s", len(x.outgoing), key)
+		return fmt.Sprintf("none of its bindings (%d) matches the key %s", x.outgoing.count(), key)
 	}
 }

@@ -18,7 +18,7 @@ func (v *VHost) deleteUnbound(fx *queue.Effects) {
 		r := v.newRemoval()
 		r.atStart = true
 		for _, x := range v.exchanges {
-			if x.wasBound && len(x.outgoing) == 0 {
+			if x.wasBound && x.outgoing.count() == 0 {
 				r.takeUnboundOrGrace(x)
 			}
 		}

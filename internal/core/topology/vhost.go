@@ -29,8 +29,9 @@ type VHost struct {
 	history  *history.Group
 	tables   atomic.Pointer[durable.Tables] // written under changes
 
-	changes  sync.Mutex
-	policies spec.Policies
+	changes   sync.Mutex
+	policies  spec.Policies
+	creations creations
 
 	// Writing exchanges and queues takes both locks, so either is enough to read them.
 	mu        sync.RWMutex

@@ -34,12 +34,13 @@ type connection struct {
 	wantsCancels, wantsBlocks bool
 	uncountedRequeue          bool
 
-	channels map[uint16]*channel
-	recent   *channel
-	method   wire.MethodID   // the one being served, for a close to name
-	partial  int             // bytes of bodies that are not complete
-	began    int             // size of the largest body that began in this call of Serve
-	refused  *refusedRequest // nil unless refusalDelay is passing
+	channels    map[uint16]*channel
+	recent      *channel
+	method      wire.MethodID   // the one being served, for a close to name
+	partial     int             // bytes of bodies that are not complete
+	began       int             // size of the largest body that began in this call of Serve
+	unpipelined int             // see pipelinePause
+	refused     *refusedRequest // nil unless refusalDelay is passing
 }
 
 // A refusedRequest has closed its channel, and the client has yet to be told.
@@ -85,6 +86,13 @@ func (c *connection) serveFrames(input []byte) (used, need int, err error) {
 		}
 		if id == wire.BasicPublishID && c.MustWait() {
 			return used, 0, nil
+		}
+		if declares(id) && size < len(input)-used && c.mayPipeline() {
+			n := c.serveDeclarations(input[used:])
+			if n > 0 {
+				return used + n, 0, nil
+			}
+			c.unpipelined = pipelinePause
 		}
 		used += size
 		if err := c.serveFrame(f); err != nil {

@@ -15,26 +15,32 @@ import (
 // oneLine cleans a name as RabbitMQ does, for those read from a file with their line's end.
 var oneLine = strings.NewReplacer("\r", "", "\n", "").Replace
 
+func exchangeOf(m *wire.ExchangeDeclare) spec.Exchange {
+	return spec.Exchange{Name: oneLine(m.Exchange), Type: m.Type, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: m.Arguments}
+}
+
+func queueOf(m *wire.QueueDeclare) spec.Queue {
+	return spec.Queue{Name: oneLine(m.Queue), Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Arguments: m.Arguments}
+}
+
+func bindingOf(source, destination string, toExchange bool, key string, arguments field.Table) spec.Binding {
+	return spec.Binding{Source: oneLine(source), Destination: oneLine(destination), ToExchange: toExchange, Key: key, Arguments: arguments}
+}
+
 func (ch *channel) serveExchange(method wire.Method) error {
 	core, v := ch.conn.core, ch.conn.vhost
-	binding := func(source, destination, key string, arguments field.Table) spec.Binding {
-		return spec.Binding{Source: oneLine(source), Destination: oneLine(destination), ToExchange: true, Key: key, Arguments: arguments}
-	}
 	switch m := method.(type) {
 	case *wire.ExchangeDeclare:
 		if m.Passive {
 			return ch.answer(core.In(v).InspectExchange(oneLine(m.Exchange)), m.NoWait, &wire.ExchangeDeclareOk{})
 		}
-		spec := spec.Exchange{
-			Name: oneLine(m.Exchange), Type: m.Type, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: m.Arguments,
-		}
-		return ch.answer(core.In(v).DeclareExchange(spec), m.NoWait, &wire.ExchangeDeclareOk{})
+		return ch.answer(core.In(v).DeclareExchange(exchangeOf(m)), m.NoWait, &wire.ExchangeDeclareOk{})
 	case *wire.ExchangeDelete:
 		return ch.answer(core.In(v).DeleteExchange(oneLine(m.Exchange), m.IfUnused), m.NoWait, &wire.ExchangeDeleteOk{})
 	case *wire.ExchangeBind:
-		return ch.answer(core.In(v).Bind(binding(m.Source, m.Destination, m.RoutingKey, m.Arguments)), m.NoWait, &wire.ExchangeBindOk{})
+		return ch.answer(core.In(v).Bind(bindingOf(m.Source, m.Destination, true, m.RoutingKey, m.Arguments)), m.NoWait, &wire.ExchangeBindOk{})
 	case *wire.ExchangeUnbind:
-		return ch.answer(core.In(v).Unbind(binding(m.Source, m.Destination, m.RoutingKey, m.Arguments)), m.NoWait, &wire.ExchangeUnbindOk{})
+		return ch.answer(core.In(v).Unbind(bindingOf(m.Source, m.Destination, true, m.RoutingKey, m.Arguments)), m.NoWait, &wire.ExchangeUnbindOk{})
 	default:
 		return unexpected(method)
 	}
@@ -67,10 +73,10 @@ func (ch *channel) serveQueue(method wire.Method) error {
 func (ch *channel) declareQueue(m *wire.QueueDeclare) (err error) {
 	core, v := ch.conn.core, ch.conn.vhost
 	var info topology.QueueInfo
-	if name := oneLine(m.Queue); m.Passive {
-		info, err = core.In(v).InspectQueue(name)
+	if m.Passive {
+		info, err = core.In(v).InspectQueue(oneLine(m.Queue))
 	} else {
-		info, err = core.In(v).DeclareQueue(spec.Queue{Name: name, Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Arguments: m.Arguments})
+		info, err = core.In(v).DeclareQueue(queueOf(m))
 	}
 	ch.lastQueue = info.Name
 	return ch.answer(err, m.NoWait, &wire.QueueDeclareOk{Queue: info.Name, MessageCount: uint32(info.Messages), ConsumerCount: uint32(info.Consumers)})
@@ -90,6 +96,6 @@ func (ch *channel) changeBinding(change func(session.Scope, spec.Binding) error,
 		if queue == "" && key == "" {
 			key = name
 		}
-		return change(ch.conn.core.In(ch.conn.vhost), spec.Binding{Source: oneLine(exchange), Destination: name, Key: key, Arguments: arguments})
+		return change(ch.conn.core.In(ch.conn.vhost), bindingOf(exchange, name, false, key, arguments))
 	})
 }

@@ -76,6 +76,12 @@ func (c *connection) Serve(input []byte) (progress driver.Progress, err error) {
 		if err != nil {
 			return progress, err
 		}
+		if rest := input[progress.Used:]; len(rest) > 0 && e.GetPublish() == nil && e.GetAck() == nil {
+			if served, used := c.serveDeclarations(e, rest); served {
+				progress.Used += used
+				return progress, nil
+			}
+		}
 		if err := c.serve(e); err != nil {
 			return progress, err
 		}

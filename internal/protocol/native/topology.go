@@ -10,14 +10,33 @@ func (ch *channel) declareExchange(v *topology.VHost, r *pb.DeclareExchangeReque
 	if r.Passive {
 		return ch.conn.core.In(v).InspectExchange(r.ExchangeName)
 	}
-	arguments, err := spec.TypedArguments(r.Args)
+	x, err := exchangeOf(r)
 	if err != nil {
 		return err
 	}
-	return ch.conn.core.In(v).DeclareExchange(spec.Exchange{
+	return ch.conn.core.In(v).DeclareExchange(x)
+}
+
+func exchangeOf(r *pb.DeclareExchangeRequest) (spec.Exchange, error) {
+	arguments, err := spec.TypedArguments(r.Args)
+	return spec.Exchange{
 		Name: r.ExchangeName, Type: r.ExchangeType, Durable: r.Durable, AutoDelete: r.AutoDelete, Internal: r.Internal, Arguments: arguments,
 		InMemory: true,
-	})
+	}, err
+}
+
+func queueOf(r *pb.DeclareMsgQueueRequest) (spec.Queue, error) {
+	arguments, err := spec.TypedArguments(r.Args)
+	return spec.Queue{Name: r.QueueName, Durable: r.Durable, Exclusive: r.Exclusive, AutoDelete: r.AutoDelete, Arguments: arguments}, err
+}
+
+func bindingOf(r *pb.BindRequest) (b spec.Binding, err error) {
+	b = spec.Binding{Source: r.ExchangeName, Destination: r.QueueName, Key: r.BindingKey}
+	if r.RawBindingKey != nil {
+		b.Key = string(r.RawBindingKey)
+	}
+	b.Arguments, err = tableOf(r.Arguments)
+	return b, err
 }
 
 func (ch *channel) eraseExchange(v *topology.VHost, r *pb.EraseExchangeRequest, _ *pb.Response) error {
@@ -26,13 +45,11 @@ func (ch *channel) eraseExchange(v *topology.VHost, r *pb.EraseExchangeRequest, 
 
 func (ch *channel) declareQueue(v *topology.VHost, r *pb.DeclareMsgQueueRequest, response *pb.Response) error {
 	var info topology.QueueInfo
-	arguments, err := spec.TypedArguments(r.Args)
+	q, err := queueOf(r)
 	if r.Passive {
 		info, err = ch.conn.core.In(v).InspectQueue(r.QueueName)
 	} else if err == nil {
-		info, err = ch.conn.core.In(v).DeclareQueue(spec.Queue{
-			Name: r.QueueName, Durable: r.Durable, Exclusive: r.Exclusive, AutoDelete: r.AutoDelete, Arguments: arguments,
-		})
+		info, err = ch.conn.core.In(v).DeclareQueue(q)
 	}
 	response.Result = queueResult(info)
 	return err
@@ -55,11 +72,11 @@ func queueResult(info topology.QueueInfo) *pb.Response_Queue {
 }
 
 func (ch *channel) bind(v *topology.VHost, r *pb.BindRequest, _ *pb.Response) error {
-	b := spec.Binding{Source: r.ExchangeName, Destination: r.QueueName, Key: r.BindingKey}
-	if r.RawBindingKey != nil {
-		b.Key = string(r.RawBindingKey)
+	b, err := bindingOf(r)
+	if err != nil {
+		return err
 	}
-	return changeBinding(ch.conn.core.In(v).Bind, b, r.Arguments)
+	return ch.conn.core.In(v).Bind(b)
 }
 
 func (ch *channel) unbind(v *topology.VHost, r *pb.UnbindRequest, _ *pb.Response) error {
