@@ -14,7 +14,7 @@ import (
 )
 
 type benchmark struct {
-	Targets []string `arg:"" name:"target" help:"[LABEL=]URL of a broker: amqp[s]://, leveret[s]:// or rabbitmq-stream[+tls]://, then [USER[:PASSWORD]@]HOST[:PORT][/VHOST]"`
+	Targets []string `arg:"" name:"target" help:"[LABEL=]URL of a broker: amqp[s]://, amqp10[+tls]://, leveret[s]:// or rabbitmq-stream[+tls]://, then [USER[:PASSWORD]@]HOST[:PORT][/VHOST]"`
 
 	Workload    []string      `short:"w" placeholder:"NAME" help:"The workloads to run, by default all."`
 	Duration    time.Duration `default:"2s" placeholder:"DURATION" help:"How long one run publishes (${default})."`

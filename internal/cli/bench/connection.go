@@ -7,6 +7,7 @@ import (
 
 	"github.com/leveret-mq/leveret/client"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
+	amqp10wire "github.com/leveret-mq/leveret/internal/protocol/amqp10/wire"
 	"github.com/leveret-mq/leveret/internal/protocol/stomp/stompclient"
 	streamwire "github.com/leveret-mq/leveret/internal/protocol/stream/wire"
 )
@@ -81,6 +82,7 @@ var errCancelled = errors.New("the consumer was cancelled")
 // isRefusal says that a request certainly had no effect.
 func isRefusal(err error) bool {
 	return errors.As(err, new(*amqpclient.CloseError)) || errors.As(err, new(*client.Error)) || errors.As(err, new(*streamwire.Error)) ||
+		errors.As(err, new(*amqp10wire.Error)) ||
 		errors.As(err, new(*stompclient.Error))
 }
 

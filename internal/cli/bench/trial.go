@@ -89,6 +89,9 @@ func (t Target) dial(ctx context.Context, fail func(error)) (connection, error) 
 	if t.STOMP {
 		return dialSTOMP(ctx, t, fail)
 	}
+	if t.AMQP10 {
+		return dialAMQP10(ctx, t.Address, fail)
+	}
 	return dialAMQP(ctx, t.Address, fail)
 }
 

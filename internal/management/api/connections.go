@@ -26,7 +26,7 @@ func (s *server) describeConnection(c *session.Connection) schema.Connection {
 	local := d.Socket.Local()
 	row := schema.Connection{
 		Peer: newPeer(d), LocalHost: local.Addr().String(), LocalPort: local.Port(), Node: s.nodeOf(d), Type: "network", State: state(d),
-		Protocol: d.Protocol, Mechanism: d.Mechanism, TLS: d.Socket.Encrypted(), User: d.User, VHost: d.VHost, Properties: d.Properties,
+		Protocol: d.Protocol, Mechanism: d.Mechanism, TLS: d.Socket.Encrypted(), User: d.User, VHost: d.VHost, Container: d.Container, Properties: d.Properties,
 		ConnectedAt: d.Since.UnixMilli(), Heartbeat: int64(d.Heartbeat / time.Second), FrameMax: d.FrameMax, ChannelMax: d.ChannelMax, Channels: d.Channels,
 	}
 	given, _ := d.Properties.Get(schema.ConnectionName)

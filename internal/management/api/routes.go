@@ -190,6 +190,7 @@ func (s *server) addClientRoutes() {
 	s.route("GET /api/channels", management, s.withConnections(s.listChannels))
 	s.route("GET /api/vhosts/{vhost}/channels", management, s.withConnections(s.listChannels))
 	s.route("GET /api/connections/{connection}/channels", management, s.withConnections(s.listChannels))
+	s.route("GET /api/connections/{connection}/sessions", management, s.withConnections(s.listSessions))
 	s.route("GET /api/channels/{name}", management, s.withConnections(s.getChannel))
 
 	s.route("GET /api/consumers", management, s.across(s.listConsumers))

@@ -51,7 +51,7 @@ var admitted = map[string]string{
 		GET exchanges/{vhost}/{source}/bindings/source  GET exchanges/{vhost}/{destination}/bindings/destination
 		GET,POST bindings/{vhost}/e/{source}/q/{queue}  GET,DELETE bindings/{vhost}/e/{source}/q/{queue}/{properties}
 		GET,POST bindings/{vhost}/e/{source}/e/{destination}  GET,DELETE bindings/{vhost}/e/{source}/e/{destination}/{properties}
-		GET connections  GET,DELETE connections/{connection}  GET connections/{connection}/channels  GET vhosts/{vhost}/connections
+		GET connections  GET,DELETE connections/{connection}  GET connections/{connection}/channels  GET connections/{connection}/sessions  GET vhosts/{vhost}/connections
 		GET stream/connections  GET stream/connections/{vhost}  GET,DELETE stream/connections/{vhost}/{connection}
 		GET stream/connections/{vhost}/{connection}/publishers  GET stream/connections/{vhost}/{connection}/consumers
 		GET stream/publishers  GET stream/publishers/{vhost}  GET stream/publishers/{vhost}/{queue}

@@ -33,6 +33,7 @@ var channelColumns = [...]column[session.ChannelDetails]{
 func writeClients(w *textWriter, sessions *session.Registry) {
 	var (
 		blocked int64
+		links   linkSums
 		sums    [len(channelColumns)]float64
 		details session.ChannelDetails // outside the loop, since it escapes to the heap
 	)
@@ -43,6 +44,7 @@ func writeClients(w *textWriter, sessions *session.Registry) {
 		}
 		for _, ch := range connection.Channels() {
 			details = ch.Details()
+			links.add(ch)
 			for i, c := range channelColumns {
 				sums[i] += c.value(&details)
 			}
@@ -53,6 +55,7 @@ func writeClients(w *textWriter, sessions *session.Registry) {
 	for i, c := range channelColumns {
 		w.sample(c.family, sums[i])
 	}
+	links.write(w)
 	writeArrivals(w, sessions.Arrivals())
 }
 

@@ -26,6 +26,7 @@ type Connection struct {
 	User        string      `json:"user"`
 	VHost       string      `json:"vhost"` // empty for a native connection, since monitors fail on one that has none
 	GivenName   string      `json:"user_provided_name,omitempty"`
+	Container   string      `json:"container_id,omitempty"`
 	Properties  field.Table `json:"client_properties"`
 	ConnectedAt int64       `json:"connected_at"`
 	Heartbeat   int64       `json:"timeout"`
