@@ -94,7 +94,7 @@ func (q *Queue) appended(before int) {
 	q.count(meter.Published, q.log.Len()-before)
 	q.lenBefore = max(q.lenBefore, q.log.Len()) // so that losing these at once counts as a loss
 	if q.stream != nil {
-		q.retainAgain(q.stream.Retain(&q.rules, q.fx.Now()))
+		q.retainAgain(q.stream.Retain(q.rules, q.fx.Now()))
 	}
 	q.advance()
 }
@@ -150,7 +150,7 @@ func (q *Queue) admit(e *store.Entry, whenFull WhenFull) bool {
 
 // exceeds reports whether the ready messages, with some more, are over a limit.
 func (q *Queue) exceeds(count int, bytes int64) bool {
-	r := &q.rules
+	r := q.rules
 	return r.MaxLength != spec.Unlimited && int64(q.log.Ready()+count) > r.MaxLength ||
 		r.MaxBytes != spec.Unlimited && q.log.ReadyBytes()+bytes > r.MaxBytes
 }

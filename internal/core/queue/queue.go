@@ -37,7 +37,7 @@ type Queue struct {
 	log       *store.QueueLog
 	host      Host
 	scheduler *Scheduler
-	rules     spec.Rules
+	rules     *spec.Rules
 
 	parked, sealed, deleted bool
 
@@ -86,8 +86,8 @@ type hold struct {
 	lostConsumer bool
 }
 
-// New returns a queue of the messages in log. It counts as last used at lastUse.
-func New(log *store.QueueLog, rules spec.Rules, host Host, s *Scheduler, lastUse int64) *Queue {
+// New returns a queue of the messages in log. It counts as last used at lastUse. Queues may share rules, which nobody changes.
+func New(log *store.QueueLog, rules *spec.Rules, host Host, s *Scheduler, lastUse int64) *Queue {
 	return &Queue{log: log, host: host, scheduler: s, rules: rules, lastUse: lastUse}
 }
 
@@ -131,7 +131,7 @@ func (q *Queue) unlock() {
 
 // SetRules changes the rules, but for those that are fixed, which the caller
 // keeps as they were. The timer applies them to waiting messages.
-func (q *Queue) SetRules(rules spec.Rules) {
+func (q *Queue) SetRules(rules *spec.Rules) {
 	q.log.Lock()
 	defer q.log.Unlock()
 	q.rules = rules

@@ -40,7 +40,7 @@ func newRig(t testing.TB, change func(*spec.Rules)) *rig {
 		change(&rules)
 	}
 	r := &rig{t: t, store: s}
-	r.Queue = New(s.NewLog(1), rules, r, NewScheduler(r, clock.New(time.Now, clock.Reading{}), &quota.Pool{Limit: 1 << 20}), now())
+	r.Queue = New(s.NewLog(1), &rules, r, NewScheduler(r, clock.New(time.Now, clock.Reading{}), &quota.Pool{Limit: 1 << 20}), now())
 	t.Cleanup(func() {
 		r.Stop()
 		if failed := s.Err() != nil; s.Close() != nil && !failed {

@@ -54,7 +54,7 @@ func (r *timedRig) start(queues store.Queues) {
 		logs[1] = s.NewLog(1)
 	}
 	rules := spec.Rules{Durable: true, DeadLetters: true, TTL: spec.Unlimited, MaxLength: spec.Unlimited, MaxBytes: spec.Unlimited, DeliveryLimit: spec.Unlimited}
-	r.store, r.Queue, r.started = s, New(logs[1], rules, r, NewScheduler(r, clock.New(time.Now, clock.Reading{}), &quota.Pool{Limit: 1 << 20}), now()), now()
+	r.store, r.Queue, r.started = s, New(logs[1], &rules, r, NewScheduler(r, clock.New(time.Now, clock.Reading{}), &quota.Pool{Limit: 1 << 20}), now()), now()
 	if r.consuming {
 		do(func(fx *Effects) {
 			check.OK(r.t, r.AddConsumer(&Consumer{Sink: timedSink{new(sink), r}, AutoAck: true}, func() {}, fx))

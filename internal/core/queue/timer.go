@@ -47,7 +47,7 @@ func (q *Queue) wake(fx *Effects) {
 	q.timerAt = 0
 	q.expireSeen()
 	if q.stream != nil {
-		q.retainAgain(q.stream.RetainAll(&q.rules, fx.Now()))
+		q.retainAgain(q.stream.RetainAll(q.rules, fx.Now()))
 		return
 	}
 	q.finishPostponed()

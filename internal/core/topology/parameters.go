@@ -119,7 +119,7 @@ func (d *Draft) installPolicies(fx *queue.Effects) {
 		if !hadExpiry && q.terms().Expires > 0 {
 			q.messages.Touch(fx) // the wait starts now, or an idle queue would go at once
 		}
-		q.messages.SetRules(*q.Rules())
+		q.messages.SetRules(q.Rules())
 		q.watchExpiry()
 		q.watchGrace()
 	}

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -62,7 +63,19 @@ func (v *VHost) newQueue(declared spec.DeclaredQueue, ps spec.Policies) *Queue {
 func (q *Queue) applyPolicies(ps spec.Policies) {
 	t := q.declared.Terms(ps)
 	t.Rules.EarlierTTLs = q.earlierTTLs
-	q.current.Store(t)
+	q.current.Store(q.vhost.shareTerms(t))
+}
+
+// shareTerms returns equal terms that a recent queue has, or else these. Most queues are like many others. It needs VHost.changes.
+func (v *VHost) shareTerms(t *spec.QueueTerms) *spec.QueueTerms {
+	for _, recent := range v.recentTerms {
+		if recent != nil && reflect.DeepEqual(recent, t) {
+			return recent
+		}
+	}
+	copy(v.recentTerms[1:], v.recentTerms[:])
+	v.recentTerms[0] = t
+	return t
 }
 
 func (q *Queue) terms() *spec.QueueTerms { return q.current.Load() }
@@ -150,7 +163,7 @@ func (q *Queue) start(recovered durable.Logs, lastUse int64) {
 	if log == nil {
 		log = env.Storage.NewLog(q.id)
 	}
-	q.messages = queue.New(log, *q.Rules(), (*queueHost)(q), env.scheduler, lastUse)
+	q.messages = queue.New(log, q.Rules(), (*queueHost)(q), env.scheduler, lastUse)
 	if q.IsStream() {
 		q.messages.MakeStream(q.name, env.streams)
 	}

@@ -29,9 +29,10 @@ type VHost struct {
 	history  *history.Group
 	tables   atomic.Pointer[durable.Tables] // written under changes
 
-	changes   sync.Mutex
-	policies  spec.Policies
-	creations creations
+	changes     sync.Mutex
+	policies    spec.Policies
+	recentTerms [3]*spec.QueueTerms
+	creations   creations
 
 	// Writing exchanges and queues takes both locks, so either is enough to read them.
 	mu        sync.RWMutex
