@@ -20,7 +20,7 @@ type benchmark struct {
 	Duration    time.Duration `default:"2s" placeholder:"DURATION" help:"How long one run publishes (${default})."`
 	Rounds      int           `default:"3" placeholder:"N" help:"Runs of each workload on each target (${default})."`
 	Backlog     int           `default:"1000000" placeholder:"N" help:"The messages that backlog, mixed and replay queue up (${default})."`
-	Connections int           `default:"2000" placeholder:"N" help:"The connections that idle opens (${default})."`
+	Connections int           `default:"2000" placeholder:"N" help:"The connections that idle and mqtt-sessions open (${default})."`
 	Interval    time.Duration `placeholder:"DURATION" help:"Also print the rates of each such stretch of a run."`
 	JSON        bool          `name:"json" help:"Print JSON, for scripts."`
 
@@ -80,11 +80,8 @@ func (c *benchmark) AfterApply() (err error) {
 		return err
 	}
 	for _, t := range c.plan.Targets {
-		if t.Stream && !slices.ContainsFunc(c.plan.Workloads, func(w bench.Workload) bool { return w.Suits(t) }) {
-			return fmt.Errorf("%s speaks the stream protocol, which can run only tail, replay, and a workload with --streams", t.Label)
-		}
-		if t.STOMP && !slices.ContainsFunc(c.plan.Workloads, func(w bench.Workload) bool { return !w.Streams && !w.Exchanges }) {
-			return fmt.Errorf("%s speaks STOMP, which cannot run a workload that declares an exchange or a stream", t.Label)
+		if !slices.ContainsFunc(c.plan.Workloads, func(w bench.Workload) bool { return w.Speaks(t.Protocol) }) {
+			return fmt.Errorf("%s speaks %s", t.Label, cmp.Or(t.Protocol.Limitation(), "no MQTT, which all of these workloads need"))
 		}
 	}
 	return nil

@@ -111,7 +111,7 @@ func (f *flow) consumeDuring(work func() error) error {
 				return err
 			}
 			start, queue := conn.consume, i%f.Queues
-			if f.Streams { // each reader is to get every message, as if it had a queue of its own
+			if f.broadcasts() { // each reader is to get every message, as if it had a queue of its own
 				start, queue = conn.read, i
 			}
 			if err := start(f.queues[i%f.Queues], f.Size, f.Prefetch); err != nil {

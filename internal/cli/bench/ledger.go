@@ -33,7 +33,7 @@ type messageID struct {
 
 func newLedger(s Shape) *ledger {
 	queues := s.Queues
-	if s.Streams {
+	if s.broadcasts() {
 		queues = s.Consumers
 	}
 	return &ledger{publishers: s.Publishers, ordered: s.Consumers == queues,

@@ -43,7 +43,7 @@ func leftovers(t *testing.T, b *leverettest.Broker) (names []string) {
 		var objects []struct{ Name string }
 		check.OK(t, errors.Join(json.NewDecoder(response.Body).Decode(&objects), response.Body.Close()))
 		for _, o := range objects {
-			if strings.HasPrefix(o.Name, namePrefix) {
+			if strings.Contains(o.Name, namePrefix) {
 				names = append(names, o.Name)
 			}
 		}

@@ -35,7 +35,7 @@ func (f *flow) connectPublishers(exchange string) error {
 		if exchange == "" {
 			options.keys, copies = []string{f.queues[i%f.Queues]}, 1
 		}
-		if f.Streams {
+		if f.broadcasts() {
 			copies = (f.Consumers - i%f.Queues + f.Queues - 1) / f.Queues // the readers that are dealt to its stream
 		}
 		conn, err := f.trial.dial()

@@ -37,7 +37,7 @@ func (c *stompConnection) publish(_ int, s stamp) error {
 			return err
 		}
 	}
-	return c.awaitReceipts(p.window - 1)
+	return p.awaitRoom(p.window-1, c.flush)
 }
 
 func (c *stompConnection) flush() error {
@@ -52,20 +52,7 @@ func (c *stompConnection) awaitAllConfirms() error {
 	if err := c.flush(); err != nil {
 		return err
 	}
-	return c.awaitReceipts(0)
-}
-
-// awaitReceipts returns once no more than inFlight messages lack the receipt that they asked for.
-func (c *stompConnection) awaitReceipts(inFlight int) error {
-	for p := c.publisher; p.window > 0 && p.exceeds(inFlight); {
-		if err := c.flush(); err != nil {
-			return err
-		}
-		if err := p.awaitProgress(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.publisher.awaitRoom(0, c.flush)
 }
 
 func (c *stompConnection) readReceipts() {

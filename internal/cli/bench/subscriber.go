@@ -71,11 +71,19 @@ func idle(t *trial) error {
 			return err
 		}
 	}
-	time.Sleep(min(time.Second, t.plan.Duration)) // for the broker to let go of what it needed to connect them
-	after, err := t.target.usage()
-	if err != nil {
+	if err := t.reportMemoryEach(before, len(connections)); err != nil {
 		return err
 	}
-	t.report("memory each", "KiB", (after.memory-before.memory)/float64(len(connections))/(1<<10))
 	return t.close(connections...)
+}
+
+// reportMemoryEach gives the broker's growth since before, for each of so many idle connections, if its process is known.
+func (t *trial) reportMemoryEach(before usage, connections int) error {
+	if t.target.PID == 0 {
+		return nil
+	}
+	time.Sleep(min(time.Second, t.plan.Duration)) // for the broker to let go of what it needed to connect them
+	after, err := t.target.usage()
+	t.report("memory each", "KiB", (after.memory-before.memory)/float64(connections)/(1<<10))
+	return err
 }

@@ -2,8 +2,11 @@ package bench
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
+	"maps"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
@@ -11,29 +14,52 @@ import (
 
 // A Target is a broker to measure, and a column of the report.
 type Target struct {
-	Label   string
-	Address amqpclient.Address
-	Native  bool // it is spoken to in the native protocol, not in AMQP
-	Stream  bool // or in RabbitMQ's stream protocol
-	STOMP   bool // or in STOMP
-	AMQP10  bool // or in AMQP 1.0
-	Quorum  bool // its durable queues are quorum queues
-	PID     int  // the broker's process on this machine, or 0
+	Label    string
+	Address  amqpclient.Address
+	Protocol Protocol
+	Quorum   bool // its durable queues are quorum queues
+	PID      int  // the broker's process on this machine, or 0
 }
 
-// otherSchemes are those that are not AMQP's. Their URLs are otherwise like its.
-var otherSchemes = map[string]struct {
+// A Protocol is what a target is spoken to in.
+type Protocol uint8
+
+// The protocols.
+const (
+	AMQP Protocol = iota
+	AMQP10
+	Native
+	Stream
+	STOMP
+	MQTT
+)
+
+// Limitation says what the protocol cannot run, to follow "speaks", or "".
+func (p Protocol) Limitation() string {
+	return map[Protocol]string{
+		Stream: "the stream protocol, which can run only tail, replay, and a workload with --streams",
+		STOMP:  "STOMP, which cannot run a workload that declares an exchange or a stream",
+		MQTT:   "MQTT, which can run only the workloads whose names begin with mqtt-",
+	}[p]
+}
+
+// schemes are those of targets. Their URLs are otherwise like AMQP's.
+var schemes = map[string]struct {
+	protocol   Protocol
 	like, port string
-	stream     bool
 }{
-	"amqp10":              {"amqp", "5672", false},
-	"amqp10+tls":          {"amqps", "5671", false},
-	"leveret":             {"amqp", "8888", false},
-	"leverets":            {"amqps", "8888", false},
-	"rabbitmq-stream":     {"amqp", "5552", true},
-	"rabbitmq-stream+tls": {"amqps", "5551", true},
-	"stomp":               {"amqp", "61613", false},
-	"stomp+tls":           {"amqps", "61614", false},
+	"amqp":                {AMQP, "amqp", "5672"},
+	"amqps":               {AMQP, "amqps", "5671"},
+	"amqp10":              {AMQP10, "amqp", "5672"},
+	"amqp10+tls":          {AMQP10, "amqps", "5671"},
+	"leveret":             {Native, "amqp", "8888"},
+	"leverets":            {Native, "amqps", "8888"},
+	"mqtt":                {MQTT, "amqp", "1883"},
+	"mqtts":               {MQTT, "amqps", "8883"},
+	"rabbitmq-stream":     {Stream, "amqp", "5552"},
+	"rabbitmq-stream+tls": {Stream, "amqps", "5551"},
+	"stomp":               {STOMP, "amqp", "61613"},
+	"stomp+tls":           {STOMP, "amqps", "61614"},
 }
 
 // ParseTarget parses "[LABEL=]URL". Neither an error nor the label that it
@@ -42,17 +68,31 @@ func ParseTarget(text string, secure *tls.Config) (t Target, err error) {
 	if label, rest, ok := strings.Cut(text, "="); ok && !strings.ContainsAny(label, ":/@") {
 		t.Label, text = label, rest
 	}
-	u, err := amqpclient.ParseURL(text, "amqp", "amqps", "amqp10", "amqp10+tls", "leveret", "leverets", "rabbitmq-stream", "rabbitmq-stream+tls", "stomp", "stomp+tls")
+	u, err := amqpclient.ParseURL(text, slices.Sorted(maps.Keys(schemes))...)
 	if err != nil {
 		return Target{}, err
 	}
-	scheme := u.Scheme
-	if other, ok := otherSchemes[scheme]; ok {
-		t.Native, t.Stream, t.STOMP = strings.HasPrefix(scheme, "leveret"), other.stream, strings.HasPrefix(scheme, "stomp")
-		t.AMQP10 = strings.HasPrefix(scheme, "amqp10")
-		u.Scheme, u.Host = other.like, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), other.port))
-	}
+	name := u.Scheme
+	scheme := schemes[name]
+	t.Protocol, u.Scheme, u.Host = scheme.protocol, scheme.like, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), scheme.port))
 	t.Address, err = amqpclient.Address{VHost: "/"}.At(u.String(), secure)
-	t.Label = cmp.Or(t.Label, scheme+"://"+t.Address.HostPort)
+	t.Label = cmp.Or(t.Label, name+"://"+t.Address.HostPort)
 	return t, err
+}
+
+func (t Target) dial(ctx context.Context, fail func(error)) (connection, error) {
+	switch t.Protocol {
+	case Native:
+		return dialNative(ctx, t.Address, fail)
+	case Stream:
+		return dialStream(ctx, t.Address, fail)
+	case STOMP:
+		return dialSTOMP(ctx, t, fail)
+	case AMQP10:
+		return dialAMQP10(ctx, t.Address, fail)
+	case MQTT:
+		return dialMQTT(ctx, t.Address, fail)
+	default:
+		return dialAMQP(ctx, t.Address, fail)
+	}
 }

@@ -79,22 +79,6 @@ func (t *trial) dial() (connection, error) {
 	return t.target.dial(t.ctx, t.fail)
 }
 
-func (t Target) dial(ctx context.Context, fail func(error)) (connection, error) {
-	if t.Native {
-		return dialNative(ctx, t.Address, fail)
-	}
-	if t.Stream {
-		return dialStream(ctx, t.Address, fail)
-	}
-	if t.STOMP {
-		return dialSTOMP(ctx, t, fail)
-	}
-	if t.AMQP10 {
-		return dialAMQP10(ctx, t.Address, fail)
-	}
-	return dialAMQP(ctx, t.Address, fail)
-}
-
 // close closes connections in good order, so that the next trial finds the broker at rest.
 func (t *trial) close(connections ...connection) error {
 	for _, conn := range connections {

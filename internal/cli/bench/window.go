@@ -63,6 +63,19 @@ func (p *confirmWindow) awaitProgress() error {
 	}
 }
 
+// awaitRoom returns once no more than inFlight messages lack the confirm that they asked for.
+func (p *confirmWindow) awaitRoom(inFlight int, flush func() error) error {
+	for p.window > 0 && p.exceeds(inFlight) {
+		if err := flush(); err != nil {
+			return err
+		}
+		if err := p.awaitProgress(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // confirm takes confirms in any order.
 func (p *confirmWindow) confirm(tag uint64, multiple bool) error {
 	through := p.confirmedThrough.Load()

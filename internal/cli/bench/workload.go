@@ -10,6 +10,8 @@ type Workload struct {
 	Streams bool
 	// Exchanges says that it declares one, which not every protocol can.
 	Exchanges bool
+	// MQTT says that it is for that protocol, and no other.
+	MQTT bool
 
 	run func(*trial) error
 }
@@ -27,8 +29,21 @@ type Shape struct {
 	// Streams makes the queues streams, whose consumers each get every message. It needs a Window and a Prefetch.
 	Streams bool
 
+	topics   bool   // the queues are MQTT's topics, whose consumers each get every message
 	exchange string // a type; with one, every queue gets every message
 	keys     int    // with an exchange, the routing keys, and each queue's bindings
+}
+
+// broadcasts reports whether each consumer gets every message of its queue.
+func (s Shape) broadcasts() bool { return s.Streams || s.topics }
+
+// mqttShape has a window that fits the 20 publishes that Mosquitto takes at once.
+func mqttShape(publishers, subscribers int, qos1 bool) Shape {
+	s := Shape{Publishers: publishers, Consumers: subscribers, Queues: 1, Size: 64, topics: true}
+	if qos1 {
+		s.Window, s.Prefetch = 16, 1000
+	}
+	return s
 }
 
 var (
@@ -63,13 +78,25 @@ func Workloads() []Workload {
 		{Name: "tail", About: "256 B to a stream, 10,000 unconfirmed, while one reader follows", Streams: true, run: streamShape.run},
 		{Name: "replay", About: "Write a backlog of 256 B messages to a stream, then read it", Streams: true, run: streamShape.backlog},
 		{Name: "idle", About: "Memory per connection that consumes an empty queue", run: idle, NeedsPID: true},
+		{Name: "mqtt-in-0", About: "64 B with QoS 0, from 100 publishers to one subscriber", MQTT: true, run: mqttShape(100, 1, false).run},
+		{Name: "mqtt-in-1", About: "The same with QoS 1, to a lasting session", MQTT: true, run: mqttShape(100, 1, true).run},
+		{Name: "mqtt-out-0", About: "64 B with QoS 0 to 100 subscribers; deliveries are counted", MQTT: true, run: mqttShape(1, 100, false).run},
+		{Name: "mqtt-out-1", About: "The same with QoS 1, to lasting sessions", MQTT: true, run: mqttShape(1, 100, true).run},
+		{Name: "mqtt-sessions", About: "Make many idle sessions, publish while all are away, resume", MQTT: true, run: sessions},
 	}
 }
 
 // Suits reports whether the workload can run on a target.
-func (w Workload) Suits(t Target) bool {
-	if t.STOMP && (w.Streams || w.Exchanges) {
-		return false
+func (w Workload) Suits(t Target) bool { return w.Speaks(t.Protocol) && (t.PID != 0 || !w.NeedsPID) }
+
+// Speaks reports whether a protocol can do all that the workload needs.
+func (w Workload) Speaks(p Protocol) bool {
+	switch p {
+	case Stream:
+		return w.Streams
+	case STOMP:
+		return !w.Streams && !w.Exchanges && !w.MQTT
+	default:
+		return w.MQTT == (p == MQTT)
 	}
-	return (t.PID != 0 || !w.NeedsPID) && (w.Streams || !t.Stream)
 }
