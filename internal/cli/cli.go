@@ -41,6 +41,9 @@ type commands struct {
 	Channel     channelCommands     `cmd:"" help:"List channels."`
 	Consumer    consumerCommands    `cmd:"" help:"List consumers."`
 	Definitions definitionsCommands `cmd:"" help:"Export and import definitions."`
+	Shovel      shovelCommands      `cmd:"" help:"List, set, restart and delete shovels."`
+	Federation  federationCommands  `cmd:"" help:"List and restart federation links; list, set and delete upstreams."`
+	Migrate     migrate             `cmd:"" help:"Move a RabbitMQ's definitions and messages here, while its applications run."`
 	Backup      takeBackup          `cmd:"" help:"Copy the definitions and messages of a running broker to a file."`
 	Cluster     clusterCommands     `cmd:"" help:"List, add and remove a cluster's members; change its leader; recover from a lost majority."`
 	Bench       benchmark           `cmd:"" help:"Measure brokers side by side."`

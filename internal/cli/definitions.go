@@ -21,7 +21,8 @@ type definitionsCommands struct {
 }
 
 type definitionsExport struct {
-	File string `arg:"" optional:"" default:"-" help:"Where to write it. Without it, or with -, standard output."`
+	File          string `arg:"" optional:"" default:"-" help:"Where to write it. Without it, or with -, standard output."`
+	WithPasswords bool   `help:"Include the passwords in the URIs of shovels and upstreams, which another broker needs."`
 }
 
 func (*definitionsExport) Help() string {
@@ -34,7 +35,7 @@ Examples:
 
 func (c *definitionsExport) Run(r *remote) error {
 	var document json.RawMessage
-	if err := r.get(r.across("definitions"), &document); err != nil {
+	if err := r.get(r.across("definitions").when(c.WithPasswords, "passwords"), &document); err != nil {
 		return err
 	}
 	var known definitions.Document

@@ -31,7 +31,13 @@ type holding struct {
 	exists bool // an earlier move has left it
 }
 
-func holdingName(queue string) string {
+// IsHolding reports whether a queue is one that a move has made.
+func IsHolding(queue string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(queue, lockSuffix), holdingSuffix)
+}
+
+// HoldingName returns the name of a queue's holding queue.
+func HoldingName(queue string) string {
 	if len(queue+holdingSuffix+lockSuffix) > maxNameSize {
 		queue = fmt.Sprintf("%x", sha256.Sum256([]byte(queue)))
 	}
@@ -45,7 +51,7 @@ func (j Job) hasHolding(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	defer c.Close() //nolint:errcheck // it has changed nothing
-	_, err = inspect(ctx, c, holdingName(j.FromQueue))
+	_, err = inspect(ctx, c, HoldingName(j.FromQueue))
 	if _, refused := errors.AsType[*amqpclient.CloseError](err); refused {
 		return false, nil
 	}
@@ -56,7 +62,7 @@ func (j Job) hasHolding(ctx context.Context) (bool, error) {
 // the connection lasts. Another might delete it while its messages are unacked.
 // That also tries the user's right to make queues.
 func openHolding(ctx context.Context, conn *amqpclient.Conn, queue string) (*holding, error) {
-	name := holdingName(queue)
+	name := HoldingName(queue)
 	_, err := amqpclient.Call[*wire.QueueDeclareOk](ctx, conn, &wire.QueueDeclare{Queue: name + lockSuffix, Exclusive: true, Arguments: classic()})
 	if refusal, ok := errors.AsType[*amqpclient.CloseError](err); ok && strings.HasPrefix(refusal.ReplyText, "RESOURCE_LOCKED") {
 		return nil, errMoveRunning

@@ -99,7 +99,7 @@ func (r *run) prepareSource(ctx context.Context, ready int) (err error) {
 	} else if mayNeedHolding {
 		err = r.holding.tryPublish(ctx)
 	}
-	name := holdingName(r.FromQueue)
+	name := HoldingName(r.FromQueue)
 	switch {
 	case errors.Is(err, errMoveRunning):
 		return err

@@ -93,6 +93,10 @@ func (s *streamCopy) relay(ctx context.Context) {
 	out, interrupted := s.destination, ctx.Done()
 	stall := time.NewTimer(stallTimeout)
 	defer stall.Stop()
+	var checkpoints <-chan time.Time
+	if s.Checkpoint != nil {
+		checkpoints = time.Tick(time.Second)
+	}
 	for {
 		wantsMore := s.next <= s.last && s.err == nil && out.err == nil && ctx.Err() == nil
 		if !wantsMore && !out.awaitsAnswers() {
@@ -106,19 +110,30 @@ func (s *streamCopy) relay(ctx context.Context) {
 			s.from.Flush()
 			out.conn.Flush()
 		}
-		stall.Reset(stallTimeout)
 		select {
 		case e, open := <-source:
+			stall.Reset(stallTimeout)
 			s.err = s.receive(e, open)
 		case e, open := <-out.conn.Events:
+			stall.Reset(stallTimeout)
 			out.receive(e, open, func(uint64) {})
 			s.Progress(out.confirmed, s.Ready)
 		case <-silence:
 			s.err = errStalled
+		case <-checkpoints:
+			s.checkpoint()
 		case <-interrupted:
 			interrupted = nil
 		}
 	}
+}
+
+func (s *streamCopy) checkpoint() {
+	next := s.next
+	if left := s.destination.unconfirmed(); len(left) > 0 {
+		next = int64(left[0].tag)
+	}
+	s.Checkpoint(next)
 }
 
 func (s *streamCopy) receive(e amqpclient.Event, open bool) error {

@@ -41,6 +41,8 @@ type Job struct {
 	Offset *int64
 	// AllowGaps lets the copy of a stream go on past offsets that bring no message.
 	AllowGaps bool
+	// Checkpoint, unless nil, is told now and then where a later copy of a stream could go on.
+	Checkpoint func(next int64)
 	// MaxLength is the length limit of ToQueue, if it is known to have one.
 	MaxLength *int
 	// Progress is told how many are confirmed, of how many.
@@ -90,7 +92,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 		err = cmp.Or(err, fmt.Errorf("source: the last acks may not have arrived: %w", closeErr))
 	}
 	if r.Held > 0 {
-		r.HoldingQueue = holdingName(j.FromQueue)
+		r.HoldingQueue = HoldingName(j.FromQueue)
 	}
 	return r.Result, err
 }

@@ -51,6 +51,7 @@ func Handler(b *broker.Broker, a *api.API, config Config) http.Handler {
 	c := &console{broker: b, api: a, config: config, mux: http.NewServeMux(), assets: sync.OnceValue(readAssets)}
 	c.addRoutes()
 	c.addDisconnectRoutes()
+	c.addLinkRoutes()
 	c.addMQTTRoutes()
 	pages := http.NewCrossOriginProtection().Handler(c.mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

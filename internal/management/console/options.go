@@ -97,7 +97,7 @@ func policyOptions() (groups []optionGroup) {
 			help: "Park keeps a durable exclusive queue and its persistent messages for the next owner. Keep also collects what is published meanwhile."},
 		alternateOption(),
 	}}
-	for _, g := range append(queueOptions(), optionGroup{"Streams", []option{maxAgeOption()}}, others) {
+	for _, g := range append(queueOptions(), optionGroup{"Streams", []option{maxAgeOption()}}, others, federationOptions()) {
 		kept := optionGroup{title: g.title}
 		for _, o := range g.options {
 			o.name = strings.TrimPrefix(o.name, "x-")

@@ -159,6 +159,8 @@ func sections() []section {
 		{"consumers", "Consumers", "", apiConsumers},
 		{sessionsSection, "Sessions", "MQTT", apiMQTTSessions},
 		{retainedSection, "Retained", "", apiRetained},
+		{"shovels", "Shovels", "Links", apiShovels},
+		{"federation", "Federation", "", apiLinks},
 		{"vhosts", "Virtual hosts", "Setup", apiVHosts},
 		{"policies", "Policies", "", apiPolicies},
 		{"users", "Users", "", apiUsers},

@@ -81,7 +81,8 @@ func (h *handler) answer(w http.ResponseWriter, s *scrape, compress bool) error 
 		return err
 	}
 	objects := readObjects(s, h.broker.Hosts.All())
-	size := cap(head) + objects.size() + budget.Chunk
+	links := readLinks(s, h.broker.Admin.Bridges())
+	size := cap(head) + objects.size() + links.size() + budget.Chunk
 	if compress {
 		size += gzipSize
 	}
@@ -102,6 +103,7 @@ func (h *handler) answer(w http.ResponseWriter, s *scrape, compress bool) error 
 	}
 	_, text.err = text.out.Write(head)
 	objects.write(text)
+	links.write(text)
 	return nil
 }
 

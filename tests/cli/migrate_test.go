@@ -1,0 +1,83 @@
+package cli_test
+
+import (
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/leveret-mq/leveret/internal/testkit/amqptest"
+	"github.com/leveret-mq/leveret/internal/testkit/check"
+)
+
+func TestShovelsAndFederation(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	c := s.dial()
+	c.Queue("a", nil)
+	c.Fill("a", "m")
+	s.run("shovel set s src-queue=a dest-queue=b dest-uri=amqp:// src-uri=amqp://guest@"+s.amqp, "--src-password-file", s.file("guest\n"))
+	check.Eventually(t, "the shovel runs", func() bool { return c.Depth("a") == 0 })
+	s.run("shovel list").says("/ s amqp://" + s.amqp + " amqp:// running")
+	s.run("shovel show s").says("guest:xxxxx@").lacks("guest:guest")
+	s.run("definitions export").says("in place of its password").lacks("guest:guest")
+	s.run("definitions export --with-passwords").says("guest:guest")
+	s.run("shovel restart s")
+	s.run("shovel delete s")
+	s.fails("shovel set s src-uri=amqp:// dest-uri=amqp:// src-queue=a ack_mode=on-confirm").says("'ack_mode'")
+
+	s.run("federation upstream set u uri=amqp://guest:guest@" + s.amqp + " queue=a")
+	s.run("federation upstream-set set some u")
+	s.run("policy set f ^b$ federation-upstream-set=some")
+	s.run("federation upstream list").says("/ u guest", "guest:xxxxx@").lacks("guest:guest")
+	s.run("federation list").says("/ - b u")
+	s.fails("federation restart none").says("no federation link")
+	s.run("federation upstream-set delete some")
+	s.run("federation list").lacks("b u")
+}
+
+func TestMigrate(t *testing.T) {
+	t.Parallel()
+	old, s := open(t), open(t)
+	old.reading(`{"vhosts":[{"name":"a shop@home"}],
+		"queues":[{"vhost":"a shop@home","name":"idle","arguments":{"x-queue-type":"quorum"}},{"vhost":"/","name":"brief","auto_delete":true}],
+		"parameters":[{"vhost":"/","component":"shovel","name":"own","value":{"src-uri":"amqp://","src-queue":"x","dest-uri":"amqp://","dest-queue":"y"}}]}`).
+		run("definitions import -")
+	source, shop := old.dial(), amqptest.Dial(t, old.amqpURL()+"a%20shop%40home")
+	source.Bound("work", "amq.topic", "#")
+	source.Queue("log", amqp.Table{"x-queue-type": "stream"})
+	source.Send("amq.topic", "eu.1", amqp.Publishing{Body: []byte("a"), UserId: "guest"})
+	source.Fill("log", "one")
+	source.Fill("brief", "b")
+	shop.Fill("idle", "i j")
+	migrate := "migrate --from http://" + old.http + " "
+
+	s.fails("migrate --from http://" + s.http).says("the same broker")
+	s.run(migrate+"--dry-run").says("would import", "copy 1 stream", "queue 'brief' in vhost '/': it is auto-delete", "shovel 'own'")
+	s.run("queue list").lacks("work")
+	s.run(migrate).says("linked 4 queues", "copied 1 message of queue 'log'")
+	s.run("shovel list").says("migrate:work").lacks("own")
+	check.Equal(t, source.Depth("work"), 1)
+
+	// A consumer moves first, and gets what was published there as it was.
+	target := s.dial()
+	deliveries := amqptest.Consume(t, target.Channel, "work", "", nil)
+	d := amqptest.Gets(t, deliveries, "a")[0]
+	check.Equal(t, []any{d.Exchange, d.RoutingKey, d.UserId, len(d.Headers)}, []any{"amq.topic", "eu.1", "guest", 0})
+	source.Fill("log", "two")
+	s.run(migrate+"--status").says("a shop@home idle 2 0 0 0 running 0", "copied up to 1")
+
+	straggler := source.Open()
+	amqptest.Consume(t, straggler, "work", "", nil)
+	s.fails(migrate+"--finish").says("queue 'work' in vhost '/' still has 1 consumer", "still linked")
+	check.OK(t, straggler.Close())
+	source.Fill("work", "c")
+	amqptest.Gets(t, deliveries, "c")
+
+	source.Fill("log", "three")
+	s.run(migrate+"--finish").says("removed the links", "now run here too")
+	s.run("shovel list").says("own").lacks("migrate:")
+	s.run("user list").lacks("leveret-migrate")
+	amqptest.Dial(t, s.amqpURL()+"a%20shop%40home").Holds("idle", "i j")
+	target.Holds("brief", "b")
+	check.Equal(t, []int{target.Depth("log"), source.Depth("log"), source.Depth("brief"), shop.Depth("idle")}, []int{3, 3, 0, 0})
+}
