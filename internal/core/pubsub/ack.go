@@ -13,6 +13,9 @@ import (
 // QoS 2 to a client: when the client says that it has a message, that is acked in its queue and its packet id gets a
 // row, in one step. Only once both are committed is the client told to release the id. So until then a crash
 // has the message sent again under the same id, which the client knows, and afterwards it has only the release sent again.
+//
+// A client that leaves may hold the ids of the QoS 2 messages that it has not answered, so these get rows too. If such a
+// message has gone by its return, its id is released: the client would take the next message with that id for a duplicate.
 
 // Ack is the client's first answer to a delivery of that QoS. If the client has refused it, it is dead-lettered or dropped.
 // An id that is not in use is ignored: its message may be about to be sent again.
@@ -20,7 +23,7 @@ func (c *Client) Ack(qos uint8, packetID uint16, refused bool) error {
 	s := c.session
 	s.mu.Lock()
 	f := c.flights[packetID]
-	_, released := s.released[packetID]
+	r, held := s.released[packetID]
 	over := f.qos == qos && (qos == 1 || refused) && !slices.Contains(c.arrived, packetID)
 	if over {
 		delete(c.flights, packetID)
@@ -28,10 +31,10 @@ func (c *Client) Ack(qos uint8, packetID uint16, refused bool) error {
 	s.mu.Unlock()
 	switch {
 	case over && refused:
-		return c.channel.Settle(f.tag, false, session.Reject)
+		return cmp.Or(c.channel.Settle(f.tag, false, session.Reject), s.dropRelease(packetID))
 	case over:
 		return c.channel.Settle(f.tag, false, session.Ack)
-	case qos == 2 && released:
+	case qos == 2 && held && r.number == 0:
 		c.answer(Released, packetID, nil)
 	case qos == 2 && f.qos == 2 && !slices.Contains(c.arrived, packetID):
 		c.arrived = append(c.arrived, packetID)
@@ -48,7 +51,7 @@ func (c *Client) releaseArrived() (err error) {
 	c.arrived = c.arrived[:0]
 	tags := make([]uint64, len(ids))
 	for i, id := range ids {
-		s.putRelease(id, release{}) // before its flight goes, so that the id is in use throughout
+		s.putRelease(id, release{row: s.released[id].row}) // before its flight goes, so that the id is in use throughout
 		s.change(func() {
 			tags[i] = c.flights[id].tag
 			delete(c.flights, id)
@@ -76,7 +79,7 @@ func (c *Client) ackWithRows(ids []uint16, tags []uint64) error {
 	})
 	if err != nil { // nothing was acked, so the messages come again
 		for _, id := range ids {
-			_ = c.session.dropRelease(id) // it has no row
+			_ = c.session.dropRelease(id) // its connection is about to close
 		}
 	}
 	return cmp.Or(err, failure)
@@ -89,17 +92,31 @@ func (c *Client) Complete(packetID uint16) error {
 			return err
 		}
 	}
-	err := c.session.dropRelease(packetID)
+	s := c.session
+	r, held := s.released[packetID]
+	if !held || r.number != 0 {
+		return nil
+	}
+	if err := c.host.removeRow(releasedTable, r.row); err != nil {
+		return err
+	}
+	// A queue may number its messages anew after a start, so the next one can have an id from before. It must then wait
+	// until the row is gone for good: after a crash, a second release would make the client take that message twice.
+	if c.inherited > 0 {
+		c.inherited--
+		s.change(func() { c.stored = storedPart{} })
+	}
+	s.forgetRelease(packetID)
 	c.channel.Wake(c.consumers[1])
-	return err
+	return nil
 }
 
-func (s *state) storeRelease(packetID uint16, from int64) error {
-	row, _, err := s.host.vhost.Tables().Add(releasedTable, packetRow{packetID, from, s.clientID}.encode())
-	if err == nil {
-		s.putRelease(packetID, release{row, from})
+func (s *state) storeRelease(packetID uint16, number uint64) error {
+	row, _, err := s.host.vhost.Tables().Add(releasedTable, packetRow{packetID, number, s.clientID}.encode())
+	if err != nil {
+		return err
 	}
-	return err
+	return s.host.removeRow(releasedTable, s.putRelease(packetID, release{row, number}))
 }
 
 func (s *state) putRelease(packetID uint16, r release) (replaced durable.Row) {
@@ -112,50 +129,77 @@ func (s *state) putRelease(packetID uint16, r release) (replaced durable.Row) {
 			s.released = map[uint16]release{}
 		}
 		s.released[packetID] = r
+		s.unanswered += r.unanswered() - old.unanswered()
 	})
 	return old.row
 }
 
+func (r release) unanswered() int { return int(min(r.number, 1)) }
+
 func (s *state) dropRelease(packetID uint16) error {
-	r, known := s.released[packetID]
-	if !known {
-		return nil
-	}
-	s.change(func() { delete(s.released, packetID) })
-	s.charge(-packetCost)
-	return s.host.removeRow(releasedTable, r.row)
+	return s.host.removeRow(releasedTable, s.forgetRelease(packetID))
 }
 
-// noteExpiring is for a client that leaves. If a QoS 2 message that is on its way expires before
-// the client returns, its id must still be released, or the client would drop the next message that has it.
-func (c *Client) noteExpiring() (err error) {
+func (s *state) forgetRelease(packetID uint16) durable.Row {
+	r, known := s.released[packetID]
+	if known {
+		s.charge(-packetCost)
+		s.change(func() {
+			delete(s.released, packetID)
+			s.unanswered -= r.unanswered()
+		})
+	}
+	return r.row
+}
+
+// noteUnanswered is for a client that leaves a lasting session.
+func (c *Client) noteUnanswered() (err error) {
 	s := c.session
 	s.mu.Lock()
 	flights := c.flights
 	c.flights = nil
 	s.mu.Unlock()
-	for id, f := range flights {
-		if f.qos == 2 && f.deadline != 0 && s.record.Durable {
-			err = errors.Join(err, s.storeRelease(id, f.deadline))
+	for _, id := range slices.Sorted(maps.Keys(flights)) {
+		if f := flights[id]; f.qos == 2 && s.released[id].number == 0 {
+			err = errors.Join(err, s.storeRelease(id, f.seq+1))
 		}
 	}
 	return err
 }
 
-// resendReleases is for a client that has returned. It sends them in their first order, which is that of their rows.
-func (c *Client) resendReleases() error {
-	s, now := c.session, c.host.env.Clock.Now()
-	ids := slices.SortedFunc(maps.Keys(s.released), func(a, b uint16) int { return cmp.Compare(s.released[a].row, s.released[b].row) })
-	for _, id := range ids {
-		if s.released[id].from < now {
-			c.answer(Released, id, nil)
-		} else if err := s.dropRelease(id); err != nil { // its message is sent again
+// releaseLost is for a client that returns. It releases the ids of unanswered messages that will not be sent again.
+func (s *state) releaseLost() (err error) {
+	q := s.host.vhost.FindQueue(s.queueName(1))
+	for _, id := range s.releasesInOrder() {
+		number, waits := s.released[id].number, false
+		if number != 0 && q != nil {
+			waits, err = q.Messages().WillRedeliver(number-1, s.host.env.Clock.Now())
+		}
+		if number != 0 && !waits && err == nil {
+			err = s.storeRelease(id, 0)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if len(c.answers) > 0 { // at once, since Connect has waited for the journal
+	return nil
+}
+
+// releasesInOrder returns their ids in the order of their rows, which is that in which they were first sent.
+func (s *state) releasesInOrder() []uint16 {
+	return slices.SortedFunc(maps.Keys(s.released), func(a, b uint16) int { return cmp.Compare(s.released[a].row, s.released[b].row) })
+}
+
+// resendReleases follows the answer to a client that has returned.
+func (c *Client) resendReleases() {
+	for _, id := range c.session.releasesInOrder() {
+		if c.session.released[id].number == 0 {
+			c.answer(Released, id, nil)
+		}
+	}
+	c.inherited = len(c.answers)
+	if c.inherited > 0 { // at once, since Connect has waited for the journal
 		c.channel.Answer(false, c.answers...)
 		c.answers = c.answers[:0]
 	}
-	return nil
 }

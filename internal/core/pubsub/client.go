@@ -52,17 +52,17 @@ type Client struct {
 	window  int
 
 	// Under the connection's turn.
-	connected    bool // its session has its record
-	withdrewWill bool
-	newExpiry    *uint32
-	claimed      [2]bool              // its session's queues, by QoS
-	consumers    [2]*session.Consumer // of those
-	key          []byte               // room for the publish at hand
-	origin       message.Origin
-	unstored     []uint16 // of session.received: those whose messages are still in the connection's batch
-	arrived      []uint16 // QoS 2 deliveries that the client has just said it has
-	answers      []session.Receipt
-	unsent       []*subscription // that are owed retained messages
+	hasWill   bool // it has been accepted, and has not withdrawn the one that it may have
+	newExpiry *uint32
+	claimed   [2]bool              // its session's queues, by QoS
+	consumers [2]*session.Consumer // of those
+	key       []byte               // room for the publish at hand
+	origin    message.Origin
+	unstored  []uint16 // of session.received: those whose messages are still in the connection's batch
+	arrived   []uint16 // QoS 2 deliveries that the client has just said it has
+	inherited int      // releases from earlier connections that it has yet to complete
+	answers   []session.Receipt
+	unsent    []*subscription // that are owed retained messages
 
 	// Under session.mu.
 	flights      map[uint16]flight

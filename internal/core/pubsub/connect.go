@@ -37,7 +37,7 @@ func (s *Service) Connect(conn *session.Connection, v *topology.VHost, asked Con
 	}
 	next := record{ClientID: asked.ClientID, User: conn.User().Name, Expiry: asked.Expiry, WillDelay: asked.WillDelay}
 	if asked.Will != nil {
-		if next.Will, err = c.draftWill(asked.Will); err != nil {
+		if next.Will, err = c.draftWill(asked.Will, asked.ClientID); err != nil {
 			return nil, false, err
 		}
 	}
@@ -49,8 +49,8 @@ func (s *Service) Connect(conn *session.Connection, v *topology.VHost, asked Con
 	return c, resumed, err
 }
 
-func (c *Client) draftWill(will *Publication) ([]byte, error) {
-	m, err := c.newMessage(will, nil)
+func (c *Client) draftWill(will *Publication, clientID string) ([]byte, error) {
+	m, err := c.newMessage(will, []byte(clientID))
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (c *Client) mayTake(s *state, user string) error {
 }
 
 // open makes the held session this client's. It returns once that is stored: after a crash,
-// an old session must not come back to a client that was told of a new one.
+// an old session must not come back to a client that was told of a new one, and a will must not be missing.
 func (c *Client) open(next record, cleanStart bool) (resumed bool, err error) {
 	s := c.session
 	wasDurable := s.record.Durable
@@ -89,17 +89,17 @@ func (c *Client) open(next record, cleanStart bool) (resumed bool, err error) {
 			return false, err
 		}
 	}
-	if err := s.setRecord(next); err != nil {
+	if err := s.begin(next, found); err != nil {
 		return false, err
 	}
-	c.connected = true
-	for _, sub := range found {
-		if err := s.putSubscription(sub); err != nil {
-			return false, err
-		}
+	if err := s.releaseLost(); err != nil {
+		return false, err
 	}
-	if wasDurable || next.Durable {
+	if wasDurable || next.stored() {
 		err = c.conn.AwaitJournal()
+	}
+	if resumed && err == nil {
+		err = c.replaceForeignBindings()
 	}
 	return resumed, err
 }
@@ -110,7 +110,7 @@ func (c *Client) clear(cleanStart bool, fx *queue.Effects) error {
 	if err := s.tend(fx); err != nil {
 		return err
 	}
-	if s.exists && (cleanStart || s.lostItsQueues()) {
+	if s.exists && cleanStart {
 		if err := s.end(events.ByRequest, fx); err != nil {
 			return err
 		}
@@ -136,45 +136,49 @@ func (c *Client) reclaim(found []*subscription, sameUser bool) error {
 		}
 	}
 	for qos := range uint8(2) {
-		if s.hasQueue(qos) {
-			if err := c.declareOwnQueue(qos); err != nil {
-				return err
-			}
+		if !s.hasQueue(qos) {
+			continue
+		}
+		if err := c.checkConsumable(s.queueName(qos)); err != nil {
+			return err
+		}
+		if err := c.declareOwnQueue(qos); err != nil {
+			return err
 		}
 	}
 	for _, sub := range s.subscriptions.all() {
-		err := c.declareQueueOf(sub)
-		if err == nil {
-			err = c.bind(sub)
-		}
-		if err != nil && fault.Of(err).Kind != fault.AccessRefused {
+		if err := c.repair(sub); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// subscriptionsInBindings returns those that the bindings of its queues stand for.
-func (s *state) subscriptionsInBindings() (found []*subscription) {
-	for qos := range uint8(2) {
-		q := s.host.vhost.FindQueue(s.queueName(qos))
-		if q == nil {
-			continue
-		}
-		for _, b := range q.Incoming().Sorted() {
-			if filter, err := filterOfBinding(b.Key); err == nil && b.Source == Exchange && !filter.shared {
-				found = append(found, &subscription{filter: filter, Options: Options{QoS: qos}})
-			}
+// repair also finds what would keep the subscription from being consumed, while the client can still be refused.
+func (c *Client) repair(sub *subscription) error {
+	name := c.session.bindingOf(sub).Destination
+	if err := c.checkConsumable(name); err != nil {
+		return err
+	}
+	if c.host.vhost.FindQueue(name) == nil {
+		if err := c.declareQueueOf(sub); err != nil {
+			return err
 		}
 	}
-	return found
+	return unlessRefused(c.bind(sub))
+}
+
+func unlessRefused(err error) error {
+	if err != nil && fault.Of(err).Kind == fault.AccessRefused {
+		return nil
+	}
+	return err
 }
 
 // Start follows the answer to the client. It sends again what the client had not answered, and then all else that waits.
 func (c *Client) Start() error {
-	if err := c.resendReleases(); err != nil {
-		return err
-	}
+	c.hasWill = true
+	c.resendReleases()
 	s := c.session
 	for qos := range uint8(2) {
 		if s.record.Durable && s.hasQueue(qos) {
@@ -195,7 +199,7 @@ func (c *Client) Start() error {
 
 // Disconnect says that the client leaves in good order. expiry, unless nil, replaces the one that it connected with.
 func (c *Client) Disconnect(withWill bool, expiry *uint32) {
-	c.withdrewWill, c.newExpiry = !withWill, expiry
+	c.hasWill, c.newExpiry = withWill, expiry
 }
 
 // leave follows the close of the connection, which has requeued what was not acked.
@@ -203,26 +207,29 @@ func (c *Client) leave() {
 	s, env := c.session, c.host.env
 	var err error
 	defer func() { s.letGo(err) }()
-	if !c.connected {
+	if !s.exists || s.record.LeftAt != 0 { // it never became this client's
 		return
 	}
 	r := s.record
 	r.Expiry = *cmp.Or(c.newExpiry, &r.Expiry)
-	if c.withdrewWill {
+	if !c.hasWill {
 		r.Will = nil
 	}
+	if r.Expiry > 0 {
+		err = c.noteUnanswered()
+	}
 	if env.Gate.Stopping() { // the next start goes on from here, when subscribers can be served again
-		if c.withdrewWill || c.newExpiry != nil {
-			err = s.setRecord(r)
+		if !c.hasWill || c.newExpiry != nil {
+			err = errors.Join(err, s.setRecord(r))
 		}
 		return
 	}
-	err = c.withEffects(func(fx *queue.Effects) error {
+	err = errors.Join(err, c.withEffects(func(fx *queue.Effects) error {
 		r.LeftAt = fx.Now()
 		failure := s.setRecord(r)
 		if failure != nil { // it is absent all the same
 			s.adoptRecord(r, s.row)
 		}
-		return errors.Join(failure, c.noteExpiring(), s.tend(fx))
-	})
+		return errors.Join(failure, s.tend(fx))
+	}))
 }

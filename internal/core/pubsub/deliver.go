@@ -28,10 +28,11 @@ type Delivery struct {
 
 // A flight is a delivery that the client has yet to answer.
 type flight struct {
-	tag      uint64
+	tag, seq uint64
 	qos      uint8
-	deadline int64 // see deadlineOf
 }
+
+func ownID(seq uint64) uint16 { return uint16(seq%lastOwnID) + 1 }
 
 // An outlet is a client as its channel sees it.
 type outlet Client
@@ -44,13 +45,16 @@ func (o *outlet) Judge(k *session.Consumer, offer session.Offer) session.Verdict
 	d := &c.delivery
 	*d = Delivery{Message: offer.Message, Note: NoteOf(offer.Message), SubscriptionIDs: d.SubscriptionIDs[:0]}
 	defer func() { d.Message, d.Note = nil, Note{} }()
-	if wanted := c.applyTerms(k, d); !wanted {
+	wanted, begun := c.applyTerms(k, d), c.hasBegun(k, offer.Seq)
+	if begun { // whatever has become of its subscription
+		d.Note.QoS = 2
+	} else if !wanted {
 		return session.Settled
 	}
 	deadline := deadlineOf(d.Message)
 	d.TTL, d.Expires = max(0, deadline-offer.Now), deadline != 0
 	if d.Note.QoS > 0 {
-		if verdict := c.choosePacketID(k, offer); verdict != session.AwaitsAck {
+		if verdict := c.choosePacketID(k, offer, begun); verdict != session.AwaitsAck {
 			return verdict
 		}
 	}
@@ -66,9 +70,17 @@ func (o *outlet) Judge(k *session.Consumer, offer session.Offer) session.Verdict
 	if c.flights == nil {
 		c.flights = map[uint16]flight{}
 	}
-	c.flights[d.PacketID] = flight{offer.Tag, d.Note.QoS, deadline}
+	c.flights[d.PacketID] = flight{offer.Tag, offer.Seq, d.Note.QoS}
 	return session.AwaitsAck
 }
+
+// hasBegun reports whether a message was sent with QoS 2 to an earlier connection, which did not answer.
+func (c *Client) hasBegun(k *session.Consumer, seq uint64) bool {
+	return c.session.unanswered > 0 && k.Tag() == ownTags[1] && c.session.released[ownID(seq)].number == seq+1
+}
+
+// errIDHeld is rare enough not to need a way to release an id from inside a delivery. [state.releaseLost] does it.
+var errIDHeld = fault.New(fault.ConnectionForced, "a QoS 2 message was dropped before it could be sent again, and its packet id is needed; connect again")
 
 // applyTerms makes a delivery what its subscriptions ask for, and reports whether any wants it.
 func (c *Client) applyTerms(k *session.Consumer, d *Delivery) bool {
@@ -100,9 +112,9 @@ func ownQoS(k *session.Consumer) uint8 {
 }
 
 // choosePacketID returns AwaitsAck if the delivery at hand may be sent now.
-func (c *Client) choosePacketID(k *session.Consumer, offer session.Offer) session.Verdict {
-	d := &c.delivery
-	if len(c.flights)+len(c.session.released) >= c.window {
+func (c *Client) choosePacketID(k *session.Consumer, offer session.Offer, begun bool) session.Verdict {
+	s, d := c.session, &c.delivery
+	if len(c.flights)+len(s.released)-s.unanswered >= c.window {
 		return session.NoCredit
 	}
 	if k.Tag() != ownTags[1] {
@@ -112,8 +124,12 @@ func (c *Client) choosePacketID(k *session.Consumer, offer session.Offer) sessio
 		}
 		return session.AwaitsAck
 	}
-	d.PacketID, d.Again = uint16(offer.Seq%lastOwnID)+1, offer.Redelivered
-	if c.inUse(d.PacketID) || d.Note.QoS == 2 && !c.stored.covers(k, offer.Seq, c.host.env.Storage) {
+	d.PacketID, d.Again = ownID(offer.Seq), offer.Redelivered
+	taken := !begun && c.inUse(d.PacketID)
+	if _, flying := c.flights[d.PacketID]; taken && !flying && s.released[d.PacketID].number != 0 {
+		c.conn.Interrupt(errIDHeld)
+	}
+	if taken || d.Note.QoS == 2 && !c.stored.covers(k, offer.Seq, c.host.env.Storage) {
 		return session.HeldBack
 	}
 	return session.AwaitsAck

@@ -9,6 +9,7 @@
 //
 //	topic.go            topics, filters and routing keys
 //	connect.go          how a client gets its session, and lets it go
+//	adopt.go            how imported queues become a session
 //	session.go          when a session ends, and when its will is published
 //	subscribe.go        subscriptions and their queues; shared.go has the groups
 //	publish.go          publishing, and QoS 2 from a client
@@ -22,6 +23,7 @@
 //
 //	a connection's turn
 //	host.sharing   held while a group's queue is deleted
+//	VHost.changes  held while a session is told that its queue has gone
 //	retained.mu    held while copies are appended to a queue
 //	one queue, then a connection's own lock
 //	Service.mu, then host.mu

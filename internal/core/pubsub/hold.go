@@ -74,7 +74,7 @@ func (h *host) tryHold(s *state, user string, conn *session.Connection) (held <-
 		return s.held, s.holder
 	}
 	h.sessions[s.clientID] = s
-	s.held, s.holder = make(chan struct{}), conn
+	s.held, s.holder, s.stale = make(chan struct{}), conn, false
 	s.stopTimer()
 	return nil, nil
 }
@@ -94,13 +94,37 @@ func (s *state) letGo(failure error) {
 		delete(h.sessions, s.clientID)
 		return
 	}
-	if at := s.record.nextEvent(); at != math.MaxInt64 && !gone {
-		wait := h.env.Clock.Until(at)
-		if failure != nil {
-			wait = max(wait, retryDelay)
-		}
-		s.timer = time.AfterFunc(wait, func() { h.tendSoon(s) })
+	switch at := s.record.nextEvent(); {
+	case gone:
+	case failure != nil:
+		s.setTimer(retryDelay)
+	case s.stale:
+		s.setTimer(0)
+	case at != math.MaxInt64:
+		s.setTimer(h.env.Clock.Until(at))
 	}
+}
+
+// lookAgain has a session tended soon, or else once its holder has let go.
+func (h *host) lookAgain(clientID string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.restoring {
+		return
+	}
+	switch s := h.sessions[clientID]; {
+	case s == nil:
+	case s.held != nil:
+		s.stale = true
+	default:
+		s.setTimer(0)
+	}
+}
+
+// setTimer needs host.mu.
+func (s *state) setTimer(wait time.Duration) {
+	s.stopTimer()
+	s.timer = time.AfterFunc(wait, func() { s.host.tendSoon(s) })
 }
 
 // stopTimer needs host.mu.

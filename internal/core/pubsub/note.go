@@ -18,7 +18,7 @@ type Note struct {
 	Properties    []byte
 	HasProperties bool
 
-	publisher []byte // its client id, if that client has a subscription with No Local
+	publisher []byte // its client id, if No Local could apply: it has such a subscription, or may by the time this is sent
 	// A copy is of a retained message, for one subscription.
 	isCopy         bool
 	subscriptionID uint32

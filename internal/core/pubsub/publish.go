@@ -50,7 +50,7 @@ func (c *Client) Publish(p *Publication) error {
 	}
 	c.sendAnswers() // they come first
 	var publisher []byte
-	if s.subscriptions.noLocal > 0 {
+	if s.subscriptions.noLocal > 0 || p.Note.Retain {
 		publisher = []byte(s.clientID)
 	}
 	m, err := c.newMessage(p, publisher)

@@ -21,6 +21,7 @@ func (s *Service) Start(hosts *topology.Hosts) {
 			continue
 		}
 		h, _ := s.hostOf(v) // which has no error yet
+		h.setRestoring(true)
 		if err := h.restore(); err != nil {
 			s.env.Logger.Error("MQTT is not served in a virtual host, because its sessions and retained messages cannot be read", "vhost", v.Name(), "error", err)
 			h.unreadable = fault.New(fault.Internal, "the MQTT sessions and retained messages of vhost %s cannot be read; see 'leveret check --help'", fault.Quote(v.Name()))
@@ -47,6 +48,18 @@ func (h *host) start(fx *queue.Effects) {
 		}
 		fx.Run()
 	}
+	h.setRestoring(false)
+	for _, s := range h.allSessions() {
+		if s.lostItsQueues() {
+			h.lookAgain(s.clientID)
+		}
+	}
+}
+
+func (h *host) setRestoring(is bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.restoring = is
 }
 
 func (h *host) allSessions() []*state {
@@ -130,7 +143,7 @@ func (h *host) restoreReceived(row durable.Row, data []byte) (durable.Row, error
 func (h *host) restoreReleased(row durable.Row, data []byte) (durable.Row, error) {
 	r, err := parsePacketRow(data)
 	if s := h.sessions[r.clientID]; s != nil {
-		return s.putRelease(r.id, release{row, r.from}), nil
+		return s.putRelease(r.id, release{row, r.number}), nil
 	}
 	return row, err
 }

@@ -158,9 +158,22 @@ func (c *Client) SendRetained() error {
 				return err
 			}
 			c.host.env.Storage.KeepPace(c.conn.Interrupted(), nil)
+			if c.needsNoMore() {
+				return nil
+			}
 		}
 	}
 	return nil
+}
+
+// needsNoMore keeps a stop or a takeover from waiting for copies. A lasting session is owed them even if its client has gone.
+func (c *Client) needsNoMore() bool {
+	select {
+	case <-c.conn.Interrupted():
+		return !c.session.record.Durable || c.host.env.Gate.Stopping()
+	default:
+		return false
+	}
 }
 
 func (c *Client) copySome(found []*node, sub *subscription, fx *queue.Effects) (rest []*node, err error) {
@@ -177,6 +190,7 @@ func (c *Client) copySome(found []*node, sub *subscription, fx *queue.Effects) (
 		case n.message == nil:
 		case expired(n.message, fx.Now()):
 			_ = r.remove(h.vhost.Tables(), n) // it stays, and is never sent
+		case sub.NoLocal && string(NoteOf(n.message).publisher) == c.session.clientID:
 		default:
 			copies, size = append(copies, copyFor(sub, n.message, fx.Now())), size+len(n.message)
 		}

@@ -15,7 +15,7 @@ const (
 	subscriptionsTable durable.Table = 2 // a subscriptionRow, as JSON
 	retainedTable      durable.Table = 3 // a message
 	receivedTable      durable.Table = 4 // a packetRow: a client's QoS 2 message is in its queues, and the client has not released it
-	releasedTable      durable.Table = 5 // a packetRow: a client has a QoS 2 message, and has not completed it
+	releasedTable      durable.Table = 5 // a packetRow: a client has, or may have, a QoS 2 message, and has not completed it
 )
 
 // A record is what is stored of a session itself.
@@ -41,10 +41,10 @@ func encode[Row record | subscriptionRow](row Row) []byte {
 	return data
 }
 
-// A packetRow is a packet id that is in use: id(2) from(8) client.
+// A packetRow is a packet id that is in use: id(2) number(8) client.
 type packetRow struct {
 	id       uint16
-	from     int64 // see [release]
+	number   uint64 // see [release]
 	clientID string
 }
 
@@ -52,7 +52,7 @@ const packetRowHead = 10
 
 func (r packetRow) encode() []byte {
 	le := binary.LittleEndian
-	return append(le.AppendUint64(le.AppendUint16(make([]byte, 0, packetRowHead+len(r.clientID)), r.id), uint64(r.from)), r.clientID...)
+	return append(le.AppendUint64(le.AppendUint16(make([]byte, 0, packetRowHead+len(r.clientID)), r.id), r.number), r.clientID...)
 }
 
 func parsePacketRow(data []byte) (packetRow, error) {
@@ -60,7 +60,7 @@ func parsePacketRow(data []byte) (packetRow, error) {
 		return packetRow{}, errors.New("the row of a packet id is cut short")
 	}
 	le := binary.LittleEndian
-	return packetRow{le.Uint16(data), int64(le.Uint64(data[2:])), string(data[packetRowHead:])}, nil
+	return packetRow{le.Uint16(data), le.Uint64(data[2:]), string(data[packetRowHead:])}, nil
 }
 
 func (h *host) addRow(table durable.Table, data []byte) (durable.Row, error) {

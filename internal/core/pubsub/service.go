@@ -3,6 +3,7 @@ package pubsub
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
@@ -34,15 +35,29 @@ type host struct {
 	sharing sync.Mutex
 	groups  map[string]int // how many sessions each group's queue has
 
-	mu       sync.Mutex
-	sessions map[string]*state // by client id
+	mu        sync.Mutex
+	sessions  map[string]*state // by client id
+	restoring bool              // only the start may touch those
 }
 
 // New returns a service with no state. [Service.Start] follows.
 func New(env *topology.Env) *Service {
-	return &Service{
+	s := &Service{
 		env: env, hosts: map[*topology.VHost]*host{},
-		sessionPool: quota.Pool{Limit: env.Limits.MQTTSessions()}, retainedPool: quota.Pool{Limit: env.Limits.MQTTRetained()},
+		sessionPool: quota.Pool{Limit: env.Limits.MQTTMemory}, retainedPool: quota.Pool{Limit: env.Limits.MQTTMemory},
+	}
+	env.OnQueueDeleted = s.queueDeleted
+	return s
+}
+
+// queueDeleted ends a session that has lost its last queue, so that it leaves its groups and gives its memory back.
+func (s *Service) queueDeleted(v *topology.VHost, name string) {
+	rest, ours := strings.CutPrefix(name, queuePrefix)
+	if !ours || len(rest) < queueSuffixSize {
+		return
+	}
+	if h := s.knownHost(v); h != nil && v.CheckExists() == nil {
+		h.lookAgain(rest[:len(rest)-queueSuffixSize])
 	}
 }
 

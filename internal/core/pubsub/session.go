@@ -19,9 +19,9 @@ const Never = math.MaxUint32
 
 const (
 	// These are RabbitMQ's names, which permissions and policies may rely on.
-	queuePrefix = "mqtt-subscription-"
+	queuePrefix, queueSuffixSize = "mqtt-subscription-", len("qos0")
 	// MaxClientID is what leaves room for the names of a session's queues.
-	MaxClientID = spec.MaxNameSize - len(queuePrefix) - len("qos0")
+	MaxClientID = spec.MaxNameSize - len(queuePrefix) - queueSuffixSize
 
 	// The memory that each takes beside its text.
 	sessionCost, subscriptionCost, packetCost = 768, 192, 64
@@ -43,6 +43,7 @@ type state struct {
 	held   chan struct{}       // nil while nobody holds it; closed when that ends
 	holder *session.Connection // nil unless a client does
 	timer  *time.Timer
+	stale  bool // one of its queues has gone since it was last held
 
 	// Only its holder changes the rest. It does so under mu, since deliveries and operators read it.
 	mu            sync.Mutex
@@ -52,15 +53,17 @@ type state struct {
 	subscriptions subscriptions
 	received      map[uint16]durable.Row // the ids of its client's QoS 2 messages, until they are released
 	released      map[uint16]release
+	unanswered    int // how many of those wait for their message to be sent again
 
 	cost int // what it has been charged
 }
 
-// A release is a packet id of a QoS 2 delivery that the client may still hold, and whose message will not be sent again.
+// A release is a packet id of a QoS 2 delivery that the client may still hold.
 type release struct {
 	row durable.Row
-	// from, unless 0, is when that becomes so: the message was on its way when the client left, and expires then.
-	from int64
+	// number is 0 if the message will not be sent again. Otherwise the client left
+	// before it answered, and this is the message's sequence number plus 1.
+	number uint64
 }
 
 // queueName returns that of the queue for subscriptions of a QoS.
@@ -128,7 +131,10 @@ func (r *record) nextEvent() int64 {
 // tend does what is due to an absent client's session. The caller holds it.
 func (s *state) tend(fx *queue.Effects) error {
 	switch now := fx.Now(); {
-	case !s.exists || s.record.LeftAt == 0 || now < s.record.nextEvent():
+	case !s.exists || s.record.LeftAt == 0:
+		return nil
+	case s.lostItsQueues():
+	case now < s.record.nextEvent():
 		return nil
 	case now < s.record.after(s.record.Expiry):
 		return s.publishWill(fx)
@@ -188,6 +194,7 @@ func (s *state) end(why events.Rule, fx *queue.Effects) error {
 	s.charge(-s.cost)
 	s.change(func() {
 		s.exists, s.record, s.row, s.subscriptions, s.received, s.released = false, record{}, 0, subscriptions{}, nil, nil
+		s.unanswered = 0
 	})
 	return errors.Join(errs...)
 }
@@ -199,5 +206,8 @@ func (s *state) discardQueues(why events.Rule, fx *queue.Effects) error {
 
 // lostItsQueues reports whether an operator or a policy has deleted the queues that its subscriptions had.
 func (s *state) lostItsQueues() bool {
-	return s.subscriptions.withQoS != [3]int{} && !s.hasQueue(0) && !s.hasQueue(1)
+	s.mu.Lock()
+	hadSome := s.subscriptions.withQoS != [3]int{}
+	s.mu.Unlock()
+	return hadSome && !s.hasQueue(0) && !s.hasQueue(1)
 }

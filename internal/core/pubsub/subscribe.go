@@ -52,7 +52,7 @@ func (c *Client) Subscribe(filter Filter, options Options, retained RetainHandli
 func (c *Client) admitSubscription(sub *subscription, isNew bool) error {
 	s := c.session
 	b := s.bindingOf(sub)
-	if err := cmp.Or(c.scope.AllowBinding(b), c.scope.AllowQueue(auth.Read, b.Destination)); err != nil || !isNew {
+	if err := cmp.Or(c.scope.AllowBinding(b), c.checkConsumable(b.Destination)); err != nil || !isNew {
 		return err
 	}
 	if len(s.subscriptions.byText) >= MaxSubscriptions {
@@ -230,9 +230,17 @@ func (c *Client) consumeOwn(qos uint8) error {
 	return err
 }
 
-func (c *Client) consume(name, tag string, autoAck bool) error {
+// checkConsumable is for a queue that need not exist yet.
+func (c *Client) checkConsumable(name string) error {
 	if q := c.host.vhost.FindQueue(name); q != nil && q.IsStream() {
 		return fault.New(fault.PreconditionFailed, "%s is a stream, which cannot hold an MQTT subscription", q.Label())
+	}
+	return c.scope.AllowQueue(auth.Read, name)
+}
+
+func (c *Client) consume(name, tag string, autoAck bool) error {
+	if err := c.checkConsumable(name); err != nil { // again, since the queue may have been replaced
+		return err
 	}
 	return c.channel.Consume(c.host.vhost, session.ConsumerSpec{Queue: name, Tag: tag, AutoAck: autoAck}, func(string) {})
 }

@@ -2,7 +2,6 @@ package pubsub
 
 import (
 	"bytes"
-	"fmt"
 	"strings"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
@@ -49,10 +48,11 @@ type Filter struct {
 	shared  bool
 }
 
-// ParseFilter checks a filter, which may be that of a shared subscription.
+// ParseFilter checks a filter, which may be that of a shared subscription. One that is valid but too long is [fault.NotAllowed].
 func ParseFilter(text string) (Filter, error) {
+	quoted := func() string { return fault.Quote(text[:min(len(text), spec.MaxNameSize)]) }
 	refuse := func(why string) (Filter, error) {
-		return Filter{}, fault.New(fault.PreconditionFailed, "invalid topic filter %s: %s", fault.Quote(text[:min(len(text), spec.MaxNameSize)]), why)
+		return Filter{}, fault.New(fault.PreconditionFailed, "invalid topic filter %s: %s", quoted(), why)
 	}
 	levels, shared := strings.CutPrefix(text, sharePrefix)
 	limit := spec.MaxNameSize
@@ -67,8 +67,6 @@ func ParseFilter(text string) (Filter, error) {
 	switch {
 	case text == "":
 		return refuse("it is empty")
-	case len(text) > limit:
-		return refuse(fmt.Sprintf("it has %d bytes, and the limit is %d", len(text), limit))
 	case strings.Contains(levels[:len(levels)-1], "#"):
 		return refuse("# must come last")
 	}
@@ -76,6 +74,9 @@ func ParseFilter(text string) (Filter, error) {
 		if len(level) > 1 && strings.ContainsAny(level, "+#") {
 			return refuse("a wildcard must be a whole level")
 		}
+	}
+	if len(text) > limit {
+		return Filter{}, fault.New(fault.NotAllowed, "topic filter %s has %d bytes, and the limit is %d", quoted(), len(text), limit)
 	}
 	return Filter{text, swapped(levels), shared}, nil
 }

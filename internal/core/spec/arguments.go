@@ -176,7 +176,7 @@ func TypedArguments(arguments map[string]string) (table field.Table, err error) 
 		}
 		kind, s := anything, arguments[name]
 		switch name {
-		case argPriority, argConsumerTimeout, filterSizeArgument.name, argStreamOffset: // "first" is no number, and so stays text
+		case argPriority, argConsumerTimeout, filterSizeArgument.name, argMQTTQoS, argStreamOffset: // "first" is no number, and so stays text
 			kind = integer
 		case argMatchUnfiltered:
 			kind = boolean

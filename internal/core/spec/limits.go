@@ -25,6 +25,7 @@ type Limits struct {
 	AckTimeout       time.Duration
 	Memory           int64 // 0 for none
 	DiskFree         int64
+	MQTTMemory       int64 // bytes of all sessions without their messages, and again of all retained messages
 }
 
 // WithDefaults fills in the fields that are zero.
@@ -42,6 +43,7 @@ func (l Limits) WithDefaults() Limits {
 	l.HandshakeTimeout = cmp.Or(l.HandshakeTimeout, 10*time.Second)
 	l.AckTimeout = cmp.Or(l.AckTimeout, 30*time.Minute)
 	l.DiskFree = cmp.Or(l.DiskFree, 64<<20)
+	l.MQTTMemory = cmp.Or(l.MQTTMemory, l.Share(8, 1<<30))
 	return l
 }
 

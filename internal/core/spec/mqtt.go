@@ -43,9 +43,3 @@ func withMQTTBounds(arguments field.Table) field.Table {
 	}
 	return arguments
 }
-
-// MQTTSessions bounds the bytes of all sessions with their subscriptions, wills and packet ids, but not their messages.
-func (l *Limits) MQTTSessions() int64 { return l.Share(8, 1<<30) }
-
-// MQTTRetained bounds the bytes of all retained messages.
-func (l *Limits) MQTTRetained() int64 { return l.Share(8, 1<<30) }

@@ -33,6 +33,8 @@ type Env struct {
 	Alarm   *alarm.Alarm
 	Node    string // the name of the node that runs the broker
 	History *history.Recorder
+	// OnQueueDeleted, unless nil, is called under VHost.changes. It is set before there are any queues.
+	OnQueueDeleted func(v *VHost, name string)
 
 	// Counts for the whole broker, which outlive its virtual hosts.
 	Churn    meter.Shared // of connections, channels and queues

@@ -187,6 +187,9 @@ func (r *removal) apply(fx *queue.Effects) {
 		q.setOwner(nil)
 		q.destroy(fx)
 		v.env.CountChurn(meter.QueueDeleted)
+		if tell := v.env.OnQueueDeleted; tell != nil {
+			tell(v, q.name)
+		}
 	}
 }
 

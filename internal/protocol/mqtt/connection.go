@@ -71,7 +71,11 @@ func (c *connection) Serve(input []byte) (progress driver.Progress, err error) {
 	}
 	progress, err = c.servePackets(input)
 	c.in.release()
-	return progress, cmp.Or(c.client.Flush(), err)
+	err = cmp.Or(c.client.Flush(), err)
+	if err != nil && refusesRequest(err) { // or the client would send the publishes before that one again, each time
+		c.core.AwaitConfirms()
+	}
+	return progress, err
 }
 
 func (c *connection) servePackets(input []byte) (progress driver.Progress, err error) {
@@ -92,7 +96,7 @@ func (c *connection) servePackets(input []byte) (progress driver.Progress, err e
 }
 
 func (c *connection) serve(p packet.Packet) error {
-	if err := p.CheckFlags(c.version); err != nil {
+	if err := p.CheckHead(c.version); err != nil {
 		return err
 	}
 	switch p.Type {

@@ -38,7 +38,7 @@ func (c *connection) Handshake(input []byte) (progress driver.Progress, err erro
 	p.Body = bytes.Clone(p.Body) // the request outlives the input
 	connect, err := p.Connect()
 	if err == nil {
-		err = p.CheckFlags(c.version)
+		err = p.CheckHead(c.version)
 	}
 	if err == nil {
 		err = c.readRequest(&connect)
@@ -81,6 +81,9 @@ func (c *connection) readRequest(connect *packet.Connect) error {
 		r.ClientID, r.assignedID = "gen"+rand.Text()[:20], true // letters and digits, 23 in all, which any server takes
 	}
 	c.SetName(r.ClientID)
+	if size := len(c.appendAcceptance(nil, r, false)); size > c.maxOutput { // now, before it has taken another's session
+		return packet.Errorf(packet.PacketTooLarge, "the CONNACK needs %d bytes, and the client takes %d", size, c.maxOutput)
+	}
 	if connect.Will == nil {
 		return nil
 	}
@@ -148,17 +151,17 @@ func (c *connection) connect() error {
 	if err != nil {
 		return err
 	}
+	c.Append(func(b []byte) []byte { return c.appendAcceptance(b, r, resumed) })
+	c.client, c.accepted = client, true
+	return client.Start()
+}
+
+func (c *connection) appendAcceptance(b []byte, r *request, resumed bool) []byte {
 	properties := packet.Properties(nil).
 		Append(packet.Property{ID: packet.MaximumPacketSize, Number: uint32(c.maxPacket)}).
 		Append(packet.Property{ID: packet.TopicAliasMaximum, Number: maxAliases})
 	if r.assignedID {
 		properties = properties.Append(packet.Property{ID: packet.AssignedClientID, Data: []byte(r.ClientID)})
 	}
-	answer := packet.AppendConnack(nil, c.version, packet.Success, resumed, properties)
-	if len(answer) > c.maxOutput {
-		return packet.Errorf(packet.PacketTooLarge, "the CONNACK needs %d bytes, and the client takes %d", len(answer), c.maxOutput)
-	}
-	c.Append(func(b []byte) []byte { return append(b, answer...) })
-	c.client, c.accepted = client, true
-	return client.Start()
+	return packet.AppendConnack(b, c.version, packet.Success, resumed, properties)
 }

@@ -1,12 +1,16 @@
 package mqtt_test
 
 import (
+	"bytes"
 	"context"
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"net"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,17 +19,13 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/shutdown"
 	"github.com/leveret-mq/leveret/internal/protocol/driver"
 	"github.com/leveret-mq/leveret/internal/protocol/mqtt"
+	"github.com/leveret-mq/leveret/internal/storage/format"
 	"github.com/leveret-mq/leveret/internal/storage/vfs/sim"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/internal/testkit/coretest"
 )
 
 var cutSeeds = flag.Int("cut-seeds", 2, "how many runs of power cuts to make")
-
-// overLoopback lets guest sign in.
-type overLoopback struct{ net.Conn }
-
-func (overLoopback) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv6loopback} }
 
 // serveDevices serves them until nothing more happens, and stops the broker. It returns what a power
 // cut before the disk's cutAt-th operation left, or else one at the end. The devices hear nothing after that.
@@ -47,7 +47,7 @@ func serveDevices(b *coretest.Broker, cutAt int64, seed uint64, devices ...*devi
 	var running sync.WaitGroup
 	for _, d := range devices {
 		near, far := net.Pipe()
-		running.Go(func() { server.ServeConn(ctx, overLoopback{far}, protocol) })
+		running.Go(func() { server.ServeConn(ctx, farEnd{Conn: far}, protocol) })
 		running.Go(func() { d.run(near, &deaf) })
 	}
 	time.Sleep(time.Second)
@@ -95,4 +95,41 @@ func TestPowerCutsNeitherLoseNorRepeatQoS2(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A publisher sends again all that it had sent. Each queue must then have each message once, so a cut may leave
+// neither a copy without the row of its packet id, nor that row without one of the copies.
+func TestAQoS2MessageAndItsPacketIDAreStoredTogether(t *testing.T) {
+	const publishAll = "repeat 2 p > PUBLISH t [[x]]900 qos=2 id=% dup" // in one batch, which spans sectors
+	coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
+		play(b, v311, "repeat 3 s% connects lasting", "repeat 3 s% subscribes t 2", "repeat 3 s% leaves", "p connects lasting")
+		b = b.OpenOn(b.Disk)
+		begun, stored := b.Disk.Now(), map[int]bool{}
+		play(b, v311, "p resumes", publishAll, "repeat 2 p < PUBREC %")
+		for cut := range b.Disk.Cuts() {
+			tearsBatch := cut.Last.Kind == sim.Write && strings.HasPrefix(cut.Last.Name, format.JournalDir) && cut.Last.Size > 1800
+			for seed := uint64(0); cut.After > begun && (seed == 0 || tearsBatch && seed < 16); seed++ {
+				after := b.OpenOn(cut.PowerCut(seed))
+				stored[after.Hosts.Find("/").FindQueue("mqtt-subscription-s1qos1").Stats().Messages] = true
+				play(after, v311, "p resumes", publishAll, "repeat 2 p < PUBREC %", "queues[[ mqtt-subscription-s%qos1:2]]3")
+			}
+		}
+		check.Equal(t, stored, map[int]bool{0: true, 2: true})
+	})
+}
+
+func TestAMessageForManyAbsentSessionsIsWrittenOnce(t *testing.T) {
+	coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
+		const size = 4000
+		play(b, v5, "repeat 10 s% connects lasting", "repeat 10 s% subscribes t 2", "repeat 10 s% leaves")
+		for qos := 1; qos <= 2; qos++ {
+			b = b.OpenOn(b.Disk)
+			play(b, v5, fmt.Sprintf("p%d connects lasting", qos), fmt.Sprintf("p%d publishes t [[%d]]%d qos=%d", qos, qos, size, qos))
+			copies := map[string]int{}
+			for name, data := range b.Disk.Files() {
+				copies[path.Dir(name)] += bytes.Count(data, bytes.Repeat([]byte{'0' + byte(qos)}, size))
+			}
+			check.Equal(t, []int{copies[format.JournalDir], copies[format.SegmentDir]}, []int{1, 1})
+		}
+	})
 }

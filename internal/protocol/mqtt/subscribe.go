@@ -3,6 +3,7 @@ package mqtt
 import (
 	"cmp"
 
+	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/pubsub"
 	"github.com/leveret-mq/leveret/internal/protocol/mqtt/packet"
 )
@@ -42,10 +43,13 @@ func (c *connection) serveFilters(p packet.Packet, answer packet.Type, serve fun
 	codes := make([]packet.Code, len(s.Requests))
 	for i, r := range s.Requests {
 		filter, err := pubsub.ParseFilter(string(r.Filter))
-		if err != nil {
-			err = packet.Errorf(packet.InvalidFilter, "%v", err)
-		} else {
+		switch tooLong := err != nil && fault.Of(err).Kind == fault.NotAllowed; {
+		case err == nil:
 			codes[i], err = serve(&s, r, filter)
+		case tooLong && answer == packet.TypeUnsuback:
+			codes[i], err = packet.NoSubscription, nil
+		case !tooLong || c.version == packet.V5: // in MQTT 3 that code closes the connection, which a valid filter must not
+			err = packet.Errorf(packet.InvalidFilter, "%v", err)
 		}
 		if err != nil && !c.canRefuse(answer, err) {
 			return err

@@ -31,7 +31,7 @@ func FuzzPacket(f *testing.F) {
 				t.Fatalf("%d filters are accepted", len(s.Requests))
 			}
 			var m Publish
-			if p.Type != TypePublish || p.Publish(v, &m) != nil {
+			if p.Type != TypePublish || p.padded || p.Publish(v, &m) != nil {
 				continue
 			}
 			var again Properties

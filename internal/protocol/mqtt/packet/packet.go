@@ -64,6 +64,8 @@ type Packet struct {
 	Type  Type
 	Flags byte
 	Body  []byte
+
+	padded bool // its length has more bytes than it needs
 }
 
 // Cut returns the packet that input begins with, and its size. If that is more than
@@ -80,13 +82,16 @@ func Cut(input []byte) (p Packet, size int, err error) {
 	case n == 0:
 		return p, len(input) + 1, nil
 	case size <= len(input):
-		p.Body = input[1+n : size]
+		p.Body, p.padded = input[1+n:size], n > numberSize(length)
 	}
 	return p, size, nil
 }
 
-// CheckFlags refuses flags that are reserved. MQTT 3.1 gives some of them a meaning that no server needs.
-func (p Packet) CheckFlags(v Version) error {
+// CheckHead refuses flags that are reserved, and in MQTT 5 a padded length. MQTT 3.1 gives some of the flags a meaning that no server needs.
+func (p Packet) CheckHead(v Version) error {
+	if p.padded && v == V5 {
+		return Errorf(Malformed, "the length of %s has more bytes than it needs", p.Type)
+	}
 	if p.Type != TypePublish && p.Flags != p.Type.flags() && v != V31 {
 		return Errorf(Malformed, "%s has the flags %04b, and must have %04b", p.Type, p.Flags, p.Type.flags())
 	}
@@ -98,9 +103,6 @@ func cutNumber(b []byte) (value, n int) {
 	for i, digit := range b[:min(len(b), 4)] {
 		value |= int(digit&127) << (7 * i)
 		if digit < 128 {
-			if digit == 0 && i > 0 { // it must have the fewest bytes
-				return 0, -1
-			}
 			return value, i + 1
 		}
 	}

@@ -42,7 +42,7 @@ func (r *reader) byte() byte { return byte(r.fixed(1)) }
 
 func (r *reader) number() int {
 	value, n := cutNumber(r.rest)
-	if n <= 0 {
+	if n != numberSize(value) {
 		r.fail(Malformed, "it has a variable byte integer that is not valid")
 		return 0
 	}
