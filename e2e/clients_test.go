@@ -3,6 +3,7 @@
 // Package e2e_test holds the tests that need other programs or much time:
 //
 //	apt-get install amqp-tools python3-pika python3-protobuf protobuf-compiler chromium fonts-wqy-microhei iproute2 prometheus
+//	apt-get install mosquitto-clients python3-paho-mqtt
 //	go test -tags e2e ./e2e
 package e2e_test
 
