@@ -1,12 +1,18 @@
 package bridge_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -222,6 +228,27 @@ func TestTLSIsVerified(t *testing.T) {
 		here.shovel("amqp://", uri+options, fromQToQ)
 		here.awaits("shovels/$", want)
 	}
+}
+
+func TestACertificateSignsIn(t *testing.T) {
+	t.Parallel()
+	public, private, err := ed25519.GenerateKey(nil)
+	check.OK(t, err)
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: password}, NotAfter: time.Now().Add(time.Hour)}
+	signed, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	check.OK(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	check.OK(t, err)
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	file := filepath.Join(t.TempDir(), "client.pem")
+	check.OK(t, os.WriteFile(file, both, 0o600))
+
+	server, _ := nettest.TLS()
+	server.ClientAuth, server.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	server.ClientCAs.AppendCertsFromPEM(both)
+	here, secure := start(t), leverettest.Start(t, withUsers, func(c *leveret.Config) { c.TLS = server })
+	here.shovel("amqp://", fmt.Sprintf("amqps://%s?verify=verify_none&auth_mechanism=external&certfile=%s&keyfile=%[2]s", secure.AMQPAddr(), file), fromQToQ)
+	here.awaits("shovels/$", `"state":"running"`)
 }
 
 func TestEachShovelRunsOnceInAClusterAndResumes(t *testing.T) {

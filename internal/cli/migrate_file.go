@@ -20,7 +20,7 @@ import (
 type definitionsFile map[string]json.RawMessage
 
 // An item is the names in any entry of a file's lists.
-type item struct{ Name, VHost, User, Component string }
+type item struct{ Name, VHost, User, Component, Destination string }
 
 // each shows the entries of a list to visit.
 func (f definitionsFile) each(list string, visit func(item, json.RawMessage)) {
@@ -81,7 +81,14 @@ func (m *migration) readDefinitions() (f definitionsFile, err error) {
 		delete(f, "global_parameters")
 		delete(f, "leveret")
 	}
-	return f.without("queues", func(i item) bool { return transfer.IsHolding(i.Name) }).
+	// No consumer would ever come for such a queue here, so it would stay, and fill.
+	transient := map[definitions.QueueName]bool{}
+	for _, q := range m.queues {
+		transient[q.key()] = q.AutoDelete && spec.IsServerName(q.Name)
+	}
+	isTransient := func(vhost, name string) bool { return transient[definitions.QueueName{VHost: vhost, Name: name}] }
+	return f.without("queues", func(i item) bool { return transfer.IsHolding(i.Name) || isTransient(i.VHost, i.Name) }).
+		without("bindings", func(i item) bool { return isTransient(i.VHost, i.Destination) }).
 		without("users", func(i item) bool { return i.Name == migrationUser }).
 		without("permissions", func(i item) bool { return i.User == migrationUser }).
 		without("global_parameters", func(i item) bool { return i.Name == offsetsParameter }), nil

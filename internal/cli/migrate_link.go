@@ -115,7 +115,7 @@ func (m *migration) plan(file definitionsFile) (*migrationPlan, error) {
 		case p.absent[q.key()]:
 		case !defined[q.key()]:
 			p.absent[q.key()] = true
-			warn(nameQueue(q.key()), "the source's definitions lack it, so it is not carried over")
+			warn(nameQueue(q.key()), "it is temporary, so it is not carried over")
 		case q.isStream():
 			p.Streams++
 		case q.canBeLinked():

@@ -49,6 +49,9 @@ func TestMigrate(t *testing.T) {
 	source.Fill("log", "one")
 	source.Fill("brief", "b")
 	shop.Fill("idle", "i j")
+	own, err := source.QueueDeclare("", false, true, false, false, nil)
+	check.OK(t, err)
+	check.OK(t, source.QueueBind(own.Name, "", "amq.fanout", false, nil))
 	migrate := "migrate --from http://" + old.http + " "
 
 	s.fails("migrate --from http://" + s.http).says("the same broker")
@@ -56,6 +59,7 @@ func TestMigrate(t *testing.T) {
 	s.run("queue list").lacks("work")
 	s.run(migrate).says("linked 4 queues", "copied 1 message of queue 'log'")
 	s.run("shovel list").says("migrate:work").lacks("own")
+	s.run("queue list").lacks(own.Name)
 	check.Equal(t, source.Depth("work"), 1)
 
 	// A consumer moves first, and gets what was published there as it was.
