@@ -62,6 +62,7 @@ type rig struct {
 	disk   *disk
 	driver *driver.Driver
 	amqp   driver.Protocol
+	broker *broker.Broker
 }
 
 func withRig(t *testing.T, test func(*testing.T, *rig)) {
@@ -72,7 +73,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig)) {
 		b, err := broker.Open(broker.Config{FS: d, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 		check.OK(t, err)
 		t.Cleanup(func() { check.OK(t, b.Close()) })
-		test(t, &rig{t, d, driver.New(b, 1000), amqp.Protocol(b, false)})
+		test(t, &rig{t, d, driver.New(b, 1000), amqp.Protocol(b, false), b})
 	})
 }
 

@@ -39,6 +39,10 @@ stream:
   # The HOST:PORT that its clients are told to connect to. The default is the Service, so set it for clients outside Kubernetes.
   advertise: ""
 
+# MQTT, on port 1883, or 8883 with TLS, and over WebSocket on the HTTP port.
+mqtt:
+  enabled: false
+
 # STOMP, on port 61613, or 61614 with TLS, and over WebSocket on the HTTP port.
 stomp:
   enabled: false

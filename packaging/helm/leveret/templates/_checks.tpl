@@ -4,7 +4,7 @@
   "node" "replicas" "peers" "replicas" "cluster-listen" "replicas" "cluster-secret-file" "clusterSecret"
   "admin-user" "admin" "admin-password" "admin" "admin-password-file" "admin"
   "tls-cert" "tls" "tls-key" "tls" "amqp" "service and tls" "native" "service and tls" "http" "service and tls"
-  "stream" "stream" "stream-advertise" "stream" "stomp" "stomp"
+  "stream" "stream" "stream-advertise" "stream" "stomp" "stomp" "mqtt" "mqtt"
   "monitor" "serviceMonitor" "data-dir" "persistence" "config" "settings" -}}
 {{- range $name := concat (keys .Values.settings) (keys .Values.settingFiles) -}}
   {{- with get $own $name -}}

@@ -51,6 +51,9 @@ labels:
 {{- if .Values.stomp.enabled }}
 - {name: stomp, flag: stomp, scheme: plain, port: 61613}
 {{- end }}
+{{- if .Values.mqtt.enabled }}
+- {name: mqtt, flag: mqtt, scheme: plain, port: 1883}
+{{- end }}
 {{- end }}
 {{- if .Values.tls.existingSecret }}
 - {name: amqps, flag: amqp, scheme: tls, port: 5671}
@@ -61,6 +64,9 @@ labels:
 {{- end }}
 {{- if .Values.stomp.enabled }}
 - {name: stomp-tls, flag: stomp, scheme: tls, port: 61614}
+{{- end }}
+{{- if .Values.mqtt.enabled }}
+- {name: mqtt-tls, flag: mqtt, scheme: tls, port: 8883}
 {{- end }}
 {{- end }}
 {{- end -}}
