@@ -288,7 +288,7 @@ func TestAnAmendment(t *testing.T) {
 	a := NewAmendment(Of(wire(t, "c11506 a303'x-b'5007 a303'own'41 a304'x-cc'45")))
 	amended := a.Apply(m, 1000)
 	got := fmt.Sprint(delivered(t, amended, Delivery{}).annotations, " ", show(amended))
-	if want := `{x-exchange: e, x-routing-key: k, x-b: 7, x-a: true} exchange="e" key="k" body="a" mode=1 priority=0 time=0 x-b:B=7 x-a:t=true`; got != want {
+	if want := `{x-exchange: e, x-routing-key: k, x-b: 7, x-a: true} exchange="e" key="k" body="a" x-b:B=7 x-a:t=true`; got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
 	}
 	if !bytes.Equal(a.Apply(m, 10), m) {

@@ -39,7 +39,6 @@ func (p *Publish) Read(b []byte) error {
 	}
 	var c conversion
 	c.published, c.headers.table = true, p.headers[:0]
-	c.Flags, c.DeliveryMode = message.HasDeliveryMode, 1
 	p.Body = c.convert(&s)
 	p.Properties, p.Origin, p.headers = c.Append(p.Properties[:0]), p.Origin[:0], c.headers.table
 	if s.needsOrigin(p.Body) {

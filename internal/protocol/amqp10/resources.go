@@ -192,7 +192,7 @@ func (c *connection) describeQueue(info topology.QueueInfo) []byte {
 	o.flag("durable", d.Spec.Durable)
 	o.flag("auto_delete", d.Spec.AutoDelete)
 	o.flag("exclusive", d.Spec.Exclusive)
-	o.arguments(d.Spec.Arguments)
+	o.arguments(d.Spec.Arguments.With("x-queue-type", field.String(d.Type))) // as in RabbitMQ, whose Go client fails on an empty map
 	o.text("leader", c.core.Node())
 	o.b = amqp10.AppendTexts(o.key("replicas"), amqp10.CodeString8, c.core.Node())
 	o.b = amqp10.AppendUlong(o.key("message_count"), uint64(info.Messages))
