@@ -57,6 +57,23 @@ func (v *View) Read(b []byte) error {
 	return nil
 }
 
+// IDOf returns a message's id, whatever its protocol. One that AMQP 0-9-1 can carry is as that sees it.
+func IDOf(m message.Message) []byte {
+	if !m.Encoded() {
+		id := m.Properties().MessageID
+		if _, converted := m.Origin().In(message.FromAMQP10); len(id) > 0 || !converted {
+			return id
+		}
+	}
+	var v View
+	v.Look(m)
+	id := v.Properties[PropertyMessageID]
+	if id.Kind() == KindUlong || id.Kind() == KindUUID {
+		return []byte(id.String())
+	}
+	return id.Data
+}
+
 // maxShown bounds the items that String shows of one list, map or array.
 const maxShown = 32
 

@@ -6,7 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/leveret-mq/leveret/internal/base/amqp10"
 	"github.com/leveret-mq/leveret/internal/base/message"
+	"github.com/leveret-mq/leveret/internal/core/stream"
 	"github.com/leveret-mq/leveret/internal/storage/store"
 )
 
@@ -44,7 +46,7 @@ func (s *Scheduler) Duplicates() uint64 { return s.duplicates.Load() }
 
 // idOf reports false for a message that is never a duplicate. A dead letter has the id that it had before, in this queue too.
 func idOf(m message.Message, durability store.LaneID) (seenID, bool) {
-	id := m.Properties().MessageID
+	id := amqp10.IDOf(m)
 	if len(id) == 0 || m.Dead() {
 		return seenID{}, false
 	}
@@ -132,6 +134,47 @@ func (q *Queue) appendOnce(lane store.LaneID, entries []*store.Entry, whenFull W
 	return refused
 }
 
+// produceOnce is Produce for a stream that deduplicates. Like that, it takes all the messages or none.
+func (q *Queue) produceOnce(p *stream.Producer, publications []stream.Publication) (store.Position, error) {
+	q.expireSeen()
+	if err := q.loadSeen(); err != nil {
+		q.failedToRead(err)
+		return 0, err
+	}
+	var ids []byte
+	var duplicates uint64
+	position, err := q.stream.Publish(p, publications, func(entries []*store.Entry) (fresh []*store.Entry, states []store.NewState, err error) {
+		fresh = entries[:0]
+		for _, e := range entries {
+			id, has := idOf(e.Message, store.Durable)
+			_, seen := q.seen.ids[id]
+			switch {
+			case !has:
+				fresh = append(fresh, e)
+			case seen:
+				duplicates++
+			case q.remember(id, false):
+				fresh, ids = append(fresh, e), append(ids, id[:]...)
+			default:
+				return nil, nil, ErrNoRoomForID
+			}
+		}
+		if len(ids) > 0 {
+			states = []store.NewState{{Lane: seenLane | store.Durable, Message: store.StateMessage(ids, q.fx.Now())}}
+		}
+		return fresh, states, nil
+	})
+	if err != nil {
+		q.forget(ids)
+		return 0, err
+	}
+	q.seen.position = max(q.seen.position, position)
+	q.seen.duplicates += duplicates
+	q.scheduler.duplicates.Add(duplicates)
+	q.wakeAt(q.fx.Now() + max(q.rules.DedupWindow+1, seenPause))
+	return position, nil
+}
+
 // remember reports whether there was room for an id.
 func (q *Queue) remember(id seenID, force bool) bool {
 	if force {
@@ -148,7 +191,7 @@ func (q *Queue) appendWithIDs(lane store.LaneID, entries []*store.Entry, ids []b
 	before := q.log.Len()
 	state := store.NewState{Lane: seenLane | lane&store.Durable, Message: store.StateMessage(ids, q.fx.Now())}
 	if q.stream != nil {
-		_, err = q.stream.Append(entries, &state)
+		_, err = q.stream.Append(entries, state)
 	} else {
 		_, err = q.log.AppendWithState(lane, entries, state)
 	}

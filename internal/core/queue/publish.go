@@ -82,7 +82,7 @@ func (q *Queue) publishUnlimited(entries []*store.Entry) {
 func (q *Queue) append(lane store.LaneID, entries []*store.Entry) {
 	before := q.log.Len()
 	if q.stream != nil {
-		_, _ = q.stream.Append(entries, nil) // which has an error only for a state
+		_, _ = q.stream.Append(entries) // which has an error only for a state
 	} else {
 		q.log.Append(lane, entries)
 	}

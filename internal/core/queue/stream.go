@@ -68,7 +68,10 @@ func (q *Queue) Produce(p *stream.Producer, publications []stream.Publication, f
 		return 0, ErrGone
 	}
 	defer q.appended(q.log.Len())
-	return q.stream.Publish(p, publications)
+	if q.rules.DedupWindow > 0 {
+		return q.produceOnce(p, publications)
+	}
+	return q.stream.Publish(p, publications, nil)
 }
 
 // Detach is [stream.Stream.Detach], in service or not.

@@ -59,9 +59,13 @@ func (s *Stream) LastID(name string) (uint64, error) {
 	return id, err
 }
 
+// A Sieve takes duplicates out of messages that are about to be appended. It returns
+// the others, and any states to store with them. After an error none is appended.
+type Sieve func([]*store.Entry) ([]*store.Entry, []store.NewState, error)
+
 // Publish appends the publications that are no duplicates, all or none of them. They
-// and the duplicates' originals are safe once the position is committed.
-func (s *Stream) Publish(p *Producer, publications []Publication) (store.Position, error) {
+// and the duplicates' originals are safe once the position is committed. sieve may be nil.
+func (s *Stream) Publish(p *Producer, publications []Publication, sieve Sieve) (store.Position, error) {
 	var last row
 	var known bool
 	if p.Name != "" {
@@ -83,26 +87,40 @@ func (s *Stream) Publish(p *Producer, publications []Publication) (store.Positio
 	if len(entries) == 0 {
 		return s.position, nil
 	}
-	err := s.appendAs(p.Name, last.value, entries)
-	return s.position, err
-}
-
-func (s *Stream) appendAs(name string, lastID uint64, entries []store.Entry) error {
 	pointers := make([]*store.Entry, len(entries))
 	for i := range entries {
 		pointers[i] = &entries[i]
 	}
-	if name == "" {
-		_, _ = s.Append(pointers, nil) // which has an error only for a state
+	var states []store.NewState
+	var err error
+	if sieve != nil {
+		pointers, states, err = sieve(pointers)
+	}
+	if err == nil {
+		err = s.appendAs(p.Name, last.value, pointers, states)
+	}
+	return s.position, err
+}
+
+// appendAs stores a name's last id even if the sieve has left no message.
+func (s *Stream) appendAs(name string, lastID uint64, entries []*store.Entry, states []store.NewState) (err error) {
+	switch {
+	case name == "" && len(entries) == 0:
+		return nil
+	case name == "":
+		_, _ = s.Append(entries, states...) // whose error the entries have too
 		return entries[0].Refusal
+	case len(entries) == 0:
+		err = s.lastIDs.put(name, lastID)
+	default:
+		var seq uint64
+		seq, err = s.Append(entries, append([]store.NewState{s.lastIDs.stateOf(name, lastID)}, states...)...)
+		if err == nil {
+			s.lastIDs.replace(name, row{lastID, seq})
+		}
 	}
-	seq, err := s.Append(pointers, new(s.lastIDs.stateOf(name, lastID)))
-	if err != nil {
-		return err
-	}
-	s.lastIDs.replace(name, row{lastID, seq})
 	if len(s.lastIDs.rows) > maxProducerNames {
 		s.forgetQuietest()
 	}
-	return nil
+	return err
 }

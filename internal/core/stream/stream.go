@@ -78,13 +78,13 @@ func New(log *store.QueueLog, env *Env, host Host) *Stream {
 	}
 }
 
-// Append adds messages, and sets what became of each. A state, unless nil, is stored with them.
-func (s *Stream) Append(entries []*store.Entry, state *store.NewState) (stateSeq uint64, err error) {
+// Append adds messages, and sets what became of each. Any states are stored with them, and it returns the number of the first.
+func (s *Stream) Append(entries []*store.Entry, states ...store.NewState) (stateSeq uint64, err error) {
 	own := s.inOrder(entries)
-	if state == nil {
+	if len(states) == 0 {
 		s.log.Append(store.StreamLane, own)
 	} else {
-		stateSeq, err = s.log.AppendWithState(store.StreamLane, own, *state)
+		stateSeq, err = s.log.AppendWithState(store.StreamLane, own, states...)
 	}
 	for i, e := range entries {
 		if copied := own[i]; copied != e {

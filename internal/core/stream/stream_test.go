@@ -46,7 +46,7 @@ func (r *rig) locked(work func()) {
 // commit appends a message, and waits until readers may see it.
 func (r *rig) commit(body string, arrival int64) {
 	r.locked(func() {
-		check.OK(r.t, check.Err(r.Append([]*store.Entry{{Message: store.StateMessage([]byte(body), arrival)}}, nil)))
+		check.OK(r.t, check.Err(r.Append([]*store.Entry{{Message: store.StateMessage([]byte(body), arrival)}})))
 	})
 	check.OK(r.t, r.store.Sync())
 }

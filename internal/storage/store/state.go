@@ -27,13 +27,15 @@ func (l *QueueLog) AppendState(s NewState) (seq uint64, err error) {
 	return r.first, e.Refusal
 }
 
-// AppendWithState is Append that adds a state too, and returns its number. A crash leaves both the messages
-// and the state, or neither. Their lanes are both durable, or both not.
-func (l *QueueLog) AppendWithState(id LaneID, entries []*Entry, s NewState) (seq uint64, err error) {
-	e := Entry{Message: s.Message}
-	r := l.nextRun(s.Lane, []*Entry{&e})
-	l.append(r, l.nextRun(id, entries)) // the state first; see [format.WholePart]
-	return r.first, e.Refusal
+// AppendWithState is Append that adds one or more states too, and returns the number of the first. A crash leaves
+// both the messages and the states, or neither. Their lanes are all durable, or all not.
+func (l *QueueLog) AppendWithState(id LaneID, entries []*Entry, states ...NewState) (seq uint64, err error) {
+	runs := make([]run, 0, 3)
+	for _, s := range states { // first; see [format.WholePart]
+		runs = append(runs, l.nextRun(s.Lane, []*Entry{{Message: s.Message}}))
+	}
+	l.append(append(runs, l.nextRun(id, entries))...)
+	return runs[0].first, runs[0].entries[0].Refusal
 }
 
 // HasState reports whether any lane holds some.
