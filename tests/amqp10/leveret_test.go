@@ -22,7 +22,7 @@ func TestLeveretsOwnArguments(t *testing.T) {
 	w.old.Queue("dead", nil)
 	check.OK(t, w.old.QueueBind("q", "", "later", false, nil))
 	m := rich()
-	m.Annotations["x-delay"] = int32(5)
+	m.Annotations["x-delay"], m.Properties.MessageID = int32(5), []byte{0xff} // an id that AMQP 0-9-1 cannot carry
 	w.send("/exchanges/later", m, m)
 
 	r := w.receiver("/queues/q", nil)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"testing"
 
+	amqp10 "github.com/Azure/go-amqp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/leveret-mq/leveret/client"
@@ -133,7 +134,15 @@ func TestANodeWithoutAMajoritySaysWhy(t *testing.T) {
 		}
 	}()
 	check.Equal(t, check.Receive(t, closed).Code, amqp.ConnectionForced)
-	overAMQP, overNative := make(chan error, 1), make(chan error, 1)
+	overAMQP, overAMQP10, overNative := make(chan error, 1), make(chan error, 1), make(chan error, 1)
+	go func() {
+		conn, err := amqp10.Dial(t.Context(), alone.AMQPURL(), nil)
+		if err == nil { // the reason follows an open
+			<-conn.Done()
+			err = conn.Err()
+		}
+		overAMQP10 <- err
+	}()
 	go func() { overAMQP <- check.Err(amqp.Dial(alone.AMQPURL())) }()
 	go func() { overNative <- check.Err(client.Dial(t.Context(), alone.NativeURL(), client.Config{})) }()
 	var refusal schema.Error
@@ -141,6 +150,7 @@ func TestANodeWithoutAMajoritySaysWhy(t *testing.T) {
 	check.Equal(t, refusal.Kind, "service_unavailable")
 	check.Mentions(t, errors.New(refusal.Reason), "majority")
 	check.Mentions(t, check.Receive(t, overAMQP), "320", "majority")
+	check.Mentions(t, check.Receive(t, overAMQP10), "amqp:connection:forced", "majority")
 	check.Mentions(t, check.Receive(t, overNative), "CONNECTION_FORCED", "majority")
 	v.reads("/healthz", "ok")
 	check.Mentions(t, errors.New(v.gets(http.StatusServiceUnavailable, "GET /readyz", "")), "majority")
