@@ -14,18 +14,45 @@ import (
 const (
 	CodeDescribed = 0x00
 
-	CodeNull, CodeTrue, CodeFalse, CodeBool        = 0x40, 0x41, 0x42, 0x56
-	CodeUbyte, CodeUshort, CodeByte, CodeShort     = 0x50, 0x60, 0x51, 0x61
-	CodeUint0, CodeSmallUint, CodeUint             = 0x43, 0x52, 0x70
-	CodeUlong0, CodeSmallUlong, CodeUlong          = 0x44, 0x53, 0x80
-	CodeSmallInt, CodeInt, CodeSmallLong, CodeLong = 0x54, 0x71, 0x55, 0x81
-	CodeFloat, CodeDouble                          = 0x72, 0x82
-	CodeDecimal32, CodeDecimal64, CodeDecimal128   = 0x74, 0x84, 0x94
-	CodeChar, CodeTimestamp, CodeUUID              = 0x73, 0x83, 0x98
-	CodeBinary8, CodeString8, CodeSymbol8          = 0xa0, 0xa1, 0xa3
-	CodeBinary32, CodeString32, CodeSymbol32       = 0xb0, 0xb1, 0xb3
-	CodeList0, CodeList8, CodeMap8, CodeArray8     = 0x45, 0xc0, 0xc1, 0xe0
-	CodeList32, CodeMap32, CodeArray32             = 0xd0, 0xd1, 0xf0
+	CodeNull       = 0x40
+	CodeTrue       = 0x41
+	CodeFalse      = 0x42
+	CodeBool       = 0x56
+	CodeUbyte      = 0x50
+	CodeUshort     = 0x60
+	CodeByte       = 0x51
+	CodeShort      = 0x61
+	CodeUint0      = 0x43
+	CodeSmallUint  = 0x52
+	CodeUint       = 0x70
+	CodeUlong0     = 0x44
+	CodeSmallUlong = 0x53
+	CodeUlong      = 0x80
+	CodeSmallInt   = 0x54
+	CodeInt        = 0x71
+	CodeSmallLong  = 0x55
+	CodeLong       = 0x81
+	CodeFloat      = 0x72
+	CodeDouble     = 0x82
+	CodeDecimal32  = 0x74
+	CodeDecimal64  = 0x84
+	CodeDecimal128 = 0x94
+	CodeChar       = 0x73
+	CodeTimestamp  = 0x83
+	CodeUUID       = 0x98
+	CodeBinary8    = 0xa0
+	CodeString8    = 0xa1
+	CodeSymbol8    = 0xa3
+	CodeBinary32   = 0xb0
+	CodeString32   = 0xb1
+	CodeSymbol32   = 0xb3
+	CodeList0      = 0x45
+	CodeList8      = 0xc0
+	CodeMap8       = 0xc1
+	CodeArray8     = 0xe0
+	CodeList32     = 0xd0
+	CodeMap32      = 0xd1
+	CodeArray32    = 0xf0
 
 	// wide is the bit that turns a code with a one-byte size into the one with four.
 	wide = 0x10

@@ -19,7 +19,7 @@ type LinkOutput interface {
 	// RightsChanged has the output end the links that the user could no longer open. It is called inside [Connection.Do].
 	RightsChanged()
 	// Describe may be called by any goroutine, under no lock.
-	Describe() SessionDetails
+	Describe() ChannelLinks
 }
 
 // Credit is where a link stands.

@@ -1,7 +1,7 @@
 package session
 
-// SessionDetails describe a channel that has links, which AMQP 1.0 calls a session. The windows are in frames.
-type SessionDetails struct {
+// ChannelLinks describe a channel that has links, which AMQP 1.0 calls a session. The windows are in frames.
+type ChannelLinks struct {
 	HandleMax                                  uint32
 	NextIncomingID, IncomingWindow             uint32
 	NextOutgoingID                             uint32
@@ -26,7 +26,7 @@ type LinkDetails struct {
 type LinkFilter struct{ Name, Descriptor, Value string }
 
 // Session describes the channel, if it has a [LinkOutput].
-func (ch *Channel) Session() (d SessionDetails, ok bool) {
+func (ch *Channel) Session() (d ChannelLinks, ok bool) {
 	out, ok := ch.out.(LinkOutput)
 	if !ok {
 		return d, false

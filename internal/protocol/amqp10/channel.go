@@ -122,7 +122,7 @@ func (ch *channel) linkFlow(l *link, m *wire.Flow) {
 		if m.HasCredit {
 			ch.core.SetCredit(l.consumer, m.Count, m.Credit, m.Drain)
 		}
-		if m.Echo && !(m.Drain && m.HasCredit) {
+		if drained := m.Drain && m.HasCredit; m.Echo && !drained {
 			ch.core.EchoCredit(l.consumer)
 		}
 		ch.conn.replied = m.Echo || m.Drain

@@ -11,9 +11,9 @@ import (
 var settleModes = [...]string{wire.Unsettled: "unsettled", wire.Settled: "settled", wire.Mixed: "mixed"}
 
 // Describe implements [session.LinkOutput].
-func (ch *channel) Describe() (d session.SessionDetails) {
+func (ch *channel) Describe() (d session.ChannelLinks) {
 	ch.conn.locked(func() {
-		d = session.SessionDetails{
+		d = session.ChannelLinks{
 			HandleMax: ch.handleMax, NextIncomingID: ch.nextIncoming, IncomingWindow: ch.incomingWindow(), NextOutgoingID: ch.nextOutgoing,
 			RemoteIncomingWindow: ch.peerIncoming, RemoteOutgoingWindow: ch.peerOutgoing,
 		}

@@ -36,14 +36,29 @@ type Key uint8
 
 // The keys. That of a heartbeat is 0.
 const (
-	KeyOpen, KeyBegin, KeyAttach, KeyFlow, KeyTransfer Key = 0x10, 0x11, 0x12, 0x13, 0x14
-	KeyDisposition, KeyDetach, KeyEnd, KeyClose        Key = 0x15, 0x16, 0x17, 0x18
+	KeyOpen        Key = 0x10
+	KeyBegin       Key = 0x11
+	KeyAttach      Key = 0x12
+	KeyFlow        Key = 0x13
+	KeyTransfer    Key = 0x14
+	KeyDisposition Key = 0x15
+	KeyDetach      Key = 0x16
+	KeyEnd         Key = 0x17
+	KeyClose       Key = 0x18
 
-	keyError                                         Key = 0x1d
-	Received, Accepted, Rejected, Released, Modified Key = 0x23, 0x24, 0x25, 0x26, 0x27
-	keySource, keyTarget, keyCoordinator             Key = 0x28, 0x29, 0x30
+	keyError                             Key = 0x1d
+	Received                             Key = 0x23
+	Accepted                             Key = 0x24
+	Rejected                             Key = 0x25
+	Released                             Key = 0x26
+	Modified                             Key = 0x27
+	keySource, keyTarget, keyCoordinator Key = 0x28, 0x29, 0x30
 
-	KeyMechanisms, KeyInit, KeyChallenge, KeyResponse, KeyOutcome Key = 0x40, 0x41, 0x42, 0x43, 0x44
+	KeyMechanisms Key = 0x40
+	KeyInit       Key = 0x41
+	KeyChallenge  Key = 0x42
+	KeyResponse   Key = 0x43
+	KeyOutcome    Key = 0x44
 )
 
 var keyNames = [...]string{
