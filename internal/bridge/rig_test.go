@@ -84,8 +84,9 @@ func (s site) in(vhost string) site {
 	return s
 }
 
-// as returns the site for a new user, whose password is its name.
-func (s site) as(user, tags, permitted string) site {
+// asAnn returns the site for the user ann, whose password is her name.
+func (s site) asAnn(tags, permitted string) site {
+	const user = "ann"
 	var file struct{ Users []map[string]any }
 	check.OK(s.t, json.Unmarshal(nettest.Administrators(user), &file))
 	s.put("users/"+user, `{"password_hash":%q,"tags":%q}`, file.Users[0]["password_hash"], tags)

@@ -38,7 +38,7 @@ func TestNoPasswordIsShown(t *testing.T) {
 	for _, bad := range []string{uri + "/a/b", uri + "?depth=1", "amqp://mover:" + secret, "amqp://mover:1/" + secret + "@host", "http://a:" + secret + "@b"} {
 		shown = append(shown, here.answers(400, "PUT parameters/shovel/$/bad", shovelBody(bad, "amqp://", fromQToQ), "src-uri"))
 	}
-	for _, path := range strings.Fields("parameters shovels federation-links definitions events connections consumers queues bindings ../metrics") {
+	for path := range strings.FieldsSeq("parameters shovels federation-links definitions events connections consumers queues bindings ../metrics") {
 		for _, s := range []site{here, there} {
 			s.api = caller(t, s.broker.HTTPAddr(), password)
 			if rest, outside := strings.CutPrefix(path, "../"); outside {
@@ -72,7 +72,7 @@ func TestNoPasswordIsShown(t *testing.T) {
 func TestAPolicymakerCannotMakeTheBrokerDial(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	ann := s.as("ann", "policymaker", ".*")
+	ann := s.asAnn("policymaker", ".*")
 	const elsewhere = `"src-queue":"q","dest-queue":"to"`
 	s.shovel(s.uri(), "amqp://", elsewhere)
 	s.put("parameters/federation-upstream/$/theirs", `{"value":{"uri":"amqp://"}}`)
@@ -112,7 +112,7 @@ func TestALocalEndHasItsOwnersRights(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	private := s.in("private")
-	ann := s.as("ann", "policymaker", ".*")
+	ann := s.asAnn("policymaker", ".*")
 	ann.shovel(private.local(), "amqp://", fromQToQ)
 	s.awaits("shovels", "access to vhost 'private' refused for user 'ann'")
 
@@ -120,11 +120,11 @@ func TestALocalEndHasItsOwnersRights(t *testing.T) {
 	ann.shovel("amqp://", "amqp://", keys)
 	s.awaits("shovels", `"state":"running"`, `"owner":"ann"`)
 	s.answers(204, "POST definitions", s.answers(200, "GET definitions", "", `"leveret_owner":"ann"`))
-	s.as("ann", "policymaker", "^to$")
+	s.asAnn("policymaker", "^to$")
 	s.awaits("shovels", `"state":"terminated"`, "refused for user 'ann'")
 
 	s.answers(204, "DELETE users/ann", "")
-	s.as("ann", "policymaker", ".*")
+	s.asAnn("policymaker", ".*")
 	s.broker.Restart()
 	s.awaits("shovels", "has been deleted")
 	s.answers(200, "GET definitions", "", `"parameters":[]`, "its owner has been deleted")

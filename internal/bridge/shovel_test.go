@@ -50,7 +50,7 @@ func TestAShovelMovesInOrderAndReports(t *testing.T) {
 }
 
 func TestAShovelDeletesItselfAfterTheQueuesLength(t *testing.T) {
-	eachWay(t, func(t *testing.T, here site, shovel func(string), from, to site) {
+	eachWay(t, func(_ *testing.T, here site, shovel func(string), from, to site) {
 		source, target := from.queue("q", nil), to.queue("q", nil)
 		source.Fill("q", "a b c")
 		shovel(fromQToQ + `,"src-delete-after":"queue-length"`)
@@ -180,12 +180,12 @@ func TestAShovelTriesEachAddressAndOutlastsRestarts(t *testing.T) {
 func TestAMessageThatClosesTheTargetIsHeld(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	c, ann := s.queue("q", nil), s.as("ann", "policymaker", ".*")
+	c, ann := s.queue("q", nil), s.asAnn("policymaker", ".*")
 	c.Send("", "q", amqp.Publishing{UserId: password, Body: []byte("a")})
 	c.Fill("q", "b")
 	ann.shovel("amqp://", "amqp://", `"src-queue":"q","dest-queue":"to"`)
 	s.awaits("shovels/$", "impersonator")
-	s.as("ann", "impersonator", ".*")
+	s.asAnn("impersonator", ".*")
 	amqptest.Gets(t, consume(t, c, "to"), "a b")
 }
 
@@ -265,7 +265,7 @@ func TestEachShovelRunsOnceInAClusterAndResumes(t *testing.T) {
 	source.Fill("q", "c d e")
 	first.awaits("parameters/shovel", "[]")
 	c := first.dial()
-	for _, want := range strings.Fields("a b c d") {
+	for want := range strings.FieldsSeq("a b c d") {
 		check.Equal(t, string(c.Await("q").Body), want)
 	}
 	check.Equal(t, []int{c.Depth("q"), source.Depth("q")}, []int{0, 1})

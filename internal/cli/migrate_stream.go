@@ -60,7 +60,7 @@ func (m *migration) copyStream(q *sourceQueue) error {
 	job.Checkpoint = func(next int64) { _ = save(next) } // the last one counts
 	result, err := job.Run(m.here.ctx)
 	bar.end()
-	if result.Confirmed > 0 {
+	if result.Confirmed > 0 && result.NextOffset != nil {
 		m.here.say("copied %s of %s", counted(result.Confirmed, "message"), nameQueue(q.key()))
 		err = cmp.Or(save(*result.NextOffset), err)
 	}

@@ -28,7 +28,9 @@ const (
 	argUpstreamSet     = "federation-upstream-set"
 	argUpstreamPattern = "federation-upstream-pattern"
 
-	KeyUpstream, KeyUpstreamSet, KeyUpstreamPattern = argUpstream, argUpstreamSet, argUpstreamPattern
+	KeyUpstream        = argUpstream
+	KeyUpstreamSet     = argUpstreamSet
+	KeyUpstreamPattern = argUpstreamPattern
 )
 
 // ArgInternalPurpose marks the queues and exchanges that federation makes upstream.

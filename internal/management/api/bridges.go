@@ -139,13 +139,17 @@ func (s *server) listLinks(onlyDown bool) func(*request, []*topology.VHost) erro
 func (s *server) linkFigures(b *bridges.Status) schema.LinkFigures {
 	f := schema.LinkFigures{
 		Node: s.node(), VHost: b.VHost, Timestamp: b.Since.UTC().Format(time.DateTime), Owner: b.Owner.User,
-		Forwarded: b.Moved.Total, Rate: schema.LinkRate{Rate: b.Moved.Rate}, Pending: b.Pending, Blocked: "running",
+		Forwarded: b.Moved.Total, Rate: schema.LinkRate{Rate: b.Moved.Rate}, Pending: b.Pending,
 		LastError: b.LastError.Text, LastErrorAt: b.LastError.At.UTC(),
 	}
-	if b.Blocked {
+	switch {
+	case b.State != bridges.Running:
+	case b.Blocked:
 		f.Blocked = "blocked"
-	} else if b.Retrying {
+	case b.Retrying:
 		f.Blocked = "flow"
+	default:
+		f.Blocked = "running"
 	}
 	return f
 }

@@ -21,7 +21,7 @@ type LinkFigures struct {
 	Forwarded uint64   `json:"forwarded"`
 	Rate      LinkRate `json:"forwarded_details"`
 	Pending   int      `json:"pending"`
-	Blocked   string   `json:"blocked_status"` // running, flow while it holds what was not taken, or blocked
+	Blocked   string   `json:"blocked_status,omitempty"` // of one that is connected: running, flow while it holds what was not taken, or blocked
 
 	LastError   string    `json:"last_error,omitempty"`
 	LastErrorAt time.Time `json:"last_error_at,omitzero"`
