@@ -123,6 +123,9 @@ func unquote(word string) string {
 type words []string
 
 func wordsOf(text string) (all words) {
+	if !strings.Contains(text, `"`) { // some lines are long, and patterns are slow under the race detector
+		return strings.Fields(text)
+	}
 	for _, word := range wordPattern.FindAllString(text, -1) {
 		all = append(all, unquote(word))
 	}
@@ -280,12 +283,12 @@ func (e *encoder) raw(text string) {
 func encode(v version, line string) []byte {
 	plain, inBraces := cutBraces(line)
 	kind, rest, _ := strings.Cut(plain, " ")
+	if kind == "BYTES" {
+		return must(hex.DecodeString(strings.ReplaceAll(rest, " ", "")))
+	}
 	w, all := wordsOf(rest), wordsOf(inBraces)
 	e, first := &encoder{version: v}, firstByte(kind)
 	switch kind {
-	case "BYTES":
-		e.raw(rest)
-		return e.body
 	case "RAW":
 		e.raw(rest)
 		first, e.body = e.body[0], e.body[1:]

@@ -46,14 +46,21 @@ type player struct {
 	played  []string
 }
 
-func play(b *coretest.Broker, v version, lines ...string) {
+func newPlayer(b *coretest.Broker, v version) *player {
 	p := &player{version: v, named: map[string]string{}}
 	p.serve(b)
+	return p
+}
+
+func play(b *coretest.Broker, v version, lines ...string) { newPlayer(b, v).playAll(lines...) }
+
+// playAll stops the broker afterwards.
+func (p *player) playAll(lines ...string) {
 	defer func() {
 		cause := recover()
 		p.stop()
 		if cause != nil {
-			b.T.Fatalf("\n%s\n\n%.2000v\n\n%s", strings.Join(p.played, "\n"), cause, p.broker.Log)
+			p.broker.T.Fatalf("\n%s\n\n%.2000v\n\n%s", strings.Join(p.played, "\n"), cause, p.broker.Log)
 		}
 	}()
 	for _, line := range lines {

@@ -3,6 +3,7 @@ package mqtt_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -10,7 +11,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -106,16 +106,40 @@ func TestAQoS2MessageAndItsPacketIDAreStoredTogether(t *testing.T) {
 		b = b.OpenOn(b.Disk)
 		begun, stored := b.Disk.Now(), map[int]bool{}
 		play(b, v311, "p resumes", publishAll, "repeat 2 p < PUBREC %")
-		for cut := range b.Disk.Cuts() {
-			tearsBatch := cut.Last.Kind == sim.Write && strings.HasPrefix(cut.Last.Name, format.JournalDir) && cut.Last.Size > 1800
-			for seed := uint64(0); cut.After > begun && (seed == 0 || tearsBatch && seed < 16); seed++ {
-				after := b.OpenOn(cut.PowerCut(seed))
-				stored[after.Hosts.Find("/").FindQueue("mqtt-subscription-s1qos1").Stats().Messages] = true
-				play(after, v311, "p resumes", publishAll, "repeat 2 p < PUBREC %", "queues[[ mqtt-subscription-s%qos1:2]]3")
-			}
+		for _, left := range crashesOf(t, b.Disk, begun) {
+			after := b.OpenOn(left)
+			stored[after.Hosts.Find("/").FindQueue("mqtt-subscription-s1qos1").Stats().Messages] = true
+			play(after, v311, "p resumes", publishAll, "repeat 2 p < PUBREC %", "queues[[ mqtt-subscription-s%qos1:2]]3")
 		}
 		check.Equal(t, stored, map[int]bool{0: true, 2: true})
 	})
+}
+
+// crashesOf returns what a power cut could leave after each operation from begun on, and each write to the journal torn at each sector.
+func crashesOf(t *testing.T, history *sim.Disk, begun int) (all []*sim.Disk) {
+	const sector = 512
+	var before map[string][]byte
+	for cut := range history.Cuts() {
+		if cut.After < begun {
+			continue
+		}
+		name, now := cut.Last.Name, cut.Kill().Files()
+		if cut.After > begun && cut.Last.Kind == sim.Write && path.Dir(name) == format.JournalDir {
+			old := append(before[name], make([]byte, len(now[name])-len(before[name]))...)
+			for at := 0; at < len(old) && !bytes.Equal(old[at:], now[name][at:]); at += sector {
+				if bytes.Equal(old[:at], now[name][:at]) {
+					continue
+				}
+				torn := cut.Kill()
+				f, err := torn.Open(name)
+				check.OK(t, err)
+				check.OK(t, errors.Join(check.Err(f.WriteAt(old[at:], int64(at))), f.Close()))
+				all = append(all, torn)
+			}
+		}
+		all, before = append(all, cut.PowerCut(0)), now
+	}
+	return all
 }
 
 func TestAMessageForManyAbsentSessionsIsWrittenOnce(t *testing.T) {
