@@ -269,6 +269,8 @@ linters:
         # A socket's Close says nothing about its data. A file's does.
         - (net.Conn).Close
         - (net.Listener).Close
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -51,8 +51,8 @@ type Filter struct {
 // ParseFilter checks a filter, which may be that of a shared subscription. One that is valid but too long is [fault.NotAllowed].
 func ParseFilter(text string) (Filter, error) {
 	quoted := func() string { return fault.Quote(text[:min(len(text), spec.MaxNameSize)]) }
-	refuse := func(why string) (Filter, error) {
-		return Filter{}, fault.New(fault.PreconditionFailed, "invalid topic filter %s: %s", quoted(), why)
+	refuse := func(why string) error {
+		return fault.New(fault.PreconditionFailed, "invalid topic filter %s: %s", quoted(), why)
 	}
 	levels, shared := strings.CutPrefix(text, sharePrefix)
 	limit := spec.MaxNameSize
@@ -60,19 +60,19 @@ func ParseFilter(text string) (Filter, error) {
 		var group string
 		group, levels, _ = strings.Cut(levels, "/")
 		if group == "" || levels == "" || strings.ContainsAny(group, "+#") {
-			return refuse("a shared one is $share/GROUP/FILTER, and its group has no wildcard")
+			return Filter{}, refuse("a shared one is $share/GROUP/FILTER, and its group has no wildcard")
 		}
 		limit -= len(groupQueuePrefix) - len(sharePrefix)
 	}
 	switch {
 	case text == "":
-		return refuse("it is empty")
+		return Filter{}, refuse("it is empty")
 	case strings.Contains(levels[:len(levels)-1], "#"):
-		return refuse("# must come last")
+		return Filter{}, refuse("# must come last")
 	}
 	for level := range strings.SplitSeq(levels, "/") {
 		if len(level) > 1 && strings.ContainsAny(level, "+#") {
-			return refuse("a wildcard must be a whole level")
+			return Filter{}, refuse("a wildcard must be a whole level")
 		}
 	}
 	if len(text) > limit {

@@ -125,7 +125,8 @@ func crashesOf(t *testing.T, history *sim.Disk, begun int) (all []*sim.Disk) {
 		}
 		name, now := cut.Last.Name, cut.Kill().Files()
 		if cut.After > begun && cut.Last.Kind == sim.Write && path.Dir(name) == format.JournalDir {
-			old := append(before[name], make([]byte, len(now[name])-len(before[name]))...)
+			old := make([]byte, len(now[name]))
+			copy(old, before[name])
 			for at := 0; at < len(old) && !bytes.Equal(old[at:], now[name][at:]); at += sector {
 				if bytes.Equal(old[:at], now[name][:at]) {
 					continue

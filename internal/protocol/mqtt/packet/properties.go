@@ -174,7 +174,7 @@ func (all Properties) Number(id ID, otherwise uint32) uint32 {
 
 // Append adds a property.
 func (all Properties) Append(p Property) Properties {
-	b := append(all, byte(p.ID))
+	b := append([]byte(all), byte(p.ID))
 	switch definitions[p.ID].shape {
 	case oneByte:
 		return append(b, byte(p.Number))
