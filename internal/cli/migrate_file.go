@@ -60,6 +60,21 @@ func (f definitionsFile) with(list string, more ...json.RawMessage) definitionsF
 	return f
 }
 
+// flattened moves what a Leveret's export hides from RabbitMQ into the ordinary lists, where it is filtered with the rest.
+func (f definitionsFile) flattened() definitionsFile {
+	var own definitionsFile
+	if json.Unmarshal(f["leveret"], &own) != nil {
+		return f
+	}
+	for _, list := range []string{"parameters", "policies", "queues", "bindings"} {
+		var entries []json.RawMessage
+		own.each(list, func(_ item, entry json.RawMessage) { entries = append(entries, entry) })
+		f = f.with(list, entries...)
+	}
+	delete(f, "leveret")
+	return f
+}
+
 // mustJSON is for values that are made of strings, numbers and valid JSON.
 func mustJSON(value any) json.RawMessage {
 	text, _ := json.Marshal(value)
@@ -73,13 +88,13 @@ func (m *migration) readDefinitions() (f definitionsFile, err error) {
 	if err := m.there.get(at("definitions").when(true, "passwords"), &f); err != nil {
 		return nil, fmt.Errorf("source: %w", err)
 	}
+	f = f.flattened()
 	if only := m.here.VHost; only != "" {
 		f = f.without("vhosts", func(i item) bool { return i.Name != only })
 		for _, list := range []string{"permissions", "topic_permissions", "parameters", "policies", "queues", "exchanges", "bindings"} {
 			f = f.without(list, func(i item) bool { return i.VHost != only })
 		}
 		delete(f, "global_parameters")
-		delete(f, "leveret")
 	}
 	// No consumer would ever come for such a queue here, so it would stay, and fill.
 	transient := map[definitions.QueueName]bool{}
