@@ -26,12 +26,12 @@ func (c *connection) channel(id string) (*channel, error) {
 }
 
 // locate returns the channel and the virtual host that a request names.
-func (c *connection) locate(r request) (*channel, *topology.VHost, error) {
-	ch, err := c.channel(r.GetChannelId())
+func (c *connection) locate(channelID, vhost string) (*channel, *topology.VHost, error) {
+	ch, err := c.channel(channelID)
 	if err != nil {
 		return nil, nil, err
 	}
-	v, err := c.core.VHost(r.GetVhostName())
+	v, err := c.core.VHost(vhost)
 	return ch, v, err
 }
 
@@ -79,13 +79,16 @@ func (*channel) Return(message.Message, string) {}
 
 // Confirm implements [session.Output].
 func (ch *channel) Confirm(receipts []session.Receipt) {
-	c := ch.conn
-	c.Append(func(b []byte) []byte {
-		for _, r := range receipts {
-			if errors.Is(r.Err, queue.ErrFull) {
-				r.Err = fault.New(fault.PreconditionFailed, "%v", r.Err)
+	ch.conn.Append(func(b []byte) []byte {
+		for i := range receipts {
+			t, err := ticketOf(&receipts[i]), receipts[i].Err
+			if err == nil && t.noResponse {
+				continue
 			}
-			b = c.out.appendConfirm(b, ch.id, ticketOf(r), statusConfirmed, r.Err)
+			if errors.Is(err, queue.ErrFull) {
+				err = fault.New(fault.PreconditionFailed, "%v", err)
+			}
+			b = appendConfirm(b, ch.id, t, statusConfirmed, err)
 		}
 		return b
 	})

@@ -27,9 +27,9 @@ type connection struct {
 	have, need int
 
 	// Used again for each message, so that few are allocated.
-	in  decoder
-	out encoder
-	ids messageIDs
+	in    decoder
+	burst burst
+	ids   messageIDs
 }
 
 // nextFrame takes the next frame from input, and adds it to p.Used. If that frame
@@ -67,11 +67,20 @@ func (c *connection) frameTooLarge(size, limit int64) error {
 // Serve implements [driver.Codec].
 func (c *connection) Serve(input []byte) (progress driver.Progress, err error) {
 	defer c.in.release()
+	defer c.burst.end()
 	for n := 1; ; n++ {
 		contents, err := c.nextFrame(input, &progress)
 		if err != nil || progress.Need > 0 {
 			return progress, err
 		}
+		var p publication
+		if p.read(contents, c.maxOverhead) {
+			if err := c.publish(&p); err != nil || n%backlogCheck == 0 && c.Backlogged() {
+				return progress, err
+			}
+			continue
+		}
+		c.burst.vhost = nil // this request may erase it, or change the user's rights
 		e, err := c.in.decode(contents, c.maxOverhead)
 		if err != nil {
 			return progress, err

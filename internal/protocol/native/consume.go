@@ -86,9 +86,7 @@ func (ch *channel) pull(v *topology.VHost, r *pb.BasicPullRequest, response *pb.
 		return ch.pullThrough(v, r, result)
 	}
 	found, err := ch.core.Pull(v, r.QueueName, r.AutoAck, func(d session.Delivery, remaining int) {
-		result.Delivery = &pb.Delivery{ChannelId: ch.id, Pulled: true, Body: d.Body()}
-		result.MessageCount = uint64(remaining)
-		describe(result.Delivery, new(wireProperties), d)
+		result.Delivery, result.MessageCount = pulledDelivery(ch.id, d), uint64(remaining)
 		ch.conn.respond(response, nil) // here, so that tags reach the client in order
 	})
 	result.Empty = !found

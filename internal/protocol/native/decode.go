@@ -1,21 +1,15 @@
 package native
 
 import (
+	"cmp"
 	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/protocol/native/frame"
 	pb "github.com/leveret-mq/leveret/proto/leveretpb"
-)
-
-// The fields of leveret.proto that are read or written by hand, so that a body
-// is not copied on its way.
-const (
-	publishField  = 2 // of ClientEnvelope
-	deliveryField = 3 // of BrokerEnvelope
-	bodyField     = 15
 )
 
 // maxNesting is in messages. A level of a table takes three, and the rest leaves
@@ -23,17 +17,19 @@ const (
 const maxNesting = 4 * field.MaxDepth
 
 // A decoder turns frames into envelopes, each valid until the next.
+// Most publishes do not come here, but to [publication.read].
 type decoder struct {
-	envelope   pb.ClientEnvelope
-	kind       pb.ClientEnvelope_Publish
-	publish    pb.BasicPublishRequest
-	properties pb.Properties
-	raw        []byte // the last publish's properties, in AMQP's form
+	envelope pb.ClientEnvelope
+	kind     pb.ClientEnvelope_Ack
+	ack      pb.BasicAckRequest
 }
 
 // decode refuses a frame that has more than maxOverhead bytes beside a body.
 // Decoded fields take many times their size, so that is checked first.
 func (d *decoder) decode(contents []byte, maxOverhead int) (*pb.ClientEnvelope, error) {
+	if len(contents) <= min(maxOverhead, maxShort) && d.readAck(contents) { // short, since its names are kept
+		return &d.envelope, nil
+	}
 	before, body, after, isPublish := splitPublish(contents)
 	if size := len(contents) - len(body); size > maxOverhead {
 		return nil, refuse(contentTooLarge, "a request takes %d bytes apart from any body, and the limit is %d", size, maxOverhead)
@@ -42,14 +38,10 @@ func (d *decoder) decode(contents []byte, maxOverhead int) (*pb.ClientEnvelope, 
 	var err error
 	d.envelope.Kind = nil
 	if isPublish {
-		d.publish.Reset()
-		d.properties.Reset()
-		d.envelope.Kind, d.kind.Publish, d.publish.Properties = &d.kind, &d.publish, &d.properties
-		err = options.Unmarshal(before, &d.publish)
-		if err == nil && len(after) > 0 {
-			err = options.Unmarshal(after, &d.publish)
-		}
-		d.publish.Body = body
+		r := new(pb.BasicPublishRequest)
+		options.RecursionLimit-- // for the envelope
+		err = cmp.Or(options.Unmarshal(before, r), options.Unmarshal(after, r))
+		d.envelope.Kind, r.Body = &pb.ClientEnvelope_Publish{Publish: r}, body
 	} else {
 		err = options.Unmarshal(contents, &d.envelope)
 	}
@@ -59,19 +51,31 @@ func (d *decoder) decode(contents []byte, maxOverhead int) (*pb.ClientEnvelope, 
 	return &d.envelope, nil
 }
 
-// release lets go of the last request, and of the input buffer with it.
-func (d *decoder) release() {
-	d.envelope.Kind, d.publish.Body, d.properties.Headers = nil, nil, nil
-	if cap(d.raw) > 1<<10 {
-		d.raw = nil
+// readAck reads an ack by delivery tag, if it is in the usual form; see [frame.Fields].
+func (d *decoder) readAck(envelope []byte) bool {
+	var f frame.Fields
+	if !f.Open(envelope, frame.Ack) {
+		return false
 	}
+	r := &d.ack
+	frame.Reuse(&r.ReqId, f.Text(1))
+	frame.Reuse(&r.ChannelId, f.Text(2))
+	frame.Reuse(&r.VhostName, f.Text(3))
+	r.DeliveryTag = f.Uint(7)
+	r.Multiple = f.Uint(8) != 0
+	r.NoResponse = f.Uint(9) != 0
+	d.envelope.Kind, d.kind.Ack = &d.kind, r
+	return f.Done()
 }
 
+// release lets go of the last request, and of the input buffer with it.
+func (d *decoder) release() { d.envelope.Kind = nil }
+
 // splitPublish cuts the body's field out of an envelope that holds one publish
-// and nothing else.
+// and nothing else, so that the body is not copied.
 func splitPublish(contents []byte) (before, body, after []byte, ok bool) {
 	number, kind, n := protowire.ConsumeTag(contents)
-	if number != publishField || kind != protowire.BytesType {
+	if number != protowire.Number(frame.Publish) || kind != protowire.BytesType {
 		return nil, nil, nil, false
 	}
 	request, size := protowire.ConsumeBytes(contents[n:])
@@ -88,7 +92,7 @@ func splitPublish(contents []byte) (before, body, after []byte, ok bool) {
 		if size < 0 {
 			return nil, nil, nil, false
 		}
-		if number == bodyField && kind == protowire.BytesType { // of several, the last counts
+		if number == protowire.Number(frame.Body) && kind == protowire.BytesType { // of several, the last counts
 			body, _ = protowire.ConsumeBytes(request[at+n:])
 			before, after = request[:at], request[at+n+size:]
 		}

@@ -1,25 +1,13 @@
 package native
 
 import (
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/protocol/native/frame"
 	pb "github.com/leveret-mq/leveret/proto/leveretpb"
 )
-
-// An encoder holds the messages that are sent most. It is used only inside an Append.
-type encoder struct {
-	delivery   pb.Delivery
-	properties wireProperties
-
-	envelope pb.BrokerEnvelope
-	kind     pb.BrokerEnvelope_Response
-	response pb.Response
-	result   pb.Response_Publish
-	confirm  pb.PublishResult
-}
 
 // appendMessage cannot fail: that takes a string which is not UTF-8, and each
 // one here was decoded from a request, checked by the broker, or is the text of a refusal.
@@ -51,63 +39,67 @@ func setOutcome(r *pb.Response, err error) {
 	}
 }
 
-// describe sets the fields of a delivery that come from the broker, but for the body.
-func describe(out *pb.Delivery, properties *wireProperties, d session.Delivery) {
+// pulledDelivery returns the Delivery for a PullResult.
+func pulledDelivery(channelID string, d session.Delivery) *pb.Delivery {
 	m := d.Head()
-	out.DeliveryTag, out.Redelivered = d.Tag, d.Redelivered
-	out.ExchangeName, out.RoutingKey, out.Choice = m.Exchange(), m.RoutingKey(), pb.DeliveryChoice(m.Kind())
-	out.Properties = properties.set(m.Properties())
+	return &pb.Delivery{
+		ChannelId: channelID, DeliveryTag: d.Tag, Redelivered: d.Redelivered, ExchangeName: m.Exchange(), RoutingKey: m.RoutingKey(),
+		Properties: protoProperties(m.Properties()), Choice: pb.DeliveryChoice(m.Kind()), Pulled: true, Body: d.Body(),
+	}
 }
 
 // appendDelivery appends a Delivery's frame, whose body may be sent from where it is.
 func (ch *channel) appendDelivery(b []byte, consumerTag string, pulled bool, d session.Delivery) []byte {
-	e := &ch.conn.out
-	e.delivery.ChannelId, e.delivery.ConsumerTag, e.delivery.Pulled = ch.id, consumerTag, pulled
-	describe(&e.delivery, &e.properties, d)
 	body := d.Body()
-	size := proto.Size(&e.delivery) + protowire.SizeTag(bodyField) + protowire.SizeBytes(len(body))
-	b = be.AppendUint32(b, uint32(protowire.SizeTag(deliveryField)+protowire.SizeBytes(size)))
-	b = protowire.AppendVarint(protowire.AppendTag(b, deliveryField, protowire.BytesType), uint64(size))
-	b, _ = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(b, &e.delivery) // see appendMessage
-	b = protowire.AppendVarint(protowire.AppendTag(b, bodyField, protowire.BytesType), uint64(len(body)))
-	// Or an idle connection would keep its last message alive.
-	e.delivery.ExchangeName, e.delivery.RoutingKey, e.properties = nil, nil, wireProperties{}
-	return ch.conn.AppendBody(b, body)
+	head := deliveryHead{ch.id, consumerTag, d.Tag, d.Redelivered, pulled}
+	return ch.conn.AppendBody(head.append(b, d.Head(), len(body)), body)
 }
 
-// A ticket is what the response to a publish repeats.
-type ticket struct {
-	reqID, producerTag, msgID string
-	noResponse                bool
+// A deliveryHead is what a Delivery has beside its message.
+type deliveryHead struct {
+	channelID, consumerTag string
+	tag                    uint64
+	redelivered, pulled    bool
 }
 
-// options packs a ticket for the broker, which gives it back in the receipt.
-func (t ticket) options() session.PublishOptions {
-	id := uint64(len(t.reqID))<<16 | uint64(len(t.producerTag))<<8
-	if t.noResponse {
-		id |= 1
+// append appends the frame up to the bytes of the body.
+func (h *deliveryHead) append(b []byte, m message.Message, bodySize int) []byte {
+	b, start := frame.BeginEnvelope(b, frame.Delivery)
+	b = frame.AppendString(b, 1, h.channelID)
+	b = frame.AppendString(b, 2, h.consumerTag)
+	b = frame.AppendUint(b, 3, h.tag)
+	b = frame.AppendBool(b, 4, h.redelivered)
+	if exchange := m.Exchange(); len(exchange) > 0 {
+		b = frame.AppendBytes(b, 5, exchange)
 	}
-	return session.PublishOptions{MustRoute: true, Confirm: true, ID: id, Memo: t.reqID + t.producerTag + t.msgID}
-}
-
-func ticketOf(r session.Receipt) ticket {
-	tag := int(uint8(r.ID >> 16))
-	id := tag + int(uint8(r.ID>>8))
-	return ticket{r.Memo[:tag], r.Memo[tag:id], r.Memo[id:], r.ID&1 != 0}
-}
-
-// appendConfirm appends the response to a publish, if one is due.
-func (e *encoder) appendConfirm(b []byte, channelID string, t ticket, status string, err error) []byte {
-	if err == nil && t.noResponse {
-		return b
+	b = frame.AppendBytes(b, 6, m.RoutingKey())
+	properties := m.Properties()
+	b, propertiesStart := frame.BeginMessage(b, 7)
+	b = frame.EndMessage(appendProperties(b, &properties), propertiesStart, 0)
+	if m.Kind() != message.Any {
+		b = frame.AppendUint(b, 8, uint64(m.Kind()))
 	}
-	e.envelope.Kind, e.kind.Response, e.response.Result, e.result.Publish = &e.kind, &e.response, &e.result, &e.confirm
-	e.response.ReqId, e.response.ChannelId = t.reqID, channelID
-	setOutcome(&e.response, err)
+	b = frame.AppendBool(b, 9, h.pulled)
+	return frame.EndEnvelope(b, start, bodySize)
+}
+
+// appendConfirm appends the response to a publish. The reason of a failure takes the place of its status.
+func appendConfirm(b []byte, channelID string, t ticket, status string, err error) []byte {
+	b, start := frame.BeginEnvelope(b, frame.Response)
+	b = frame.AppendString(b, 1, t.reqID())
+	b = frame.AppendString(b, 2, channelID)
+	b = frame.AppendBool(b, 3, err == nil)
+	blocked := false
 	if err != nil {
-		status = e.response.Reason
+		refusal := refusalOf(err)
+		status, blocked = refusal.Error(), refusal.code == resourceError
+		b = frame.AppendUint(b, 4, uint64(refusal.code))
+		b = frame.AppendString(b, 5, status)
 	}
-	e.confirm.ProducerTag, e.confirm.MsgId = t.producerTag, append(e.confirm.MsgId[:0], t.msgID...)
-	e.confirm.Status, e.confirm.Blocked = status, e.response.Code == uint32(resourceError)
-	return appendFrame(b, &e.envelope)
+	b, result := frame.BeginMessage(b, 6)
+	b = frame.AppendString(b, 1, t.producerTag())
+	b = frame.AppendString(b, 2, t.msgID())
+	b = frame.AppendString(b, 3, status)
+	b = frame.AppendBool(b, 4, blocked)
+	return frame.EndEnvelope(frame.EndMessage(b, result, 0), start, 0)
 }

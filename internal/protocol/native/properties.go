@@ -5,6 +5,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/message"
+	"github.com/leveret-mq/leveret/internal/protocol/native/frame"
 	pb "github.com/leveret-mq/leveret/proto/leveretpb"
 )
 
@@ -36,65 +37,92 @@ func wireShorts(p *pb.Properties) shortFields {
 	return shortFields{&p.ContentType, &p.ContentEncoding, &p.CorrelationId, &p.ReplyTo, &p.Expiration, &p.MessageId, &p.Type, &p.UserId, &p.AppId, &p.ClusterId}
 }
 
-// appendProperties appends a client's properties in the broker's form, which is AMQP's.
-func appendProperties(b []byte, wire *pb.Properties) ([]byte, error) {
-	var p message.Properties
-	stored := storedShorts(&p)
-	for i, short := range wireShorts(wire) {
-		if len(*short) > maxShort {
-			return nil, tooLong("the property "+shortProperties[i].name, len(*short))
-		}
-		if *short != nil {
-			*stored[i], p.Flags = *short, p.Flags|shortProperties[i].flag
-		}
+func flagIf(present bool, flag message.Flags) message.Flags {
+	if present {
+		return flag
 	}
-	if max(wire.GetDeliveryMode(), wire.GetPriority()) > math.MaxUint8 {
+	return 0
+}
+
+// flagShorts marks the short strings that are not nil as present.
+func flagShorts(p *message.Properties) {
+	for i, short := range storedShorts(p) {
+		p.Flags |= flagIf(*short != nil, shortProperties[i].flag)
+	}
+}
+
+// appendStored appends a client's properties in the broker's form, which is AMQP's.
+func (p *publication) appendStored(b []byte) ([]byte, error) {
+	s := &p.properties
+	if max(p.deliveryMode, p.priority) > math.MaxUint8 {
 		return nil, fault.New(fault.PreconditionFailed, "the properties delivery_mode and priority are each at most %d", math.MaxUint8)
 	}
-	if wire.DeliveryMode != nil {
-		p.DeliveryMode, p.Flags = uint8(*wire.DeliveryMode), p.Flags|message.HasDeliveryMode
-	}
-	if wire.Priority != nil {
-		p.Priority, p.Flags = uint8(*wire.Priority), p.Flags|message.HasPriority
-	}
-	if wire.Timestamp != nil {
-		p.Timestamp, p.Flags = *wire.Timestamp, p.Flags|message.HasTimestamp
-	}
-	if wire.Headers != nil {
-		headers, err := tableOf(wire.Headers)
+	s.DeliveryMode, s.Priority = uint8(p.deliveryMode), uint8(p.priority)
+	if p.headers != nil {
+		headers, err := tableOf(p.headers)
 		if err != nil {
 			return nil, err
 		}
-		p.SetHeaders(headers)
+		s.SetHeaders(headers)
 	}
-	return p.Append(b), nil
+	b = s.Append(b)
+	if len(b) <= maxShort { // so none of them is too long
+		return b, nil
+	}
+	for i, short := range storedShorts(s) {
+		if len(*short) > maxShort {
+			return nil, tooLong("the property "+shortProperties[i].name, len(*short))
+		}
+	}
+	return b, nil
 }
 
-// wireProperties has room for what the optional fields of its message point to.
-type wireProperties struct {
-	message                pb.Properties
-	deliveryMode, priority uint32
-	timestamp              uint64
-}
-
-// set fills in a zero w, and returns its message, which aliases p.
-func (w *wireProperties) set(p message.Properties) *pb.Properties {
-	wire := wireShorts(&w.message)
-	for i, short := range storedShorts(&p) {
-		*wire[i] = *short // nil only if it is absent
+// appendProperties appends the fields of a Properties. A short string is nil only if it is absent.
+func appendProperties(b []byte, p *message.Properties) []byte {
+	b = frame.AppendBytes(b, 1, p.ContentType)
+	b = frame.AppendBytes(b, 2, p.ContentEncoding)
+	if p.Flags&message.HasHeaders != 0 {
+		var start int
+		b, start = frame.BeginMessage(b, 3)
+		b = frame.EndMessage(appendMessage(b, protoTable(p.Headers)), start, 0)
 	}
-	w.deliveryMode, w.priority, w.timestamp = uint32(p.DeliveryMode), uint32(p.Priority), p.Timestamp
 	if p.Flags&message.HasDeliveryMode != 0 {
-		w.message.DeliveryMode = &w.deliveryMode
+		b = frame.AppendUint(b, 4, uint64(p.DeliveryMode))
 	}
 	if p.Flags&message.HasPriority != 0 {
-		w.message.Priority = &w.priority
+		b = frame.AppendUint(b, 5, uint64(p.Priority))
+	}
+	b = frame.AppendBytes(b, 6, p.CorrelationID)
+	b = frame.AppendBytes(b, 7, p.ReplyTo)
+	b = frame.AppendBytes(b, 8, p.Expiration)
+	b = frame.AppendBytes(b, 9, p.MessageID)
+	if p.Flags&message.HasTimestamp != 0 {
+		b = frame.AppendUint(b, 10, p.Timestamp)
+	}
+	b = frame.AppendBytes(b, 11, p.Type)
+	b = frame.AppendBytes(b, 12, p.UserID)
+	b = frame.AppendBytes(b, 13, p.AppID)
+	return frame.AppendBytes(b, 14, p.ClusterID)
+}
+
+// protoProperties is appendProperties for generated code. The result aliases p.
+func protoProperties(p message.Properties) *pb.Properties {
+	out := new(pb.Properties)
+	wire := wireShorts(out)
+	for i, short := range storedShorts(&p) {
+		*wire[i] = *short
+	}
+	if p.Flags&message.HasDeliveryMode != 0 {
+		out.DeliveryMode = new(uint32(p.DeliveryMode))
+	}
+	if p.Flags&message.HasPriority != 0 {
+		out.Priority = new(uint32(p.Priority))
 	}
 	if p.Flags&message.HasTimestamp != 0 {
-		w.message.Timestamp = &w.timestamp
+		out.Timestamp = new(p.Timestamp)
 	}
 	if p.Flags&message.HasHeaders != 0 {
-		w.message.Headers = protoTable(p.Headers)
+		out.Headers = protoTable(p.Headers)
 	}
-	return &w.message
+	return out
 }

@@ -24,11 +24,7 @@ var errAnswered = errors.New("answered")
 func (c *connection) serve(e *pb.ClientEnvelope) error {
 	switch k := e.Kind.(type) {
 	case *pb.ClientEnvelope_Publish:
-		if err := checkIDs(k.Publish); err != nil {
-			return err
-		}
-		c.publish(k.Publish)
-		return nil
+		return c.publish(publicationOf(k.Publish))
 	case *pb.ClientEnvelope_Ack:
 		return c.answer(k.Ack, nil, func() error { return c.settle(k.Ack, session.Ack) })
 	case *pb.ClientEnvelope_Reject:
@@ -99,8 +95,10 @@ func (c *connection) serve(e *pb.ClientEnvelope) error {
 }
 
 // checkIDs bounds what a response must repeat, and so cannot be answered with one.
-func checkIDs(r request) error {
-	if size := max(len(r.GetReqId()), len(r.GetChannelId())); size > maxShort {
+func checkIDs(r request) error { return checkIDSizes(len(r.GetReqId()), len(r.GetChannelId())) }
+
+func checkIDSizes(reqID, channelID int) error {
+	if size := max(reqID, channelID); size > maxShort {
 		return refuse(syntaxError, "a req_id or channel_id is at most %d bytes, not %d", maxShort, size)
 	}
 	return nil
@@ -144,7 +142,7 @@ func onChannel[R request](c *connection, r R, work func(*channel, R) error) erro
 func inVHost[R request](c *connection, r R, work func(*channel, *topology.VHost, R, *pb.Response) error) error {
 	response := new(pb.Response)
 	return c.answer(r, response, func() error {
-		ch, v, err := c.locate(r)
+		ch, v, err := c.locate(r.GetChannelId(), r.GetVhostName())
 		if err != nil {
 			return err
 		}

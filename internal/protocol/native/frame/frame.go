@@ -1,6 +1,7 @@
 // Package frame splits a byte stream into the native protocol's frames: a
-// 4-byte big-endian length, then that many bytes. The client imports it, so
-// it calls only the standard library. It has no locks.
+// 4-byte big-endian length, then that many bytes. It also reads and writes single
+// fields, for the envelopes that are too frequent for generated code. The client
+// imports it, so it calls nothing of the broker. It has no locks.
 package frame
 
 import (
