@@ -11,7 +11,6 @@ import (
 type call struct {
 	envelope *pb.ClientEnvelope
 	id       string
-	bodySize int
 	// staged marks a request that a transaction holds back.
 	staged bool
 	// accepted runs on the reader, with Conn.mu held, when the response is ok. So
@@ -39,7 +38,7 @@ func (c *Conn) prepare(l *link, k call) (request, *outcome) {
 		o.response, o.err = r, err
 		close(o.done)
 	}
-	return request{k.envelope, k.id, k.bodySize, reply}, o
+	return request{k.envelope, k.id, reply}, o
 }
 
 func (o *outcome) wait(ctx context.Context, abandoned func()) (*pb.Response, error) {

@@ -87,6 +87,12 @@ func TestWhatTheBrokerWouldHangUpOnIsRefusedHere(t *testing.T) {
 	if err := failure(f.ch.InspectQueue(f.ctx, "\xff")); err == nil || !strings.Contains(err.Error(), "UTF-8") {
 		t.Errorf("got %v", err)
 	}
+	badTag := f.ch.Producer(client.ProducerOptions{Tag: "\xff"})
+	for _, err := range []error{f.ch.PublishUnconfirmed(f.ctx, client.Message{Exchange: "\xff"}), badTag.Publish(f.ctx, to("q", "m"))} {
+		if err == nil || !strings.Contains(err.Error(), "UTF-8") {
+			t.Errorf("got %v", err)
+		}
+	}
 	largest := strings.Repeat("0123456789abcdef", 1<<16)
 	f.publish("q", largest, largest)
 	if string(f.pull("q").Body) != largest {

@@ -3,8 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -72,8 +70,17 @@ func (c *Conn) emit(kind EventKind, err error) {
 	}
 }
 
+// idBase is a power of two, whose digits take no division.
+const idBase = 32
+
 // nextID returns a request or channel id that this Conn has never used.
-func (c *Conn) nextID() string { return strconv.FormatUint(c.lastID.Add(1), 36) }
+func (c *Conn) nextID() string { return strconv.FormatUint(c.lastID.Add(1), idBase) }
+
+// idNumber returns the number that an id stands for, or one that no id has.
+func idNumber(id string) uint64 {
+	n, _ := strconv.ParseUint(id, idBase, 64)
+	return n
+}
 
 // Close sends what is buffered and waits for the broker to answer it and to
 // release the connection's exclusive queues. If ctx ends first, the socket is
@@ -121,59 +128,4 @@ func (c *Conn) EraseVirtualHost(ctx context.Context, name string) error {
 		id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_EraseVhost{EraseVhost: r}},
 		accepted: func(*link, *pb.Response) { delete(c.declared, name) },
 	})
-}
-
-// read handles the broker's frames until the link fails.
-func (c *Conn) read(l *link) error {
-	var e pb.BrokerEnvelope
-	for {
-		if err := l.receive(&e); errors.Is(err, os.ErrDeadlineExceeded) {
-			return fmt.Errorf("missed heartbeats: nothing from the broker for %v", 2*l.heartbeat())
-		} else if err != nil {
-			return err
-		}
-		switch kind := e.Kind.(type) {
-		case *pb.BrokerEnvelope_Response:
-			if !l.answer(kind.Response) && !kind.Response.Ok {
-				c.emit(Failed, refusal(kind.Response))
-			}
-		case *pb.BrokerEnvelope_PublishingBlocked:
-			if notice := kind.PublishingBlocked; notice.Blocked {
-				c.emit(Blocked, fmt.Errorf("%w: %s", ErrBlocked, notice.Reason))
-			} else {
-				c.emit(Unblocked, nil)
-			}
-		default:
-			c.tellChannel(l, &e)
-		}
-	}
-}
-
-func (c *Conn) tellChannel(l *link, e *pb.BrokerEnvelope) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch kind := e.Kind.(type) {
-	case *pb.BrokerEnvelope_Delivery:
-		if consumer := c.consumer(kind.Delivery.ChannelId, kind.Delivery.ConsumerTag); consumer != nil {
-			consumer.receive(l, kind.Delivery)
-		}
-	case *pb.BrokerEnvelope_ConsumerCancelled:
-		notice := kind.ConsumerCancelled
-		if consumer := c.consumer(notice.ChannelId, notice.ConsumerTag); consumer != nil {
-			consumer.finish(fmt.Errorf("%w by the broker: %s", ErrCancelled, notice.Reason))
-			// Its queue was deleted, and a reconnection must not bring it back.
-			consumer.channel.declared().forgetQueue(consumer.queue)
-		}
-	case *pb.BrokerEnvelope_ChannelClosed:
-		if ch := c.channels[kind.ChannelClosed.ChannelId]; ch != nil {
-			ch.lose(&Error{Code: int(kind.ChannelClosed.Code), Reason: kind.ChannelClosed.Reason})
-		}
-	}
-}
-
-func (c *Conn) consumer(channel, tag string) *Consumer {
-	if ch := c.channels[channel]; ch != nil {
-		return ch.consumers[tag]
-	}
-	return nil
 }

@@ -23,7 +23,7 @@ type ConsumeOptions struct {
 	Args      Args
 }
 
-// A Consumer is pushed a queue's messages. Take them with Next, All or Handle,
+// A Consumer is pushed a queue's messages. Take them with Next, NextBatch, All or Handle,
 // from any number of goroutines. A slow consumer holds up nothing else: the
 // broker stops sending when its buffer is full.
 type Consumer struct {
@@ -36,18 +36,12 @@ type Consumer struct {
 	cancelling bool          // guarded by conn.mu
 
 	mu       sync.Mutex
-	waiting  []arrival
+	waiting  deliveries
 	link     *link
 	credit   int    // how many more the broker may push over link
 	lastSeen uint64 // the tag of the last delivery over link that was taken
 	released bool   // the rest have been given back
 	reading  reading
-}
-
-type arrival struct {
-	link     *link
-	delivery *pb.Delivery
-	offset   uint64
 }
 
 // Consume starts a consumer. It lasts until it is cancelled; ctx bounds only
@@ -96,27 +90,25 @@ func (c *Consumer) moveTo(l *link) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.options.AutoAck {
-		c.waiting = nil
+		c.waiting = deliveries{}
 	}
 	c.lastSeen = 0
-	c.link, c.credit = l, max(1, c.options.Buffer-len(c.waiting))
+	c.link, c.credit = l, max(1, c.options.Buffer-c.waiting.count)
 	return c.credit
 }
 
 // Tag returns the consumer's tag.
 func (c *Consumer) Tag() string { return c.options.Tag }
 
-func (c *Consumer) receive(l *link, d *pb.Delivery) {
+func (c *Consumer) receive(r *run) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	a := arrival{l, d, c.reading.offsetOf(d)}
-	c.waiting = append(c.waiting, a)
-	if c.options.AutoAck { // it outlasts the link
-		c.reading.pass(a)
+	last := c.reading.setOffsets(&r.deliveries)
+	if c.options.AutoAck { // they outlast the link
+		c.reading.pass(last)
 	}
-	if !d.Pulled {
-		c.credit--
-	}
+	c.waiting.addAll(&r.deliveries)
+	c.credit -= r.pushed
 	c.signal()
 }
 
@@ -127,47 +119,61 @@ func (c *Consumer) signal() {
 	}
 }
 
-// take returns the oldest waiting delivery, and grants the room that it leaves.
-func (c *Consumer) take() (a arrival, ok bool) {
+// take moves the oldest waiting deliveries into batch, and grants the room that they leave.
+func (c *Consumer) take(batch []Delivery) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.options.AutoAck && (c.released || c.life.Err() != nil || c.link.isDown()) {
-		return a, false // these are back in their queue, or on their way
+		return 0 // these are back in their queue, or on their way
 	}
-	if len(c.waiting) == 0 {
-		return a, false
+	n := c.waiting.take(batch)
+	if n == 0 {
+		return 0
 	}
-	a, c.waiting[0] = c.waiting[0], arrival{}
-	c.lastSeen = a.delivery.DeliveryTag
+	for i := range n {
+		batch[i].Tag.channel, batch[i].autoAck = c.channel, c.options.AutoAck
+	}
+	c.lastSeen = batch[n-1].Tag.number
 	if !c.options.AutoAck {
-		c.reading.pass(a)
+		c.reading.pass(batch[n-1].Offset)
 	}
-	if c.waiting = c.waiting[1:]; len(c.waiting) > 0 {
+	if c.waiting.count > 0 {
 		c.signal()
 	}
-	if room := c.options.Buffer - len(c.waiting) - c.credit; 2*room >= c.options.Buffer && c.life.Err() == nil {
+	if room := c.options.Buffer - c.waiting.count - c.credit; 2*room >= c.options.Buffer && c.life.Err() == nil {
 		c.credit += room
 		r := &pb.GrantRequest{ChannelId: c.channel.id, VhostName: c.channel.vhost, ConsumerTag: c.options.Tag, Count: clamp(room), NoResponse: true}
 		_ = c.link.sendNow(request{envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_Grant{Grant: r}}})
 	}
-	return a, true
+	return n
 }
 
 // Next waits for a delivery. Once the consumer has ended, the error matches
 // [ErrCancelled] or [ErrClosed]. Auto-acked deliveries that had already arrived
 // come before that error.
 func (c *Consumer) Next(ctx context.Context) (Delivery, error) {
+	var one [1]Delivery
+	_, err := c.NextBatch(ctx, one[:])
+	return one[0], err
+}
+
+// NextBatch is Next for as many deliveries as have arrived and fit in batch. It waits
+// only for the first, and returns how many it has put there. With an error that is 0.
+func (c *Consumer) NextBatch(ctx context.Context, batch []Delivery) (int, error) {
+	if len(batch) == 0 {
+		return 0, errors.New("leveret: NextBatch needs a slice whose length is at least 1")
+	}
 	for {
 		if ctx.Err() != nil {
 			c.signal() // in case this call took another's token
-			return Delivery{}, c.channel.conn.whyEnded(ctx)
+			return 0, c.channel.conn.whyEnded(ctx)
 		}
 		ended := c.life.Err() != nil
-		if a, ok := c.take(); ok {
-			return c.channel.delivery(a, c.options.AutoAck), nil
+		if n := c.take(batch); n > 0 {
+			return n, nil
 		}
 		if ended {
-			return Delivery{}, context.Cause(c.life)
+			return 0, context.Cause(c.life)
 		}
 		select {
 		case <-c.arrived:
@@ -267,11 +273,11 @@ func (c *Consumer) finish(cause error) {
 		return
 	}
 	if ch.life.Err() == nil && !c.released { // the broker ended it, and these still count as unacked there
-		for _, a := range c.waiting {
-			_ = a.link.sendNow(request{envelope: ch.rejectCall(a.delivery.DeliveryTag, true, single|unawaited).envelope})
+		for d := range c.waiting.all() {
+			_ = d.Tag.link.sendNow(ch.rejection(d.Tag.number, true))
 		}
 	}
-	c.waiting = nil
+	c.waiting = deliveries{}
 }
 
 // release gives back the deliveries that the application has not taken, those

@@ -245,3 +245,35 @@ func TestBufferedDeliveriesGoBackUncharged(t *testing.T) {
 	f.waiting("dead", 1)
 	f.waiting("q", left-1)
 }
+
+func TestNextBatchTakesWhatHasArrived(t *testing.T) {
+	f := start(t, client.Config{})
+	f.publish(f.declare(client.Queue{Name: "q"}), "1", "2", "3", "4", "5")
+	c := f.consume("q", client.ConsumeOptions{})
+	f.waiting("q", 0) // and so they are here
+	if _, err := c.NextBatch(f.ctx, nil); err == nil {
+		t.Error("an empty batch was taken")
+	}
+	batch := make([]client.Delivery, 3)
+	take := func(want string) {
+		t.Helper()
+		n, err := c.NextBatch(f.ctx, batch)
+		f.ok(err)
+		got := ""
+		for _, d := range batch[:n] {
+			got += string(d.Body)
+			f.ok(f.ch.Ack(f.ctx, d.Tag))
+		}
+		if got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	}
+	take("123")
+	f.ok(c.Cancel(f.ctx))
+	f.is(failure(c.NextBatch(f.ctx, batch)), client.ErrCancelled)
+	f.waiting("q", 2)
+	c = f.consume("q", client.ConsumeOptions{})
+	f.waiting("q", 0)
+	take("45")
+	f.is(failure(c.NextBatch(briefly(t), batch)), context.DeadlineExceeded)
+}

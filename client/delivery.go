@@ -27,45 +27,51 @@ type Tag struct {
 
 var errForeignTag = errors.New("leveret: the tag is not from a delivery of this channel")
 
-func (ch *Channel) delivery(a arrival, autoAck bool) Delivery {
-	d := Delivery{Tag: Tag{ch, a.link, a.delivery.DeliveryTag}, Redelivered: a.delivery.Redelivered, Offset: a.offset, autoAck: autoAck}
-	d.decode(a.delivery)
-	return d
+// decode fills in a zero d from what generated code has read.
+func (d *Delivery) decode(from *pb.Delivery) {
+	d.Tag.number, d.Redelivered, d.Choice = from.DeliveryTag, from.Redelivered, Choice(from.Choice)
+	d.Exchange, d.RoutingKey, d.Body = string(from.ExchangeName), string(from.RoutingKey), from.Body
+	if from.Properties != nil {
+		d.decodeProperties(from.Properties)
+	}
 }
 
 // Ack removes the message from its queue. Like Requeue and Reject, it does not
 // wait for the broker, whose refusal would be a [Failed] event, and it does
 // nothing for an auto-acked delivery.
 func (d Delivery) Ack() error {
-	return d.settle(func(ch *Channel) call { return ch.ackCall(d.Tag.number, single|unawaited) })
-}
-
-// Requeue puts the message back in its queue.
-func (d Delivery) Requeue() error {
-	return d.settle(func(ch *Channel) call { return ch.rejectCall(d.Tag.number, true, single|unawaited) })
-}
-
-// Reject dead-letters the message, or drops it.
-func (d Delivery) Reject() error {
-	return d.settle(func(ch *Channel) call { return ch.rejectCall(d.Tag.number, false, single|unawaited) })
-}
-
-func (d *Delivery) settle(build func(*Channel) call) error {
-	ch := d.Tag.channel
 	if d.autoAck {
 		return nil
 	}
-	if ch == nil {
-		return errForeignTag
+	return d.Tag.ack()
+}
+
+// Requeue puts the message back in its queue.
+func (d Delivery) Requeue() error { return d.reject(true) }
+
+// Reject dead-letters the message, or drops it.
+func (d Delivery) Reject() error { return d.reject(false) }
+
+func (t *Tag) ack() error {
+	return t.channel.withTag(*t, func() error { return t.link.ack(t.channel, t.number) })
+}
+
+func (d *Delivery) reject(requeue bool) error {
+	if d.autoAck {
+		return nil
 	}
-	return ch.withTag(d.Tag, func() error {
-		return d.Tag.link.send(context.Background(), request{envelope: build(ch).envelope})
-	})
+	t := d.Tag
+	return t.channel.withTag(t, func() error { return t.link.send(context.Background(), t.channel.rejection(t.number, requeue)) })
+}
+
+// rejection asks for no response.
+func (ch *Channel) rejection(tag uint64, requeue bool) request {
+	return request{envelope: ch.rejectCall(tag, requeue, single|unawaited).envelope}
 }
 
 // withTag runs send, which uses the tag's link and no other.
 func (ch *Channel) withTag(tag Tag, send func() error) error {
-	if tag.channel != ch {
+	if ch == nil || tag.channel != ch {
 		return errForeignTag
 	}
 	if ch.life.Err() != nil {
@@ -126,7 +132,7 @@ type manner uint8
 const (
 	single    manner = 0
 	multiple  manner = 1
-	unawaited manner = 2
+	unawaited manner = 2 // only of a reject
 )
 
 func (ch *Channel) requestID(m manner) string {
@@ -137,10 +143,7 @@ func (ch *Channel) requestID(m manner) string {
 }
 
 func (ch *Channel) ackCall(tag uint64, m manner) call {
-	r := &pb.BasicAckRequest{
-		ReqId: ch.requestID(m), ChannelId: ch.id, VhostName: ch.vhost,
-		DeliveryTag: tag, Multiple: m&multiple != 0, NoResponse: m&unawaited != 0,
-	}
+	r := &pb.BasicAckRequest{ReqId: ch.conn.nextID(), ChannelId: ch.id, VhostName: ch.vhost, DeliveryTag: tag, Multiple: m&multiple != 0}
 	return call{id: r.ReqId, envelope: &pb.ClientEnvelope{Kind: &pb.ClientEnvelope_Ack{Ack: r}}}
 }
 
@@ -166,7 +169,8 @@ func (ch *Channel) Pull(ctx context.Context, queue string, options PullOptions) 
 	k := ch.pullCall(queue, "", options.AutoAck)
 	k.accepted = func(l *link, r *pb.Response) {
 		if pulled := r.GetPull().GetDelivery(); pulled != nil {
-			d, found = ch.delivery(arrival{link: l, delivery: pulled}, options.AutoAck), true
+			d, found = Delivery{Tag: Tag{channel: ch, link: l}, autoAck: options.AutoAck}, true
+			d.decode(pulled)
 		}
 	}
 	k.abandoned = func() {

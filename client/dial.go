@@ -91,10 +91,10 @@ func (c *Conn) connect(ctx context.Context, address string) (*link, error) {
 		return nil, fmt.Errorf("leveret: %w", err)
 	}
 	l := &link{
-		tcp: tcp, socket: c.secure(tcp, address), pending: map[string]awaited{},
+		tcp: tcp, socket: c.secure(tcp, address), pending: map[uint64]awaited{},
 		wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
-	l.frames = frame.NewReader(l.socket)
+	l.frames, l.direct = frame.NewReader(l.socket), directWriter(l.socket)
 	drop := func() { _ = tcp.Close() }
 	keep := context.AfterFunc(ctx, drop)
 	err = c.signIn(ctx, l)
@@ -145,7 +145,11 @@ func (c *Conn) signIn(ctx context.Context, l *link) error {
 		return err
 	}
 	var answer pb.BrokerEnvelope
-	if err := l.receive(&answer); err != nil {
+	contents, err := l.nextFrame()
+	if err == nil {
+		err = decodeEnvelope(contents, &answer)
+	}
+	if err != nil {
 		return fmt.Errorf("%w (is this a native port, and do both sides agree on TLS?)", err)
 	}
 	response := answer.GetResponse()

@@ -18,5 +18,6 @@ package client
 
 // The package calls leveretpb and frame, and nothing of the broker. Each
 // connection has a reader, which never waits for the application, and a writer.
+// A sender writes a lone frame itself; see write.go.
 //
 // Lock order: Conn.mu, then Consumer.mu, then link.mu. Producer.mu and resender.mu are leaves.

@@ -55,63 +55,57 @@ type arrived struct {
 
 const persistentMode = 2
 
+const textCount = 8
+
 // texts and wireTexts list the same properties in the same order.
-func (m *Message) texts() [8]*string {
+func (m *Message) texts() [textCount]*string {
 	return [...]*string{&m.ContentType, &m.ContentEncoding, &m.CorrelationID, &m.ReplyTo, &m.Expiration, &m.Type, &m.UserID, &m.AppID}
 }
 
-func wireTexts(p *pb.Properties) [8]*[]byte {
+func wireTexts(p *pb.Properties) [textCount]*[]byte {
 	return [...]*[]byte{&p.ContentType, &p.ContentEncoding, &p.CorrelationId, &p.ReplyTo, &p.Expiration, &p.Type, &p.UserId, &p.AppId}
 }
 
-func (m *Message) encodeProperties(p *pb.Properties) {
-	p.Headers, p.ClusterId = encodeTable(m.Headers), m.arrived.clusterID
-	if m.ID != "" {
-		p.MessageId = []byte(m.ID)
-	}
-	wire := wireTexts(p)
-	for i, text := range m.texts() {
-		if *text != "" || m.arrived.emptyTexts&(1<<i) != 0 {
-			*wire[i] = append([]byte{}, *text...)
-		}
-	}
-	if m.Persistent {
-		p.DeliveryMode = new(uint32(persistentMode))
-	} else if m.arrived.hasMode {
-		p.DeliveryMode = new(uint32(m.arrived.deliveryMode))
-	}
-	if m.Priority != 0 || m.arrived.zeroPriority {
-		p.Priority = new(uint32(m.Priority))
-	}
-	if !m.Timestamp.IsZero() || m.arrived.zeroTime {
-		p.Timestamp = new(uint64(m.Timestamp.Unix()))
+// These four set a property that a delivery has.
+
+func (m *Message) setText(index int, value string) {
+	*m.texts()[index] = value
+	if value == "" {
+		m.arrived.emptyTexts |= 1 << index
 	}
 }
 
-func (m *Message) decode(d *pb.Delivery) {
-	m.Exchange, m.RoutingKey, m.Body = string(d.ExchangeName), string(d.RoutingKey), d.Body
-	m.Choice = Choice(d.Choice)
-	p := d.Properties
-	if p == nil {
-		return
+func (m *Message) setDeliveryMode(mode uint32) {
+	m.Persistent = mode == persistentMode
+	if !m.Persistent {
+		m.arrived.hasMode, m.arrived.deliveryMode = true, uint8(mode)
 	}
+}
+
+func (m *Message) setPriority(priority uint32) {
+	m.Priority, m.arrived.zeroPriority = uint8(priority), priority == 0
+}
+
+func (m *Message) setTimestamp(seconds uint64) {
+	m.Timestamp = time.Unix(int64(seconds), 0)
+	m.arrived.zeroTime = m.Timestamp.IsZero()
+}
+
+// decodeProperties is for those that generated code has read.
+func (m *Message) decodeProperties(p *pb.Properties) {
 	m.ID, m.Headers, m.arrived.clusterID = string(p.MessageId), decodeTable(p.Headers), p.ClusterId
-	texts := m.texts()
 	for i, wire := range wireTexts(p) {
-		*texts[i] = string(*wire)
-		if *wire != nil && len(*wire) == 0 {
-			m.arrived.emptyTexts |= 1 << i
+		if *wire != nil {
+			m.setText(i, string(*wire))
 		}
 	}
-	m.Persistent = p.GetDeliveryMode() == persistentMode
-	if p.DeliveryMode != nil && !m.Persistent {
-		m.arrived.hasMode, m.arrived.deliveryMode = true, uint8(*p.DeliveryMode)
+	if p.DeliveryMode != nil {
+		m.setDeliveryMode(*p.DeliveryMode)
 	}
 	if p.Priority != nil {
-		m.Priority, m.arrived.zeroPriority = uint8(*p.Priority), *p.Priority == 0
+		m.setPriority(*p.Priority)
 	}
 	if p.Timestamp != nil {
-		m.Timestamp = time.Unix(int64(*p.Timestamp), 0)
-		m.arrived.zeroTime = m.Timestamp.IsZero()
+		m.setTimestamp(*p.Timestamp)
 	}
 }

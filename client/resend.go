@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -10,10 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"google.golang.org/protobuf/proto"
-
-	pb "github.com/leveret-mq/leveret/proto/leveretpb"
 )
 
 // resendPause comes before each round of resends, or a broker that fails each publish at once would be flooded.
@@ -45,7 +42,6 @@ func idOf(m *Message) string {
 type resender struct {
 	channel *Channel
 	within  atomic.Int64 // a time.Duration
-	count   atomic.Uint64
 
 	mu        sync.Mutex
 	inFlight  int
@@ -56,27 +52,18 @@ type resender struct {
 
 // A resend is a publish that is kept until it has an answer.
 type resend struct {
-	request
-	number   uint64
+	publication
+	resender *resender
+	to       confirmer // of its last attempt
 	deadline time.Time
 	doubt    error // why an earlier attempt may have arrived; nil before the first has failed
 }
 
-// publish is [Channel.Publish].
-func (s *resender) publish(ctx context.Context, m Message) (id string, err error) {
-	m.ID = idOf(&m)
-	r := s.channel.publishRequest(s.channel.conn.nextID(), "", &m)
-	r, outcome := s.channel.conn.prepare(nil, call{envelope: r.envelope, id: r.id, bodySize: r.bodySize})
-	if err = s.send(ctx, r); err == nil {
-		_, err = outcome.wait(ctx, nil)
-	}
-	return m.ID, fate(err)
-}
-
-// send is a publish's first attempt. The request gets its reply once, unless that returns an error.
-func (s *resender) send(ctx context.Context, r request) error {
-	r.envelope = proto.CloneOf(r.envelope) // the caller may reuse the body
-	p := &resend{request: r, number: s.count.Add(1)}
+// send is a publish's first attempt. The confirmer is told once, unless that returns an error.
+func (s *resender) send(ctx context.Context, original *publication, to confirmer) error {
+	p := &resend{publication: *original, resender: s, to: to}
+	p.id = s.channel.conn.lastID.Add(1)
+	p.message.Body = bytes.Clone(p.message.Body) // the caller may reuse it
 	return s.channel.conn.withLink(ctx, s.channel.life, func(l *link) error {
 		if err := s.awaitTurn(ctx); err != nil {
 			return err
@@ -108,25 +95,26 @@ func (s *resender) awaitTurn(ctx context.Context) error {
 
 // attempt sends a publish that has been counted as in flight.
 func (s *resender) attempt(ctx context.Context, l *link, p *resend) error {
-	r := p.request
-	r.reply = func(response *pb.Response, err error) {
-		switch {
-		case errors.Is(fate(err), ErrUnknownFate):
-			p.doubt = err
-			s.land(p)
-			return
-		case err != nil && p.doubt != nil:
-			p.giveUp(err)
-		default:
-			p.reply(response, err)
-		}
-		s.land(nil)
-	}
-	err := l.send(ctx, r)
+	err := l.publish(ctx, s.channel, &p.publication, p)
 	if err != nil {
 		s.land(nil)
 	}
 	return err
+}
+
+// confirm takes the outcome of an attempt.
+func (p *resend) confirm(r receipt, err error) {
+	switch {
+	case errors.Is(fate(err), ErrUnknownFate):
+		p.doubt = err
+		p.resender.land(p)
+		return
+	case err != nil && p.doubt != nil:
+		p.giveUp(err)
+	default:
+		p.to.confirm(r, err)
+	}
+	p.resender.land(nil)
 }
 
 // land ends an attempt. It takes the publish if that is in doubt.
@@ -147,7 +135,7 @@ func (s *resender) land(doubtful *resend) {
 
 // giveUp leaves the fate unknown, since even a refusal says nothing of the earlier attempts.
 func (p *resend) giveUp(cause error) {
-	p.reply(nil, unanswered{fmt.Errorf("%w; and sending it again: %w", p.doubt, cause)})
+	p.to.confirm(receipt{}, unanswered{fmt.Errorf("%w; and sending it again: %w", p.doubt, cause)})
 }
 
 func (s *resender) recover() {
@@ -165,7 +153,7 @@ func (s *resender) nextRound(unsent []*resend) []*resend {
 		s.answered.Wait()
 	}
 	round := slices.Concat(s.inDoubt, unsent)
-	slices.SortFunc(round, func(a, b *resend) int { return cmp.Compare(a.number, b.number) })
+	slices.SortFunc(round, func(a, b *resend) int { return cmp.Compare(a.id, b.id) })
 	s.inDoubt = nil
 	if len(round) == 0 {
 		close(s.recovered)

@@ -117,22 +117,21 @@ func (r *reading) addTo(request *pb.BasicConsumeRequest) {
 	}
 }
 
-// offsetOf returns 0 for a queue's message, whatever headers its publisher gave it.
-func (r *reading) offsetOf(d *pb.Delivery) uint64 {
+// setOffsets leaves 0 in a queue's messages, whatever headers their publisher gave them. It returns the last.
+func (r *reading) setOffsets(q *deliveries) (last uint64) {
 	if !r.isStream {
 		return 0
 	}
-	for _, f := range d.GetProperties().GetHeaders().GetFields() {
-		if string(f.Name) == argOffset {
-			return uint64(f.GetValue().GetInt64Value())
-		}
+	for d := range q.all() {
+		offset, _ := d.Headers.Get(argOffset).(Int64)
+		d.Offset, last = uint64(offset), uint64(offset)
 	}
-	return 0
+	return last
 }
 
-// pass notes a delivery that the application is sure to get.
-func (r *reading) pass(a arrival) {
+// pass notes the offset of a delivery that the application is sure to get.
+func (r *reading) pass(offset uint64) {
 	if r.isStream && !r.named {
-		r.placed, r.next = true, a.offset+1
+		r.placed, r.next = true, offset+1
 	}
 }

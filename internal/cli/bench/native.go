@@ -21,6 +21,7 @@ type nativeConnection struct {
 	body     []byte
 	producer *client.Producer
 	consumer *client.Consumer
+	arrived  []client.Delivery // room for a batch
 }
 
 func dialNative(ctx context.Context, address amqpclient.Address, fail func(error)) (connection, error) {
@@ -129,8 +130,19 @@ func (c *nativeConnection) awaitAllConfirms() error { return c.producer.Flush(c.
 
 func (c *nativeConnection) consume(queue string, size, prefetch int) (err error) {
 	c.size = size
-	c.consumer, err = c.channel.Consume(c.ctx, queue, client.ConsumeOptions{AutoAck: prefetch == 0, Prefetch: prefetch, Buffer: prefetch})
+	options := client.ConsumeOptions{Prefetch: prefetch, Buffer: prefetch}
+	if prefetch == 0 {
+		options.AutoAck, options.Buffer = true, autoAckBuffer(size)
+	}
+	c.consumer, err = c.channel.Consume(c.ctx, queue, options)
 	return err
+}
+
+// autoAckBuffer is the deliveries that fit in the 4 MiB which the kernel may hold for any other protocol's
+// consumer, or the client's default if that is more.
+func autoAckBuffer(size int) int {
+	const memory, besideBody, least = 4 << 20, 512, 512
+	return max(memory/(size+besideBody), least)
 }
 
 func (c *nativeConnection) read(stream string, size, prefetch int) (err error) {
@@ -140,16 +152,27 @@ func (c *nativeConnection) read(stream string, size, prefetch int) (err error) {
 }
 
 func (c *nativeConnection) receive(batch []stamp) ([]stamp, error) {
-	d, err := c.consumer.Next(c.ctx)
+	if c.arrived == nil {
+		c.arrived = make([]client.Delivery, 64)
+	}
+	n, err := c.consumer.NextBatch(c.ctx, c.arrived[:min(len(c.arrived), cap(batch)-len(batch))])
 	switch {
 	case err == client.ErrCancelled: //nolint:errorlint // a cancel by the broker wraps it
 		return batch, errCancelled
 	case err != nil:
 		return batch, fmt.Errorf("consuming: %w", err)
-	case len(d.Body) != c.size:
-		return batch, errWrongSize(uint64(len(d.Body)), c.size)
 	}
-	return append(batch, stampOf(d.Body)), d.Ack()
+	for i := range n {
+		d := &c.arrived[i]
+		if len(d.Body) != c.size {
+			return batch, errWrongSize(uint64(len(d.Body)), c.size)
+		}
+		batch = append(batch, stampOf(d.Body))
+		if err := d.Ack(); err != nil {
+			return batch, err
+		}
+	}
+	return batch, nil
 }
 
 func (c *nativeConnection) cancel() error { return c.consumer.Cancel(c.ctx) }
