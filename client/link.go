@@ -196,8 +196,8 @@ func (l *link) extend(out, body []byte) error {
 	if size, limit := len(out)-len(l.unsent)-frame.PrefixSize, l.terms.MaxOverheadSize; int64(size) > int64(limit) {
 		return tooLarge("a request, apart from any body,", size, limit)
 	}
-	l.unsent = append(out, body...)
-	l.queued++
+	out = append(out, body...)
+	l.unsent, l.queued = out, l.queued+1
 	return nil
 }
 

@@ -10,10 +10,13 @@ import (
 // A Number is that of a field in leveret.proto. It is at most 15, so its tag is one byte.
 type Number byte
 
-// The kinds of envelope that are read and written by hand.
+// The kinds of ClientEnvelope, and then of BrokerEnvelope, that are read and written by hand.
 const (
-	Publish, Ack       Number = 2, 3 // of a ClientEnvelope
-	Response, Delivery Number = 2, 3 // of a BrokerEnvelope
+	Publish Number = 2
+	Ack     Number = 3
+
+	Response Number = 2
+	Delivery Number = 3
 )
 
 // Body is the last field of a publish and of a delivery.
