@@ -58,6 +58,8 @@ var admitted = map[string]string{
 		GET queues/{vhost}/{name}/offsets  PUT,DELETE queues/{vhost}/{name}/offsets/{consumer}
 		GET stream/{vhost}/{name}/tracking  PUT stream/super-streams/{vhost}/{name}
 		GET stream/consumers  GET stream/consumers/{vhost}
+		GET mqtt/sessions  GET mqtt/sessions/{vhost}  GET,DELETE mqtt/sessions/{vhost}/{client}
+		GET mqtt/retained  GET mqtt/retained/{vhost}  GET,DELETE mqtt/retained/{vhost}/{topic}
 		GET channels  GET channels/{name}  GET vhosts/{vhost}/channels  GET consumers  GET consumers/{vhost}`,
 	policymakers: `
 		GET,PUT,DELETE policies/{vhost}/{name}  GET global-parameters  GET,PUT,DELETE global-parameters/{name}
