@@ -45,6 +45,9 @@ type model struct {
 
 func TestLanesBehaveAsLists(t *testing.T) {
 	for seed := range *modelSeeds {
+		if testing.Short() && seed > 4 {
+			break
+		}
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			options := Options{JournalFileSize: 4 << 10 << (seed % 4 * 2), MemoryBudget: 4 << 10 << (seed % 3 * 2), RoundInterval: 5 * time.Millisecond}
 			if seed%5 == 4 { // always short of room, so that all is compacted again and again
