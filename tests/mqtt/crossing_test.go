@@ -36,7 +36,7 @@ func TestWhatAMQPSeesOfAMessage(t *testing.T) {
 	})
 	check.Equal(t, []string{d.Exchange, d.RoutingKey, string(d.Body)}, []string{"amq.topic", "firmware.v1/2", "m"})
 	check.Equal(t, []string{d.ContentType, d.CorrelationId, d.Expiration}, []string{"text/plain", "c-1", "60000"})
-	check.Equal(t, d.Headers, amqp.Table{"k": "first", "x-opt-reply-to-topic": "replies.v1/2"})
+	check.Equal(t, d.Headers, amqp.Table{"k": "first", "x-reply-to-topic": "replies.v1/2"})
 
 	for _, data := range []string{"\xff\x00", strings.Repeat("c", 256)} {
 		d = crosses(1, &paho.PublishProperties{CorrelationData: []byte(data)})
@@ -59,7 +59,7 @@ func TestWhatMQTTSeesOfAMessage(t *testing.T) {
 	m := crosses("firmware.v1/2", amqp.Publishing{
 		Body: []byte("m"), DeliveryMode: amqp.Persistent, ContentType: "text/plain", CorrelationId: "c-1", Expiration: "600000",
 		Headers: amqp.Table{
-			"x-opt-reply-to-topic": "replies.v1/2", "text": "é", "number": int32(-7), "fraction": 1.5, "boolean": true,
+			"x-reply-to-topic": "replies.v1/2", "text": "é", "number": int32(-7), "fraction": 1.5, "boolean": true,
 			"table": amqp.Table{}, "array": []any{"a"}, "void": nil, "bytes": []byte{0xff},
 		},
 	})

@@ -16,7 +16,7 @@ import (
 // This file converts between MQTT 5's properties and those that other protocols see, as RabbitMQ does.
 
 const (
-	headerResponseTopic = "x-opt-reply-to-topic"
+	headerResponseTopic = "x-reply-to-topic"
 	headerCorrelation   = "x-correlation-id" // for data that the property cannot hold
 )
 
