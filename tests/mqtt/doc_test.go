@@ -7,6 +7,7 @@ import (
 
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/testkit/mqtttest"
+	"github.com/leveret-mq/leveret/internal/testkit/nettest"
 	"github.com/leveret-mq/leveret/leverettest"
 )
 
@@ -18,4 +19,10 @@ func start(t *testing.T, options ...func(*leveret.Config)) *leverettest.Broker {
 func dial(t *testing.T, b *leverettest.Broker, clientID string) *mqtttest.Client {
 	t.Helper()
 	return mqtttest.Dial(t, b.MQTTAddr(), mqtttest.Lasting(clientID))
+}
+
+func asGuest(t *testing.T, b *leverettest.Broker) *nettest.Caller {
+	api := nettest.Call(t, "http://"+b.HTTPAddr())
+	api.User = "guest"
+	return api
 }

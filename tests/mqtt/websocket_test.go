@@ -58,6 +58,8 @@ func TestWebSocketTakesOnlyBinaryMessages(t *testing.T) {
 	web.Subscribes("t", 2).Sends(mqtttest.Message("t", large, 2))
 	check.Equal(t, string(web.Next().Payload) == large, true)
 
+	asGuest(t, b).Reads(http.StatusOK, "/api/connections", `"protocol":"Web MQTT 5.0"`, `"protocol":"MQTT 5.0"`)
+
 	const publishAsText = "\x30\x0b\x00\x08status/x\x00"
 	check.OK(t, conn.Write(t.Context(), websocket.MessageText, []byte(publishAsText)))
 	other.Gets("status/web=gone")

@@ -107,6 +107,9 @@ func (c *connection) open(connect *packet.Connect) error {
 		Protocol: "MQTT " + c.version.String(), Mechanism: "PLAIN", Heartbeat: keepAlive, FrameMax: c.maxPacket,
 		Properties: field.Table(nil).Append("client_id", field.String(c.request.ClientID)).Append("connection_name", field.String(c.request.ClientID)),
 	}
+	if c.OverWebSocket() {
+		client.Protocol = "Web " + client.Protocol
+	}
 	if credentials.Certified {
 		client.Mechanism = "EXTERNAL"
 	}
