@@ -168,6 +168,9 @@ const lockedElsewhere = "It could be originally declared on another connection o
 // Locked returns a 405 for the queue. AMQP cuts a reason off at 255 bytes, so the time comes before why.
 func (q *Queue) Locked(why string) error {
 	if q.declared.Exclusive {
+		if q.declared.ForMQTT() {
+			why = "It belongs to an MQTT session. To drop its messages, end the session."
+		}
 		why = q.sinceWhen() + " " + why
 	}
 	return q.lockedBecause(why)

@@ -45,6 +45,7 @@ type Export struct {
 	only   string             // the virtual host, or "" for all
 	own    own                // grows as the rest is written
 	hidden map[[2]string]bool // the virtual host and name of each queue in own
+	mqtt   map[[2]string]bool // the same for those of MQTT's sessions, which are left out
 }
 
 // NewExport takes the definitions of one virtual host, or with "" of the whole broker.
@@ -60,7 +61,7 @@ func newExport(b *broker.Broker, only string, withPasswords bool) (*Export, erro
 	if err != nil {
 		return nil, err
 	}
-	e := &Export{queues: d.Queues, exchanges: d.Exchanges, bindings: d.Bindings, only: only, hidden: map[[2]string]bool{}}
+	e := &Export{queues: d.Queues, exchanges: d.Exchanges, bindings: d.Bindings, only: only, hidden: map[[2]string]bool{}, mqtt: map[[2]string]bool{}}
 	head := &Document{
 		RabbitVersion: formatVersion, RabbitMQVersion: formatVersion, ProductName: product, ProductVersion: version.Number,
 		Format: "single_virtual_host", VHostName: only, Parameters: []parameter{}, Policies: []policy{},
@@ -206,6 +207,15 @@ func (e *Export) queue(in admin.In[spec.Queue]) (_ queue, listed bool) {
 		return queue{}, false
 	}
 	q := in.Spec
+	// These are only part of a session. Imported, they would tell a client that it has
+	// all its subscriptions, and a shared subscription's would fill with nobody to read it.
+	if q.ForMQTT() {
+		if len(e.mqtt) == 0 {
+			e.note("MQTT's sessions", "are left out with their queues, so their clients must subscribe again; a backup has them")
+		}
+		e.mqtt[[2]string{in.VHost, q.Name}] = true
+		return queue{}, false
+	}
 	if _, named := q.Arguments.Get(argQueueType); !named { // or it would take the default of where it is imported
 		q.Arguments = q.Arguments.With(argQueueType, field.String(classic))
 	}
@@ -240,10 +250,10 @@ func (e *Export) noteIgnored(what string, arguments field.Table) {
 
 func (e *Export) binding(in admin.In[spec.Binding]) (_ binding, listed bool) {
 	member, ok := e.covers(in.VHost)
-	if !ok {
+	b := in.Spec
+	if !ok || !b.ToExchange && e.mqtt[[2]string{in.VHost, b.Destination}] {
 		return binding{}, false
 	}
-	b := in.Spec
 	e.checkArguments("a binding of", b.Destination, in.VHost, b.Arguments)
 	out := binding{Source: b.Source, VHost: member, Destination: b.Destination, To: destinationType(b.DestinationKind()), Key: b.Key, Arguments: b.Arguments}
 	if !b.ToExchange && e.hidden[[2]string{in.VHost, b.Destination}] {
