@@ -80,7 +80,19 @@ func (u *Unfinished) Add(size int) error {
 	return nil
 }
 
-// Remove undoes Add.
+// AddWaiting is Add for output that waits for its client, which may take for ever. It leaves room
+// for messages that arrive, so that stalled consumers cannot have every large publish refused.
+func (u *Unfinished) AddWaiting(size int) error {
+	more := int64(beyondOwn(u.held+size) - beyondOwn(u.held))
+	reserve := max(u.limit/unfinishedMessages, u.pool.Limit/4)
+	if more > 0 && u.pool.Left()-more < reserve {
+		return fault.New(fault.NotAllowed, "the messages that wait for clients to open their session windows would take more than "+
+			"the limit of %d bytes; try again later, or with a larger incoming window", u.pool.Limit-reserve)
+	}
+	return u.Add(size)
+}
+
+// Remove undoes Add or AddWaiting.
 func (u *Unfinished) Remove(size int) {
 	if less := beyondOwn(u.held) - beyondOwn(u.held-size); less > 0 {
 		u.pool.Give(less)

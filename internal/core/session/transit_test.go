@@ -25,6 +25,18 @@ func TestConnectionsShareTheRoomForUnfinishedMessages(t *testing.T) {
 	check.OK(t, other.Add(1<<20))
 }
 
+func TestStalledConsumersLeaveRoomForAPublish(t *testing.T) {
+	a, b := twoConnections()
+	stalled, other := a.Unfinished(), b.Unfinished()
+	var err error
+	for err == nil {
+		err = stalled.AddWaiting(64 << 10)
+	}
+	check.Mentions(t, err, "session windows")
+	check.OK(t, other.AddWaiting(ownUnfinished))
+	check.OK(t, other.Add(1<<20))
+}
+
 func TestConnectionsShareWhatAnAlarmAdmits(t *testing.T) {
 	a, b := twoConnections()
 	first, second := make(chan struct{}), make(chan struct{})

@@ -67,7 +67,7 @@ func (ch *channel) appendMessage(b []byte, l *link, id uint32, m message.Message
 	r := &remainder{link: l, id: id, parts: [3][]byte{slices.Clone(b[front:]), back.Body, back.Footer}}
 	if frames := (size + ch.frameRoom() - 1) / ch.frameRoom(); uint64(frames) > uint64(ch.peerIncoming) {
 		r.held = len(m) + len(r.parts[0])
-		if err := ch.conn.unfinished.Add(r.held); err != nil {
+		if err := ch.conn.unfinished.AddWaiting(r.held); err != nil {
 			return b[:start], err
 		}
 	}

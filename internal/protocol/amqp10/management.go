@@ -84,7 +84,7 @@ func (ch *channel) request(p *pair, d delivery, payload []byte) error {
 		err = errTooLarge(len(reply), p.replies)
 	} else {
 		ch.regulate(func(b []byte) []byte {
-			if err = c.unfinished.Add(len(reply)); err == nil {
+			if err = c.unfinished.AddWaiting(len(reply)); err == nil {
 				p.waiting = append(p.waiting, reply)
 				ch.listReplying(p)
 			}
