@@ -121,6 +121,36 @@ func TestAppendMessage(t *testing.T) {
 	}
 }
 
+func TestNoStringHasBytesThatAreNotUTF8(t *testing.T) {
+	const bad = "x-\xfe"
+	text := []byte(bad)
+	p := message.Properties{
+		Flags: message.HasMessageID | message.HasCorrelationID | message.HasContentType | message.HasContentEncoding |
+			message.HasAppID | message.HasType,
+		MessageID: text, CorrelationID: text, ContentType: text, ContentEncoding: text, AppID: text, Type: text,
+	}
+	death := field.Table(nil).Append("queue", field.String(bad)).Append("exchange", field.String(bad)).
+		Append("routing-keys", field.Array(field.String(bad)))
+	p.SetHeaders(field.Table(nil).Append(bad, field.Int(1)).Append("\xfe", field.Int(1)).
+		Append("x-table", field.Nested(field.Table(nil).Append(bad, field.Int(1)))).Append(headerDeath, field.Array(field.Nested(death))))
+	m := message.New(&message.Envelope{Exchange: text, RoutingKey: text, Properties: p.Append(nil), Dead: true}, 0)
+
+	got := AppendMessage(nil, m)
+	binaries, replaced := bytes.Count(got, wire(t, "a003'x-'fe")), bytes.Count(got, []byte("x-\uFFFD"))
+	if binaries != 2 || replaced != 9 || bytes.Count(got, []byte{0xfe}) != binaries {
+		t.Errorf("want the 2 ids as binaries, and 9 texts with a replacement: %q", got)
+	}
+}
+
+func TestANameThatIsNotASCIIIsNoSymbol(t *testing.T) {
+	var p message.Properties
+	p.SetHeaders(field.Table(nil).Append("x-é", field.Int(1)).Append("x-t", field.Nested(field.Table(nil).Append("é", field.Int(2)))))
+	want := wire(t, `a303'x-t' c10702 a102'é'5502  005374 c10902 a104'x-é'5501  005375 a000`)
+	if got := AppendMessage(nil, plain(p, "", false)); !bytes.HasSuffix(got, want) {
+		t.Errorf("\n got %x\nwant %x at its end", got, want)
+	}
+}
+
 func TestRoundTrip(t *testing.T) {
 	death := field.Table(nil).Append("original-expiration", field.String("5")).Append("count", field.Int(2)).
 		Append("reason", field.String("expired")).Append("queue", field.String("q")).Append("exchange", field.String("e")).

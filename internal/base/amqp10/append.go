@@ -5,14 +5,31 @@ import (
 	"encoding/hex"
 	"math"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/message"
 )
 
 // This file converts the properties of an AMQP 0-9-1 message.
+
+// validText replaces what is not UTF-8, since a client such as Proton cannot take a message that has it in a string.
+func validText(b []byte) []byte {
+	if utf8.Valid(b) {
+		return b
+	}
+	return bytes.ToValidUTF8(b, []byte(string(utf8.RuneError)))
+}
+
+// isAnnotation reports whether a header becomes an annotation. Its name is then a symbol, which must be ASCII.
+func isAnnotation(name []byte) bool { return isExtension(name) && isASCII(name) }
+
+func isASCII(b []byte) bool {
+	return !slices.ContainsFunc(b, func(c byte) bool { return c >= utf8.RuneSelf })
+}
 
 // isBody reports whether b is what Convert makes the body of a message that has more than data.
 func isBody(b []byte) bool {
@@ -34,7 +51,7 @@ func appendTTL(b, expiration []byte) []byte {
 func appendExtensions(b []byte, entries *Compound, m message.Message, p *message.Properties, d *Delivery) []byte {
 	hasType := p.Flags&message.HasType != 0
 	if hasType {
-		b = AppendSized(entries.Key(b, CodeSymbol8, []byte(annotationType)), CodeString8, p.Type)
+		b = AppendSized(entries.Key(b, CodeSymbol8, []byte(annotationType)), CodeString8, validText(p.Type))
 	}
 	for name, v := range p.Headers.All() {
 		switch text := string(name); {
@@ -43,7 +60,7 @@ func appendExtensions(b []byte, entries *Compound, m message.Message, p *message
 			b = appendField(entries.Key(b, CodeSymbol8, []byte(annotationCC)), v)
 		case text == headerDeath && m.Dead():
 			b = appendDeaths(entries.Key(b, CodeSymbol8, []byte(annotationDeaths)), v)
-		case isExtension(name):
+		case isAnnotation(name):
 			b = appendField(entries.Key(b, CodeSymbol8, name), v)
 		}
 	}
@@ -81,16 +98,16 @@ func appendProperties(b []byte, p *message.Properties) []byte {
 		b = appendIdentifier(b, p.CorrelationID)
 	}
 	if has(message.HasContentType, PropertyContentType) {
-		b = AppendSized(b, CodeSymbol8, p.ContentType)
+		b = AppendSized(b, CodeSymbol8, validText(p.ContentType))
 	}
 	if has(message.HasContentEncoding, PropertyContentEncoding) {
-		b = AppendSized(b, CodeSymbol8, p.ContentEncoding)
+		b = AppendSized(b, CodeSymbol8, validText(p.ContentEncoding))
 	}
 	if has(message.HasTimestamp, PropertyCreationTime) {
 		b = appendTimestamp(b, p.Timestamp)
 	}
 	if has(message.HasAppID, PropertyGroupID) {
-		b = AppendSized(b, CodeString8, p.AppID)
+		b = AppendSized(b, CodeString8, validText(p.AppID))
 	}
 	return list.End(b)
 }
@@ -104,13 +121,16 @@ func Escape(name string) string {
 	return strings.ReplaceAll(url.QueryEscape(name), "+", "%20")
 }
 
-// appendIdentifier appends a UUID if id is the URN of one, and otherwise a string.
+// appendIdentifier appends a UUID if id is the URN of one, and otherwise a string or, if it is not UTF-8, a binary.
 func appendIdentifier(b, id []byte) []byte {
 	if digits, ok := bytes.CutPrefix(id, []byte(uuidPrefix)); ok {
 		uuid, err := hex.AppendDecode(nil, bytes.ReplaceAll(digits, []byte("-"), nil))
 		if err == nil && len(uuid) == 16 && bytes.EqualFold(uuidText(uuid), id) {
 			return append(append(b, CodeUUID), uuid...)
 		}
+	}
+	if !utf8.Valid(id) {
+		return AppendSized(b, CodeBinary8, id)
 	}
 	return AppendSized(b, CodeString8, id)
 }
@@ -120,7 +140,7 @@ func appendApplicationProperties(b []byte, headers field.Table) []byte {
 	start := len(b)
 	b, entries := Begin(Describe(b, SectionApplicationProperties), CodeMap8)
 	for name, v := range headers.All() {
-		if !isExtension(name) && v.Type != 'A' && v.Type != 'F' {
+		if !isAnnotation(name) && v.Type != 'A' && v.Type != 'F' && utf8.Valid(name) {
 			b = appendField(entries.Key(b, CodeString8, name), v)
 		}
 	}

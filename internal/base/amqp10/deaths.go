@@ -30,19 +30,20 @@ func appendDeath(b []byte, death field.Table) []byte {
 	if expiration := get("original-expiration"); expiration.Type == 'S' {
 		b = appendTTL(key("ttl"), expiration.Data)
 	}
-	b = AppendSized(key("queue"), CodeString8, get("queue").Data)
+	b = AppendSized(key("queue"), CodeString8, validText(get("queue").Data))
 	b = AppendSized(key("reason"), CodeSymbol8, get("reason").Data)
 	count, _ := get("count").AsInt()
 	b = AppendUlong(key("count"), uint64(count))
 	b = appendField(key("first-time"), get("time"))
 	b = appendField(key("last-time"), get("time")) // the header has only one time
-	b = AppendSized(key("exchange"), CodeString8, get("exchange").Data)
+	b = AppendSized(key("exchange"), CodeString8, validText(get("exchange").Data))
 
 	b, array := Begin(key("routing-keys"), CodeArray8)
 	b = append(b, CodeString32)
 	keys, _ := get("routing-keys").AsArray()
 	for routingKey := range keys {
-		b = append(be.AppendUint32(b, uint32(len(routingKey.Data))), routingKey.Data...)
+		text := validText(routingKey.Data)
+		b = append(be.AppendUint32(b, uint32(len(text))), text...)
 		array.Count++
 	}
 	return entries.endItem(array.End(b))

@@ -70,8 +70,8 @@ func appendHeader(b []byte, p *message.Properties, d *Delivery, dead bool) []byt
 
 func (d *Delivery) beginAnnotations(b, exchange, key []byte) ([]byte, Compound) {
 	b, entries := Begin(Describe(b, SectionAnnotations), CodeMap8)
-	b = AppendSized(entries.Key(b, CodeSymbol8, []byte(annotationExchange)), CodeString8, exchange)
-	b = AppendSized(entries.Key(b, CodeSymbol8, []byte(annotationRoutingKey)), CodeString8, key)
+	b = AppendSized(entries.Key(b, CodeSymbol8, []byte(annotationExchange)), CodeString8, validText(exchange))
+	b = AppendSized(entries.Key(b, CodeSymbol8, []byte(annotationRoutingKey)), CodeString8, validText(key))
 	if d.Stream != "" {
 		b = AppendLong(entries.Key(b, CodeSymbol8, []byte(message.HeaderOffset)), int64(d.Offset))
 	}

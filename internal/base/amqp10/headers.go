@@ -90,11 +90,17 @@ func FieldOf(v Value) field.Value {
 	return field.Value{}
 }
 
-// AppendTable appends a valid table as a map. key is the code of a string or of a symbol.
+// AppendTable appends a valid table as a map, without the names that are not UTF-8. key is
+// the code of a string or of a symbol. A name that is not ASCII cannot be a symbol, and is always a string.
 func AppendTable(b []byte, key byte, table field.Table) []byte {
 	b, entries := Begin(b, CodeMap8)
 	for name, item := range table.All() {
-		b = appendField(entries.Key(b, key, name), item)
+		switch {
+		case isASCII(name):
+			b = appendField(entries.Key(b, key, name), item)
+		case utf8.Valid(name):
+			b = appendField(entries.Key(b, CodeString8, name), item)
+		}
 	}
 	return entries.End(b)
 }
