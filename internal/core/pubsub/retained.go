@@ -3,10 +3,12 @@ package pubsub
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"sync"
 
+	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/queue"
@@ -195,7 +197,10 @@ func (c *Client) copySome(found []*node, sub *subscription, fx *queue.Effects) (
 			copies, size = append(copies, copyFor(sub, n.message, fx.Now())), size+len(n.message)
 		}
 	}
-	return found, q.Append(copies, fx)
+	if err := q.Append(copies, fx); err != nil {
+		return nil, fmt.Errorf("%s cannot take all the retained messages for %s: %w", q.Label(), fault.Quote(sub.filter.Text), err)
+	}
+	return found, nil
 }
 
 func copyFor(sub *subscription, m message.Message, now int64) message.Message {
