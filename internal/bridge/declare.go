@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
@@ -20,6 +21,12 @@ func exists[Answer wire.Method](ctx context.Context, c *connection, request wire
 		err = refusal
 	}
 	return answer, refusal == nil, err
+}
+
+// refusedWith reports whether a broker has answered with that code.
+func refusedWith(err error, code wire.ReplyCode) bool {
+	refusal, refused := errors.AsType[*amqpclient.CloseError](err)
+	return refused && refusal.Code == uint16(code)
 }
 
 func (c *connection) hasExchange(ctx context.Context, name string) (bool, error) {

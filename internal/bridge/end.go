@@ -37,8 +37,9 @@ type end struct {
 // A connection is to one of an end's URIs.
 type connection struct {
 	*amqpclient.Conn
-	uri  string // without credentials
-	site route.Site
+	uri   string // without credentials
+	site  route.Site
+	local bool // it is to this broker
 }
 
 // dial tries each URI once. The connection is dropped when the bridge is aborted.
@@ -50,7 +51,7 @@ func (b *bridge) dial(ctx context.Context, e *end, admit func(size int) bool) (*
 		c, err := b.open(ctx, uri, vhost, admit)
 		if err == nil {
 			cluster, _ := c.ServerProperties().Text("cluster_name")
-			return &connection{c, uri.String(), route.Site{Cluster: cluster, VHost: vhost}}, nil
+			return &connection{c, uri.String(), route.Site{Cluster: cluster, VHost: vhost}, uri.Local()}, nil
 		}
 		failures = append(failures, err.Error())
 		e.next = (e.next + 1) % len(e.uris)

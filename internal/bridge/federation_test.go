@@ -54,6 +54,36 @@ func TestAFederatedExchangeFollowsBindings(t *testing.T) {
 	})
 }
 
+func TestABindingThatMatchesXHeadersIsFederated(t *testing.T) {
+	t.Parallel()
+	here, there := start(t), start(t)
+	target := here.queue("q", nil)
+	target.Exchange("fed", "headers", nil)
+	check.OK(t, target.QueueBind("q", "", "fed", false, amqp.Table{"x-match": "all-with-x", "x-colour": "red"}))
+	here.federate("exchanges", there.uri(), "")
+	source := there.dial()
+	for _, colour := range []string{"blue", "red"} {
+		source.Send("fed", "", amqp.Publishing{Body: []byte(colour), Headers: amqp.Table{"x-colour": colour}})
+	}
+	amqptest.Gets(t, consume(t, target, "q"), "red")
+}
+
+func TestALinkDoesNotOverflowItsQueue(t *testing.T) {
+	t.Parallel()
+	here, there := start(t), start(t)
+	there.queue("fed", nil).Fill("fed", "a b c d e f")
+	target := here.queue("fed", amqp.Table{"x-max-length": 3})
+	here.federate("queues", there.uri(), `,"reconnect-delay":0.05`)
+	check.OK(t, target.Qos(1, 0, false))
+	deliveries, err := target.Consume("fed", "", false, false, false, false, nil)
+	check.OK(t, err)
+	for found := map[string]bool{}; len(found) < 6; {
+		d := check.Receive(t, deliveries)
+		found[string(d.Body)] = true
+		check.OK(t, d.Ack(false))
+	}
+}
+
 func TestAPairThatFederateEachOtherDoNotLoop(t *testing.T) {
 	withEachPeer(t, func(t *testing.T, here, there site) {
 		a, b := here.exchange("#"), there.exchange("#")

@@ -27,6 +27,23 @@ func (p *parcel) edit(change func(*message.Properties)) {
 	}
 }
 
+// copyTo addresses a parcel to a Leveret's queue, where it has that exchange and key.
+// A full queue refuses such a message, and drops none to make room for it.
+func (p *parcel) copyTo(queue, exchange, key string) {
+	p.publish.Exchange, p.publish.RoutingKey = message.CopyExchange, queue
+	if wrapped, err := message.WrapProperties(p.properties, exchange, key); err == nil { // or the target refuses it
+		p.properties = wrapped
+	}
+}
+
+// withoutCC renames the header that would route a message to more queues, even back to its source.
+func withoutCC(h field.Table) field.Table {
+	if cc, has := h.Get(message.HeaderCC); has {
+		return h.Without(message.HeaderCC).With(headerCC, cc)
+	}
+	return h
+}
+
 // withHop returns a table whose list of that name begins with one more hop.
 func withHop(t field.Table, list string, hop field.Table) field.Table {
 	earlier, _ := t.Get(list)

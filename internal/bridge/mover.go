@@ -28,6 +28,8 @@ type course struct {
 	address func(*parcel, *wire.BasicDeliver) bool
 	// mayMiss says that a message need reach no queue.
 	mayMiss bool
+	// redeclares says that a returned message means that the target's queue has gone, and that connecting again declares it.
+	redeclares bool
 	// temporary says that the queue goes with the connection.
 	temporary bool
 	// feeds, unless nil, is the queue whose consumers decide when messages are taken.
@@ -309,6 +311,9 @@ func (m *mover) fromTarget(e *amqpclient.Event) error {
 		m.to.flights.noteReturn(method, e.Returned)
 		m.report.note(because(bridges.Unroutable, fmt.Errorf("the destination has no queue for a message to exchange %s with the key %s: %s",
 			fault.Quote(method.Exchange), fault.Quote(method.RoutingKey), method.ReplyText)))
+		if m.redeclares {
+			return fmt.Errorf("queue %s was deleted, or is parked", fault.Quote(method.RoutingKey))
+		}
 	case *wire.ConnectionBlocked:
 		m.to.blocked = true
 	case *wire.ConnectionUnblocked:

@@ -50,11 +50,11 @@ func (l queueLink) prepareSource(ctx context.Context, source, _ *connection) (*c
 		consume: wire.BasicConsume{Queue: l.upstreamName, ConsumerTag: cmp.Or(l.upstream.ConsumerTag, l.consumerTag("federation-link-")), Arguments: yielding(nil)},
 		feeds:   l.queue.Messages(),
 		address: func(p *parcel, d *wire.BasicDeliver) bool {
-			p.publish.RoutingKey = l.name
 			p.edit(func(properties *message.Properties) {
 				l.distrust(properties)
 				properties.SetHeaders(l.headers(properties.Headers, d, source.uri))
 			})
+			p.copyTo(l.name, "", l.name)
 			return true
 		},
 	}, err
@@ -67,9 +67,7 @@ func (l queueLink) headers(h field.Table, d *wire.BasicDeliver, uri string) fiel
 	if !federated {
 		h = h.With(headerExchange, field.String(d.Exchange)).With(headerKey, field.String(d.RoutingKey))
 	}
-	if cc, has := h.Get(message.HeaderCC); has { // which would route it to more queues here
-		h = h.Without(message.HeaderCC).With(headerCC, cc)
-	}
+	h = withoutCC(h)
 	var visits int64
 	list := []field.Value{{}}
 	for item := range hops {

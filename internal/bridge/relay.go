@@ -99,6 +99,10 @@ func (r *relay) arguments(own field.Table) (_ field.Table, travels bool) {
 	if _, cycle := r.source.site.In(earlier); cycle || left <= 0 {
 		return nil, false
 	}
+	// A message never has x-bound-from, so it would match nothing. The binding here drops what matches only the rest.
+	if match, _ := own.Text("x-match"); match == "all-with-x" {
+		own = own.With("x-match", field.String("all"))
+	}
 	hop := r.here.Append(nil).
 		Append("exchange", field.String(r.here.VHost+":"+r.link.name+" "+r.suffix)).
 		Append("hops", field.Value{Type: 's', Data: binary.BigEndian.AppendUint16(nil, uint16(left))}) // older RabbitMQs read only a short

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -35,11 +36,15 @@ func newShovel(b *bridge) job {
 	return s
 }
 
-func prepareQueue(ctx context.Context, c *connection, e *bridges.ShovelEnd) (ready int64, err error) {
-	if !e.Predeclared {
+// prepareQueue leaves the channel usable if the broker refuses its passive declare.
+func prepareQueue(ctx context.Context, c *connection, e *bridges.ShovelEnd, declare bool) (ready int64, err error) {
+	if declare {
 		return c.ensureQueue(ctx, &wire.QueueDeclare{Queue: e.Queue, Durable: true, Arguments: e.QueueArguments})
 	}
-	ok, err := amqpclient.Call[*wire.QueueDeclareOk](ctx, c.Conn, &wire.QueueDeclare{Queue: e.Queue, Passive: true})
+	ok, refusal, err := amqpclient.Try[*wire.QueueDeclareOk](ctx, c.Conn, &wire.QueueDeclare{Queue: e.Queue, Passive: true})
+	if err == nil && refusal != nil {
+		err = refusal
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -49,7 +54,10 @@ func prepareQueue(ctx context.Context, c *connection, e *bridges.ShovelEnd) (rea
 func (s *shovel) prepareTarget(ctx context.Context, target *connection) (err error) {
 	switch to := &s.Target; {
 	case to.Queue != "":
-		_, err = prepareQueue(ctx, target, to)
+		_, err = prepareQueue(ctx, target, to, !to.Predeclared)
+		if refusedWith(err, wire.ResourceLocked) { // it is exclusive, and anyone may publish to it
+			return nil
+		}
 	case to.Exchange != nil && *to.Exchange != "":
 		err = ask[*wire.ExchangeDeclareOk](ctx, target, &wire.ExchangeDeclare{Exchange: *to.Exchange, Passive: true})
 	}
@@ -59,13 +67,18 @@ func (s *shovel) prepareTarget(ctx context.Context, target *connection) (err err
 func (s *shovel) prepareSource(ctx context.Context, source, target *connection) (*course, error) {
 	b := s.bridge
 	c := &course{consume: wire.BasicConsume{Queue: s.Source.Queue, ConsumerTag: b.consumerTag("shovel-"), Arguments: s.ConsumerArguments}}
+	c.tally, c.redeclares = s.loadTally(), s.Target.Queue != "" && !s.Target.Predeclared
 	var ready int64
 	var err error
-	if s.Source.Queue != "" {
-		ready, err = prepareQueue(ctx, source, &s.Source)
-	} else {
+	switch {
+	case s.Source.Queue == "":
 		c.temporary = true
 		c.consume.Queue, err = s.bindTemporary(ctx, source)
+	case c.tally.followsStream:
+		ready, err = s.prepareStream(ctx, source, &c.tally)
+	default:
+		ready, err = prepareQueue(ctx, source, &s.Source, !s.Source.Predeclared)
+		c.temporary = s.isAutoDelete(source)
 	}
 	if err != nil {
 		return nil, err
@@ -100,9 +113,18 @@ func (s *shovel) bindTemporary(ctx context.Context, source *connection) (queue s
 	return ok.Queue, ask[*wire.QueueBindOk](ctx, source, &wire.QueueBind{Queue: ok.Queue, Exchange: *s.Source.Exchange, RoutingKey: *cmp.Or(s.Source.Key, new(""))})
 }
 
-// resume goes on from where an earlier connection, or an earlier run of the broker, has come.
-func (s *shovel) resume(c *course, ready int64) error {
-	b, t := s.bridge, &c.tally
+// isAutoDelete knows only of a source in this broker, since AMQP does not say.
+func (s *shovel) isAutoDelete(source *connection) bool {
+	v := s.bridge.supervisor.broker.Hosts.Find(source.site.VHost)
+	if !source.local || v == nil {
+		return false
+	}
+	q := v.FindQueue(s.Source.Queue)
+	return q != nil && q.Details().Spec.AutoDelete
+}
+
+func (s *shovel) loadTally() (t tally) {
+	b := s.bridge
 	admin := b.supervisor.broker.Admin
 	t.Progress = admin.ShovelProgress(b.parameter)
 	t.save = func(progress bridges.Progress) error {
@@ -113,6 +135,12 @@ func (s *shovel) resume(c *course, ready int64) error {
 		return err
 	}
 	_, t.followsStream = s.ConsumerArguments.Get(message.HeaderOffset)
+	return t
+}
+
+// resume goes on from where an earlier connection, or an earlier run of the broker, has come.
+func (s *shovel) resume(c *course, ready int64) error {
+	t := &c.tally
 	if t.Offset != nil {
 		c.consume.Arguments = c.consume.Arguments.With(message.HeaderOffset, field.Int(*t.Offset))
 	}
@@ -153,12 +181,16 @@ func (s *shovel) address(p *parcel, d *wire.BasicDeliver, hop field.Table, follo
 	}
 	switch to := &s.Target; {
 	case s.Verbatim:
-		p.publish.Exchange, p.publish.RoutingKey = message.CopyExchange, to.Queue
-		if wrapped, err := message.WrapProperties(p.properties, d.Exchange, d.RoutingKey); err == nil { // or the target refuses it
-			p.properties = wrapped
-		}
+		p.copyTo(to.Queue, d.Exchange, d.RoutingKey)
 	case to.Queue != "":
 		p.publish.RoutingKey = to.Queue
+		if bytes.Contains(p.properties, []byte(message.HeaderCC)) { // which spares most messages the parsing
+			p.edit(func(properties *message.Properties) {
+				if _, has := properties.Headers.Get(message.HeaderCC); has {
+					properties.SetHeaders(withoutCC(properties.Headers))
+				}
+			})
+		}
 	default:
 		p.publish.Exchange, p.publish.RoutingKey = *cmp.Or(to.Exchange, &d.Exchange), *cmp.Or(to.Key, &d.RoutingKey)
 	}

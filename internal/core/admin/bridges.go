@@ -153,6 +153,9 @@ func (p *plan) putBridge(d bridges.Definition, limited bool) error {
 		} else {
 			p.admin.lastBridgeID++
 			b.ID = p.admin.lastBridgeID
+			if before != nil && next.Shovel != nil && next.Shovel.ReadsAs(before.Shovel) {
+				b.progress.Offset = before.progress.Offset
+			}
 		}
 		p.announceBridge(b)
 		if before != nil && before.ID == b.ID && before.Owner == b.Owner {

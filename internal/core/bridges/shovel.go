@@ -62,6 +62,14 @@ type Shovel struct {
 	Verbatim bool // they keep their exchange and routing key, which needs a Leveret as the target
 }
 
+// ReadsAs reports whether two shovels consume one queue in the same way, so that a place in a stream holds for both.
+func (s *Shovel) ReadsAs(other *Shovel) bool {
+	shared := func(u URI) bool {
+		return slices.ContainsFunc(other.Source.URIs, func(v URI) bool { return u.HostPort == v.HostPort && u.VHost == v.VHost })
+	}
+	return s.Source.Queue == other.Source.Queue && slices.Equal(s.ConsumerArguments, other.ConsumerArguments) && slices.ContainsFunc(s.Source.URIs, shared)
+}
+
 // A ShovelEnd is a queue or an exchange. A target with neither is where each message was published to.
 type ShovelEnd struct {
 	URIs           []URI
