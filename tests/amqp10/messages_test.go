@@ -185,6 +185,21 @@ func deadLetters(w *world) {
 	w.shows(fmt.Sprint(got.Annotations["x-opt-deaths"]), "count:1", "queue:q", "reason:expired", "routing-keys:[q]", "ttl:1")
 }
 
+func deadTwice(w *world) {
+	w.old.Queue("first", amqp091.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "second"})
+	w.old.Queue("second", amqp091.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "amq.direct"})
+	for queue, key := range map[string]string{"last": "second", "other": "cc"} {
+		w.old.Queue(queue, nil)
+		check.OK(w.t, w.old.QueueBind(queue, key, "amq.direct", false, nil))
+	}
+	m := durable("dead")
+	m.Annotations = amqp.Annotations{"x-cc": []any{"cc"}}
+	w.send("/queues/first", m)
+	w.shows(fmt.Sprint(w.receiver("/queues/last", nil).next().Annotations["x-opt-deaths"]), "routing-keys:[second]", "routing-keys:[first cc]")
+	w.fill("other", "only") // the first dead-letter routing key has replaced x-cc for good
+	w.receiver("/queues/other", nil).gets("only")
+}
+
 func fullQueue(w *world) {
 	w.old.Queue("q", amqp091.Table{"x-max-length": 1, "x-overflow": "reject-publish"})
 	s := w.sender("/queues/q")

@@ -48,6 +48,7 @@ var shared = map[string]func(*world){
 	"outcomes": outcomes, "modified": modified, "dead letters": deadLetters, "a full queue": fullQueue, "drain": drain, "priority": priority,
 	"offsets": offsets, "filters": filters, "permissions": permissions, "sessions": sessions,
 	"management": management, "bindings": bindings, "RabbitMQ's client": rabbitClient, "direct reply-to": directReplyTo,
+	"a dead letter that dies again": deadTwice,
 }
 
 func runShared(t *testing.T, at place) {

@@ -17,7 +17,8 @@ const headerDeath = "x-death"
 func (q *Queue) deadLetterOf(d *queue.Outgoing, t *spec.QueueTerms, now int64) (message.Message, *way) {
 	old := d.Message
 	p, e := old.Properties(), old.Envelope()
-	history := q.historyOf(d, &p, q.vhost.env.Clock.Wall(now))
+	rekeyed := wasRekeyed(old, p.Headers)
+	history := q.historyOf(d, &p, rekeyed, q.vhost.env.Clock.Wall(now))
 	deaths := make([]field.Value, len(history))
 	for i, death := range history {
 		deaths[i] = field.Nested(death)
@@ -39,12 +40,27 @@ func (q *Queue) deadLetterOf(d *queue.Outgoing, t *spec.QueueTerms, now int64) (
 	if t.HasDeadLetterKey {
 		e.RoutingKey, e.BCC = []byte(t.DeadLetterKey), field.Value{}
 	}
-	return old.Copy(&e, now), &way{ownKeyOnly: t.HasDeadLetterKey, deaths: history}
+	return old.Copy(&e, now), &way{ownKeyOnly: t.HasDeadLetterKey || rekeyed, deaths: history}
+}
+
+// wasRekeyed reports whether m once died with another routing key. The key that replaced it
+// replaced those in CC too, although that header stays.
+func wasRekeyed(m message.Message, headers field.Table) bool {
+	earlier, _ := headers.Get(headerDeath)
+	if deaths, ok := earlier.AsArray(); ok && m.Dead() {
+		for value := range deaths {
+			death, _ := value.AsTable()
+			if string(firstOf(death, "routing-keys").Data) != string(m.RoutingKey()) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // historyOf adds a death to those before, latest first. One for the same queue and reason
 // only counts up and moves to the front. An x-death from a client is replaced.
-func (q *Queue) historyOf(d *queue.Outgoing, p *message.Properties, now time.Time) []field.Table {
+func (q *Queue) historyOf(d *queue.Outgoing, p *message.Properties, rekeyed bool, now time.Time) []field.Table {
 	history := []field.Table{nil}
 	earlier, _ := p.Headers.Get(headerDeath)
 	if deaths, ok := earlier.AsArray(); ok && d.Message.Dead() {
@@ -61,8 +77,12 @@ func (q *Queue) historyOf(d *queue.Outgoing, p *message.Properties, now time.Tim
 	if history[0] != nil {
 		return history
 	}
+	routedBy := [][]byte{d.Message.RoutingKey()}
+	if !rekeyed {
+		routedBy = appendKeys(routedBy, p.CC())
+	}
 	var keys []field.Value
-	for _, key := range appendKeys([][]byte{d.Message.RoutingKey()}, p.CC()) {
+	for _, key := range routedBy {
 		keys = append(keys, field.String(string(key)))
 	}
 	var death field.Table
