@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -97,6 +98,11 @@ func nameQueue(q definitions.QueueName) string {
 }
 
 func (c *migrate) Run(r *remote) (err error) {
+	defer func() {
+		if err != nil && r.ctx.Err() != nil && !errors.Is(err, errInterrupted) && errors.Is(err, context.Cause(r.ctx)) {
+			err = fmt.Errorf("%w; run the same command again to go on", errInterrupted)
+		}
+	}()
 	m := &migration{migrate: c, here: r}
 	if err := r.findPassword(); err != nil { // before the other broker's is asked for
 		return err

@@ -1,6 +1,10 @@
 package cli_test
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -33,6 +37,24 @@ func TestShovelsAndFederation(t *testing.T) {
 	s.fails("federation restart none").says("no federation link")
 	s.run("federation upstream-set delete some")
 	s.run("federation list").lacks("b u")
+}
+
+func TestAnInterruptedMigrationSaysHowToGoOn(t *testing.T) {
+	t.Parallel()
+	asked := make(chan struct{}, 1)
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		asked <- struct{}{}
+		<-r.Context().Done()
+	}))
+	t.Cleanup(silent.Close)
+	var stderr strings.Builder
+	cmd := open(t).command("migrate --from " + silent.URL)
+	cmd.Stderr = &stderr
+	check.OK(t, cmd.Start())
+	check.Receive(t, asked)
+	check.OK(t, cmd.Process.Signal(os.Interrupt))
+	_ = cmd.Wait() // it fails, and says why
+	outcome{t: t, stderr: stderr.String()}.says("interrupted; run the same command again")
 }
 
 func TestMigrate(t *testing.T) {
