@@ -68,24 +68,29 @@ func TestEveryClientCommandHasExamplesOfItsOwnFlags(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	for _, noun := range s.completes("leveret ") {
-		if slices.Contains([]string{"serve", "check", "version"}, noun) {
-			continue
+		if !slices.Contains([]string{"serve", "check", "version"}, noun) {
+			s.hasExamples(t, noun)
 		}
-		verbs := s.completes("leveret " + noun + " ")
-		if len(verbs) == 0 {
-			verbs = []string{""}
-		}
+	}
+}
+
+// hasExamples checks a command, or all those under it.
+func (s shell) hasExamples(t *testing.T, command string) {
+	t.Helper()
+	if verbs := s.completes("leveret " + command + " "); len(verbs) > 0 {
 		for _, verb := range verbs {
-			help := s.run(noun + " " + verb + " --help").stdout
-			examples, known := strings.Join(example.FindAllString(help, -1), "\n"), flag.FindAllString(example.ReplaceAllString(help, ""), -1)
-			if !strings.Contains(examples, "leveret "+noun+" "+verb) {
-				t.Errorf("leveret %s %s has no example", noun, verb)
-			}
-			for _, used := range flag.FindAllString(examples, -1) {
-				if !slices.Contains(known, used) {
-					t.Errorf("leveret %s %s has no flag %s", noun, verb, used)
-				}
-			}
+			s.hasExamples(t, command+" "+verb)
+		}
+		return
+	}
+	help := s.run(command + " --help").stdout
+	examples, known := strings.Join(example.FindAllString(help, -1), "\n"), flag.FindAllString(example.ReplaceAllString(help, ""), -1)
+	if !strings.Contains(examples, "leveret "+command) {
+		t.Errorf("leveret %s has no example", command)
+	}
+	for _, used := range flag.FindAllString(examples, -1) {
+		if !slices.Contains(known, used) {
+			t.Errorf("leveret %s has no flag %s", command, used)
 		}
 	}
 }

@@ -1,3 +1,5 @@
+//go:build e2e
+
 package crash_test
 
 import (
@@ -20,7 +22,7 @@ import (
 )
 
 var (
-	soaks    = flag.Uint64("soaks", 1+1/stride, "how many seeds of the soak are run")
+	soaks    = flag.Uint64("soaks", 2, "how many seeds of the soak are run")
 	soakDisk = flag.Int64("soak-disk", 16, "the size of its disk, in MiB")
 )
 
