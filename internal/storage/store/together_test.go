@@ -26,8 +26,16 @@ func TestWhatIsAppendedTogetherSurvivesTogether(t *testing.T) {
 			for seed := uint64(0); seed < 3 && cut.After >= opened; seed++ {
 				r.restartOn(cut.PowerCut(seed))
 				states := 0
-				check.OK(t, r.logs[1].EachState(stateLane, func(Item) { states++ }))
-				check.Equal(t, []int{r.logs[2].Len(), r.logs[3].Len()}, []int{states, states})
+				r.logs[1].Lock()
+				err := r.logs[1].EachState(stateLane, func(Item) { states++ })
+				r.logs[1].Unlock()
+				check.OK(t, err)
+				for _, l := range []*QueueLog{r.logs[2], r.logs[3]} {
+					l.Lock()
+					length := l.Len()
+					l.Unlock()
+					check.Equal(t, length, states)
+				}
 				whole[states] = true
 			}
 		}
