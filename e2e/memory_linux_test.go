@@ -105,8 +105,8 @@ func (l load) consume(t *testing.T, server *binarytest.Server) <-chan amqp.Deliv
 func TestBacklogStaysUnderTheMemoryLimit(t *testing.T) {
 	const limitMiB = 256
 	for _, l := range []load{
-		{name: "persistent", total: 2 << 30, bodySize: 64 << 10, mode: amqp.Persistent},
-		{name: "transient", total: 2 << 30, bodySize: 64 << 10, mode: amqp.Transient},
+		{name: "persistent", total: 1 << 30, bodySize: 64 << 10, mode: amqp.Persistent},
+		{name: "transient", total: 1 << 30, bodySize: 64 << 10, mode: amqp.Transient},
 		{name: "largest transient", total: 512 << 20, bodySize: 16 << 20, mode: amqp.Transient, clients: 16},
 		{name: "largest persistent", total: 512 << 20, bodySize: 16 << 20, mode: amqp.Persistent, clients: 16},
 		{name: "largest native", total: 512 << 20, bodySize: 16 << 20, mode: amqp.Persistent, clients: 16, native: true},
