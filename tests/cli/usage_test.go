@@ -77,18 +77,19 @@ func TestEveryClientCommandHasExamplesOfItsOwnFlags(t *testing.T) {
 // hasExamples checks a command, or all those under it.
 func (s shell) hasExamples(t *testing.T, command string) {
 	t.Helper()
-	if verbs := s.completes("leveret " + command + " "); len(verbs) > 0 {
-		for _, verb := range verbs {
+	help := s.run(command + " --help").stdout
+	if strings.Contains(help, "Usage: leveret "+command+" <command>") {
+		for _, verb := range s.completes("leveret " + command + " ") {
 			s.hasExamples(t, command+" "+verb)
 		}
 		return
 	}
-	help := s.run(command + " --help").stdout
-	examples, known := strings.Join(example.FindAllString(help, -1), "\n"), flag.FindAllString(example.ReplaceAllString(help, ""), -1)
-	if !strings.Contains(examples, "leveret "+command) {
+	own := slices.DeleteFunc(example.FindAllString(help, -1), func(line string) bool { return !strings.Contains(line, "leveret "+command) })
+	if len(own) == 0 {
 		t.Errorf("leveret %s has no example", command)
 	}
-	for _, used := range flag.FindAllString(examples, -1) {
+	known := flag.FindAllString(example.ReplaceAllString(help, ""), -1)
+	for _, used := range flag.FindAllString(strings.Join(own, "\n"), -1) {
 		if !slices.Contains(known, used) {
 			t.Errorf("leveret %s has no flag %s", command, used)
 		}
