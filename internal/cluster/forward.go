@@ -37,7 +37,8 @@ func (n *Node) watch() (r *run, serving *term, changed <-chan struct{}) {
 func (n *Node) Forward(ctx context.Context) (net.Conn, error) {
 	for {
 		r, serving, changed := n.watch()
-		if serving != nil && serving.ctx.Err() == nil {
+		// A term's context ends a moment after its reign.
+		if serving != nil && serving.ctx.Err() == nil && serving.view.Reign.Err() == nil {
 			return nil, ErrLeadsHere
 		}
 		conn, failure := n.forwardOnce(ctx, r)
