@@ -68,7 +68,10 @@ func refusedLinks(w *world) {
 
 	forged := durable("forged")
 	forged.Properties = &amqp.MessageProperties{UserID: []byte("guest\x00")}
-	w.failsWith(w.sender("/queues/q").Send(w.ctx, forged, nil), amqp.ErrCondUnauthorizedAccess)
+	forger := w.sender("/queues/q")
+	w.failsWith(forger.Send(w.ctx, forged, nil), amqp.ErrCondUnauthorizedAccess)
+	// go-amqp frees a handle before it has answered the broker's detach, so a new link must wait for that.
+	_ = forger.Close(w.ctx) // with the same error, or none
 
 	r := w.receiver("/queues/q", nil)
 	w.fill("q", "a")
