@@ -62,6 +62,7 @@ func TestALostPermissionCostsOnlyItsLinks(t *testing.T) {
 	w.permit(user, "", "amq.default", "kept")
 	w.failsWith(check.Err(lost.Receive(w.ctx, nil)), amqp.ErrCondUnauthorizedAccess)
 	w.failsWith(s.Send(w.ctx, durable("a"), nil), amqp.ErrCondUnauthorizedAccess)
+	_ = s.Close(w.ctx) // so that its handle is free, as in refusedLinks
 	w.fill("kept", "a")
 	kept.gets("a")
 
