@@ -19,15 +19,18 @@ import (
 	"github.com/leveret-mq/leveret/internal/protocol/amqp"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 	"github.com/leveret-mq/leveret/internal/protocol/driver"
+	"github.com/leveret-mq/leveret/internal/storage/format"
 	"github.com/leveret-mq/leveret/internal/storage/vfs"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 )
 
-// A disk counts what is done to the journal's numbered files.
+// A disk counts what is done to the journal's numbered files, and how segments are read.
 type disk struct {
 	vfs.FS
 	writes, syncs atomic.Int64
 	stall         atomic.Pointer[chan struct{}] // syncs wait for it to close
+
+	opens, closes, reads, bytesRead atomic.Int64
 }
 
 type journalFile struct {
@@ -40,7 +43,27 @@ func (d *disk) Open(name string) (vfs.File, error) {
 	if numbered, _ := path.Match("journal/[0-9]", name); numbered && err == nil {
 		return journalFile{f, d}, nil
 	}
+	if path.Dir(name) == format.SegmentDir && err == nil {
+		d.opens.Add(1)
+		return segmentFile{f, d}, nil
+	}
 	return f, err
+}
+
+type segmentFile struct {
+	vfs.File
+	disk *disk
+}
+
+func (f segmentFile) ReadAt(b []byte, at int64) (int, error) {
+	f.disk.reads.Add(1)
+	f.disk.bytesRead.Add(int64(len(b)))
+	return f.File.ReadAt(b, at)
+}
+
+func (f segmentFile) Close() error {
+	f.disk.closes.Add(1)
+	return f.File.Close()
 }
 
 func (f journalFile) WriteAt(b []byte, at int64) (int, error) {

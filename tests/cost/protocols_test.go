@@ -184,22 +184,24 @@ func amqp10Dialogue() dialogue {
 	}
 }
 
-func streamDialogue() dialogue {
-	greeting := func(last streamwire.Command) (b []byte) {
-		for _, command := range []streamwire.Command{
-			&streamwire.PeerProperties{}, &streamwire.SASLHandshake{}, &streamwire.SASLAuthenticate{Mechanism: "PLAIN", Data: "\x00guest\x00guest"},
-			&streamwire.Tune{FrameMax: frameMax}, &streamwire.Open{VHost: "/"}, last,
-		} {
-			b = streamwire.Append(b, 1, command)
-		}
-		return b
+// streamGreeting is a handshake, and one more command.
+func streamGreeting(last streamwire.Command) (b []byte) {
+	for _, command := range []streamwire.Command{
+		&streamwire.PeerProperties{}, &streamwire.SASLHandshake{}, &streamwire.SASLAuthenticate{Mechanism: "PLAIN", Data: "\x00guest\x00guest"},
+		&streamwire.Tune{FrameMax: frameMax}, &streamwire.Open{VHost: "/"}, last,
+	} {
+		b = streamwire.Append(b, 1, command)
 	}
+	return b
+}
+
+func streamDialogue() dialogue {
 	message, credit := amqp10.AppendSized(amqp10.Describe(nil, amqp10.SectionData), amqp10.CodeBinary8, marker), streamwire.Append(nil, 0, &streamwire.Credit{Credit: 1})
 	var frame streamwire.PublishBuilder
 	return dialogue{
 		protocol: func(b *broker.Broker) driver.Protocol { return stream.Protocol(b, stream.Config{}) }, queueType: "stream", allocations: 1.3,
-		publisher: greeting(&streamwire.DeclarePublisher{Stream: "q"}),
-		consumer:  greeting(&streamwire.Subscribe{Stream: "q", Start: streamwire.Start{Kind: streamwire.First}, Credit: 100}),
+		publisher: streamGreeting(&streamwire.DeclarePublisher{Stream: "q"}),
+		consumer:  streamGreeting(&streamwire.Subscribe{Stream: "q", Start: streamwire.Start{Kind: streamwire.First}, Credit: 100}),
 		publish: func(b []byte, n int) []byte {
 			if n%smallBatch == 0 {
 				b = frame.Begin(b, 0)

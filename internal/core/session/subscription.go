@@ -19,6 +19,7 @@ import (
 // Output.Cancelled also says that the user has lost the right to read.
 type ChunkOutput interface {
 	// DeliverChunk is [Output.Deliver] for a chunk, which has far fewer than 65,536 messages.
+	// It copies them, since their memory is used again.
 	DeliverChunk(k *Consumer, chunk stream.Chunk) bool
 	// Activate tells a single active consumer to begin or to stop. [Channel.Answered] must follow within a minute.
 	Activate(k *Consumer, active bool)
@@ -51,7 +52,7 @@ func (ch *Channel) Subscribe(v *topology.VHost, s SubscriptionSpec, started func
 	}
 	k := &Consumer{channel: ch, queue: q, tag: s.Tag, arguments: slices.Clone(s.Arguments), windowed: true, window: s.Credit}
 	k.reading = &reading{consumer: k, name: s.Name, chunks: ch.out.(ChunkOutput)}
-	reader := &stream.ReaderSpec{Sink: k.reading, AutoAck: true, Start: s.Start, Filter: s.Filter, PostFilters: true, Answers: true}
+	reader := &stream.ReaderSpec{Sink: k.reading, AutoAck: true, Start: s.Start, Filter: s.Filter, PostFilters: true, Copies: true, Answers: true}
 	if s.SingleActive {
 		reader.Group = s.Name
 		partitions, _ := v.Partitions(s.SuperStream) // a stream that is in none counts as the first

@@ -16,6 +16,9 @@ const (
 	maxBridged = 2 << 10
 	// largeMessage is the size above which only one reader at a time reads or delivers one.
 	largeMessage = 512 << 10
+	// maxWaitingFlushes is how many goroutines may wait to flush for a reader before it concludes that
+	// the processors are busy. With more, its socket would fill and refuse a read that is already made.
+	maxWaitingFlushes = 2
 	// rereadDelay is the pause after a read that failed. A message that cannot be read is not skipped.
 	rereadDelay = time.Second
 )
@@ -27,6 +30,7 @@ type step struct {
 	messages []message.Message
 	again    uint64 // the number of the message that is delivered again
 	turn     largeTurn
+	inBulk   bool // it reads a whole window from disk
 	drained  bool // it found nothing to read, and has told the sink
 }
 
@@ -50,7 +54,7 @@ func (t *largeTurn) end() {
 	}
 }
 
-// Steps are pooled so that an idle reader holds none.
+// Steps are pooled so that a reader holds none while it is idle or waits for its turn.
 var steps = sync.Pool{New: func() any { return new(step) }}
 
 // Wake has the reader look for messages and credit.
@@ -63,9 +67,39 @@ func (r *Reader) Wake() {
 }
 
 func (r *Reader) pump() {
-	s := steps.Get().(*step)
-	for r.step(s) || r.mustGoOn() {
+	for r.takeTurn() || r.mustGoOn() {
 	}
+}
+
+// takeTurn makes steps for as long as that keeps no other reader from the disk, since they can share
+// an open file. It reports whether there may be more to do.
+func (r *Reader) takeTurn() bool {
+	onDisk, credit := r.prepare()
+	if credit == 0 {
+		return false
+	}
+	env := r.stream.env
+	if onDisk {
+		env.diskTurns <- struct{}{}
+		defer func() { <-env.diskTurns }()
+	}
+	s := steps.Get().(*step)
+	defer s.recycle()
+	s.read.KeepOpen, s.read.Borrow, s.turn.lock = true, r.Copies, &env.large
+	for r.step(s, credit) {
+		if !onDisk || env.diskIsCrowded() {
+			return true
+		}
+		onDisk, credit = r.prepare()
+		if !onDisk || credit == 0 {
+			return credit > 0
+		}
+	}
+	return false
+}
+
+func (s *step) recycle() {
+	s.read.Close()
 	s.chunk, s.turn = Chunk{}, largeTurn{}
 	steps.Put(s)
 }
@@ -84,17 +118,7 @@ func (r *Reader) mustGoOn() bool {
 }
 
 // step reports whether there may be more to do.
-func (r *Reader) step(s *step) bool {
-	onDisk := r.prepare()
-	credit := r.Sink.Credit()
-	if credit == 0 {
-		return false
-	}
-	if onDisk {
-		r.stream.env.diskTurns <- struct{}{}
-		defer func() { <-r.stream.env.diskTurns }()
-	}
-	s.turn.lock = &r.stream.env.large
+func (r *Reader) step(s *step, credit int) bool {
 	defer s.turn.end()
 	defer s.release() // first, so that it keeps no message while it waits for its next turn
 	begun, err := r.beginRead(s, credit)
@@ -114,18 +138,34 @@ func (r *Reader) step(s *step) bool {
 	}
 	passed, delivered := r.deliver(s, items)
 	if delivered > 0 {
-		r.Sink.Flush(false)
+		r.flush(passed == len(items) && s.inBulk)
 	}
 	r.endRead(s, items, passed, delivered)
 	return passed == len(items)
 }
 
-// prepare comes before the look at the credit, so that credit which comes after that wakes the reader again.
-func (r *Reader) prepare() (onDisk bool) {
+// flush sends what a step has delivered. The write takes half as long as the rest
+// of the step, so if another read follows, a spare processor does it meanwhile.
+func (r *Reader) flush(readFollows bool) {
+	env := r.stream.env
+	if !readFollows || !env.hasSpareProcessor() || r.waitingFlushes.Load() >= maxWaitingFlushes {
+		r.Sink.Flush(false)
+		return
+	}
+	r.waitingFlushes.Add(1)
+	go env.background(func() {
+		r.waitingFlushes.Add(-1)
+		r.Sink.Flush(false)
+	})
+}
+
+// prepare returns what the next step needs.
+func (r *Reader) prepare() (onDisk bool, credit int) {
 	r.stream.log.Lock()
-	defer r.stream.log.Unlock()
-	r.woken = false
-	return len(r.again) > 0 || r.stream.lane.OnDisk(r.at.Seq)
+	r.woken = false // before the look at the credit, so that credit which comes after that wakes the reader again
+	onDisk = len(r.again) > 0 || r.stream.lane.OnDisk(r.at.Seq)
+	r.stream.log.Unlock()
+	return onDisk, r.Sink.Credit()
 }
 
 func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
@@ -141,7 +181,7 @@ func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
 		}
 	}
 	stream.catchUp()
-	s.chunk = Chunk{Committed: stream.visible - 2, reader: r, epoch: r.epoch.Load()}
+	s.chunk, s.inBulk = Chunk{Committed: stream.visible - 2, reader: r, epoch: r.epoch.Load()}, false
 	for ; len(r.again) > 0; r.again = r.again[1:] { // retention may have taken some
 		s.chunk.Redelivered = s.read.Begin(stream.lane, store.StreamPlace{Seq: r.again[0]}, r.again[0]+1, leastWindow)
 		if s.chunk.Redelivered {
@@ -151,10 +191,11 @@ func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
 		r.lost(r.again[0])
 	}
 	window := maxWindow
-	if r.wanted == nil && r.Match == nil {
+	if r.unfiltered() {
 		window = max(min(min(credit, maxWindow)*r.messageSize, maxWindow), leastWindow)
 	}
 	begun = s.read.Begin(stream.lane, r.at, stream.visible, window)
+	s.inBulk = window == maxWindow && stream.lane.OnDisk(r.at.Seq)
 	if !begun {
 		r.awaitMore()
 		s.drained = r.finishDrain()
@@ -196,9 +237,10 @@ func (r *Reader) deliver(s *step, items []store.Item) (passed, delivered int) {
 		chunk, length := s.chunk, r.chunkLength(items[passed:])
 		clear(s.messages)
 		s.messages = s.messages[:0]
-		for _, item := range items[passed : passed+length] {
-			s.turn.takeFor(len(item.Message)) // the sink may convert it, which is a copy, before it knows whether its client has room
-			s.messages = append(s.messages, item.Message)
+		for i := range length {
+			m := items[passed+i].Message
+			s.turn.takeFor(len(m)) // the sink may convert it, which is a copy, before it knows whether its client has room
+			s.messages = append(s.messages, m)
 		}
 		chunk.First, chunk.Messages = items[passed].Seq-1, s.messages
 		chunk.Time = r.stream.env.clock.Wall(s.messages[0].Arrival()).UnixMilli()
@@ -210,6 +252,8 @@ func (r *Reader) deliver(s *step, items []store.Item) (passed, delivered int) {
 	}
 	return passed, delivered
 }
+
+func (r *Reader) unfiltered() bool { return r.wanted == nil && r.Match == nil }
 
 func (r *Reader) wants(m message.Message) bool {
 	return !m.Gap() && r.wantsValueOf(m) && (r.Match == nil || r.Match(m))
@@ -226,9 +270,10 @@ func (r *Reader) wantsValueOf(m message.Message) bool {
 // chunkLength returns how many items make the next chunk. The first is wanted.
 func (r *Reader) chunkLength(items []store.Item) int {
 	length, bridged := 1, 0
+	unfiltered := r.unfiltered()
 	for i := 1; i < len(items) && items[i].Seq == items[i-1].Seq+1; i++ {
 		m := items[i].Message
-		if r.wants(m) {
+		if unfiltered && !m.Gap() || r.wants(m) {
 			length, bridged = i+1, 0
 			continue
 		}

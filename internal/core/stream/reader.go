@@ -20,7 +20,7 @@ type Sink interface {
 	Take(Chunk) int
 	// Activate tells a reader that [ReaderSpec.Answers] that it is to begin or to stop. The log is locked.
 	Activate(active bool)
-	// Flush sends what Take has gathered.
+	// Flush sends what Take has gathered. It may be called during another Flush or a Take, and after the reader is closed.
 	Flush(crowded bool)
 
 	// The rest is called only if the stream keeps the reader's offset. The log is locked.
@@ -59,6 +59,8 @@ type ReaderSpec struct {
 	Match func(message.Message) bool
 	// PostFilters says that its client applies the filter again, so that a chunk need not end at each message that is not wanted.
 	PostFilters bool
+	// Copies says that the sink keeps no part of a message once Take has returned, so that the next read can use the same memory.
+	Copies bool
 
 	// Group, unless "", is a name that only one of its readers is active under.
 	Group string
@@ -83,6 +85,8 @@ type Reader struct {
 	again      []uint64      // the numbers of messages to deliver again, in order
 	stored     uint64        // the offset that it has last stored
 	epoch      atomic.Uint64 // counts the times that it was stopped or moved
+
+	waitingFlushes atomic.Int32 // see [Reader.flush]
 
 	drained        func() // see [Reader.Drain]
 	pumping, woken bool

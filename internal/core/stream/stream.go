@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 
@@ -21,6 +22,7 @@ type Env struct {
 	clock      *clock.Clock
 	background func(func())
 	remembered *quota.Pool
+	processors int
 	diskTurns  chan struct{} // a semaphore, which bounds the memory of all reads together
 	large      sync.Mutex    // does that for large messages; it comes after a disk turn, and before all other locks
 }
@@ -29,8 +31,17 @@ const maxDiskReads = 4
 
 // NewEnv takes a function that runs work unless the broker is stopping, and the pool for what streams remember.
 func NewEnv(journal Journal, c *clock.Clock, background func(func()), remembered *quota.Pool) *Env {
-	return &Env{journal: journal, clock: c, background: background, remembered: remembered, diskTurns: make(chan struct{}, maxDiskReads)}
+	return &Env{
+		journal: journal, clock: c, background: background, remembered: remembered,
+		processors: runtime.GOMAXPROCS(0), diskTurns: make(chan struct{}, maxDiskReads),
+	}
 }
+
+// diskIsCrowded reports whether all turns at the disk are taken, so that a reader may be waiting for one.
+func (e *Env) diskIsCrowded() bool { return len(e.diskTurns) == maxDiskReads }
+
+// hasSpareProcessor reports whether the readers at the disk leave one.
+func (e *Env) hasSpareProcessor() bool { return len(e.diskTurns) < min(e.processors, maxDiskReads) }
 
 // A Host is the queue around a stream.
 type Host interface {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/storage/format"
 	"github.com/leveret-mq/leveret/internal/storage/vfs"
 )
@@ -24,6 +25,8 @@ type extentReader struct {
 	timed  bool   // offsets are wanted
 	// beforeRead, unless nil, is told the size of each buffer that is about to be allocated for messages.
 	beforeRead func(size int)
+	// borrowed, unless nil, takes each read that fits, in place of a new buffer. That overwrites the messages of the read before.
+	borrowed []byte
 
 	// What has been read so far.
 	slots      []slot // ready ones; a reference's has no message before resolve
@@ -40,9 +43,14 @@ type reference struct {
 
 // openExtent returns a reader that the caller closes.
 func (p *page) openExtent(chunk int) (extentReader, error) {
-	store := p.lane.log.store
-	f, err := format.OpenExisting(store.disk, p.extent.segment.name)
-	return extentReader{store: store, lane: p.lane, extent: p.extent, file: f, offset: p.extent.offset, chunk: chunk, timed: p.lane.log.timed}, err
+	f, err := format.OpenExisting(p.lane.log.store.disk, p.extent.segment.name)
+	return p.extentIn(f, chunk), err
+}
+
+// extentIn is openExtent for a segment that is open already.
+func (p *page) extentIn(f vfs.File, chunk int) extentReader {
+	log := p.lane.log
+	return extentReader{store: log.store, lane: p.lane, extent: p.extent, file: f, offset: p.extent.offset, chunk: chunk, timed: log.timed}
 }
 
 func (r *extentReader) close() { _ = r.file.Close() } // nothing was written to it
@@ -73,7 +81,12 @@ func (r *extentReader) need(n int64) error {
 	if n > rest {
 		return r.damage(r.offset, format.ErrChecksum)
 	}
-	buffer := r.allocate(min(rest, max(n, int64(r.chunk))))
+	var buffer []byte
+	if size := min(rest, max(n, int64(r.chunk))); size <= int64(len(r.borrowed)) {
+		buffer = r.borrowed[:size]
+	} else {
+		buffer = r.allocate(size)
+	}
 	copy(buffer, r.ahead)
 	r.ahead = buffer
 	return r.readAt(buffer[have:], r.offset+int64(have))
@@ -154,14 +167,19 @@ func (r *extentReader) readAll() error {
 	return nil
 }
 
-// resolve gives the references their messages. Originals that lie side by side take one read.
+// resolve gives the references their messages.
 func (r *extentReader) resolve() error {
+	return r.resolveWith(func(i int, m message.Message) { r.slots[i].message, r.slots[i].bodySize = m, uint32(len(m.Body())) })
+}
+
+// resolveWith calls found with each reference's slot and message. Originals that lie side by side take one read.
+func (r *extentReader) resolveWith(found func(slot int, m message.Message)) error {
 	for len(r.references) > 0 {
 		run := 1
 		for run < len(r.references) && r.references[run].original.Offset == r.references[run-1].original.End() {
 			run++
 		}
-		if err := r.resolveRun(r.references[:run]); err != nil {
+		if err := r.resolveRun(r.references[:run], found); err != nil {
 			return err
 		}
 		r.references = r.references[run:]
@@ -169,7 +187,7 @@ func (r *extentReader) resolve() error {
 	return nil
 }
 
-func (r *extentReader) resolveRun(run []reference) error {
+func (r *extentReader) resolveRun(run []reference, found func(slot int, m message.Message)) error {
 	start := run[0].original.Offset
 	data := r.allocate(run[len(run)-1].original.End() - start)
 	if err := r.readAt(data, start); err != nil {
@@ -180,7 +198,7 @@ func (r *extentReader) resolveRun(run []reference) error {
 		if err != nil {
 			return r.damage(ref.original.Offset, err)
 		}
-		r.slots[ref.slot].message, r.slots[ref.slot].bodySize = m, uint32(len(m.Body()))
+		found(ref.slot, m)
 	}
 	return nil
 }

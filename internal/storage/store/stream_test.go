@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"testing"
@@ -96,6 +97,39 @@ func TestReaderOfAStreamReadsEachByteAboutOnce(t *testing.T) {
 		read := r.countReads()
 		check.Equal(t, r.readStream(1, leastWindow), upTo(3000))
 		atMost(t, "bytes read", read.Load(), 3000*500*3/2)
+	})
+}
+
+func TestBorrowedReadsBringTheSameMessages(t *testing.T) {
+	simulate(t, 2, Options{JournalFileSize: 1 << 20}, func(t *testing.T, r *rig) {
+		r.fillStream(0, 500, 100, 1)
+		for n := 500; n < 600; n += 2 { // references among messages
+			r.fillStream(n, n+1, 1000, 2, 1)
+			r.fillStream(n+1, n+2, 1000, 1)
+		}
+		r.fillStream(600, 602, 2*maxPageSize, 1) // too large for the buffer
+		r.fillStream(602, 1000, 1000, 1)
+		r.stop()
+		r.open(r.disk)
+		for _, window := range []int{leastWindow, maxPageSize} {
+			r.inStream(func(ln *Lane) {
+				read, next := StreamRead{KeepOpen: true, Borrow: true}, 7
+				defer read.Close()
+				for at := (StreamPlace{Seq: 8}); read.Begin(ln, at, 990, window); {
+					items, err := read.Run()
+					check.OK(t, err)
+					items = items[:(len(items)+1)/2] // as if the client had no room for more
+					for _, item := range items {
+						check.Equal(t, item.Seq, uint64(next+1))
+						check.Equal(t, bytes.Equal(item.Message.Body(), text(next, len(item.Message.Body())).Body()), true)
+						next++
+					}
+					read.End()
+					at = read.After(len(items))
+				}
+				check.Equal(t, next, 989)
+			})
+		}
 	})
 }
 

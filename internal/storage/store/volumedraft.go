@@ -112,7 +112,8 @@ func (k *keeper) beginDraft(ln *Lane, seqs seqRange) {
 func (d *volumeDraft) write() error {
 	w := d.writer
 	d.extent = &extent{segment: w.segment, offset: w.size()}
-	var read StreamRead
+	read := StreamRead{KeepOpen: true, Borrow: true}
+	defer read.Close()
 	for at := (StreamPlace{Seq: d.seqs.first}); at.Seq <= d.seqs.last; {
 		items, err := d.read(&read, at)
 		if err != nil {
