@@ -16,6 +16,7 @@ func (b *Broker) Backup(ctx context.Context, w io.Writer) error { return b.serve
 
 // Restore makes a data directory of a backup. It refuses one that is cut short or damaged, and
 // a directory that is not empty. A single node can start on the result, or a cluster be founded on it.
+// Its shovels and upstreams that reach other brokers are stopped until an administrator starts them.
 func Restore(dataDir string, backup io.Reader) error {
 	_, err := server.Restore(dataDir, backup)
 	return err

@@ -46,7 +46,7 @@ func (p *blueprint) consumerTag(prefix string) string {
 
 // sameAs takes a blueprint with the same id.
 func (p *blueprint) sameAs(other *blueprint) bool {
-	return p.parameter.ID == other.parameter.ID && p.parameter.Owner == other.parameter.Owner &&
+	return p.parameter.ID == other.parameter.ID && p.parameter.Owner == other.parameter.Owner && p.parameter.Stopped == other.parameter.Stopped &&
 		p.upstream.SetID == other.upstream.SetID && p.queue == other.queue && p.exchange == other.exchange
 }
 

@@ -68,6 +68,11 @@ func (b *bridge) retire(grace time.Duration) {
 
 func (b *bridge) run() {
 	logger, wait := b.report.logger, backoff{most: b.pace.ReconnectDelay}
+	if b.parameter.Stopped {
+		logger.Warn("a link is stopped", "reason", bridges.WhyStopped)
+		<-b.ctx.Done()
+		return // and does not tidy up, since the queue upstream is the original's
+	}
 	for b.ctx.Err() == nil {
 		began, before := time.Now(), b.report.read().Moved.Total
 		err := fault.Contain(logger, b.session)

@@ -12,14 +12,13 @@ import (
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 )
 
-func TestTheConsoleAndTheMetricsShowEachLink(t *testing.T) {
-	t.Parallel()
-	s := start(t, func(c *leveret.Config) { c.MetricsPerQueue = true })
+// browse signs in to the console. visit sends a form if there is one, and returns the page that it leads to.
+func (s site) browse() (visit func(path string, form url.Values, words ...string) string) {
+	t := s.t
 	jar, err := cookiejar.New(nil)
 	check.OK(t, err)
 	browser := &http.Client{Jar: jar, Transport: s.api.Transport}
-	// visit sends a form if there is one, and returns the page that it leads to.
-	visit := func(path string, form url.Values, words ...string) string {
+	visit = func(path string, form url.Values, words ...string) string {
 		t.Helper()
 		method, address := http.MethodGet, "http://"+s.broker.HTTPAddr()+path
 		if form != nil {
@@ -42,6 +41,13 @@ func TestTheConsoleAndTheMetricsShowEachLink(t *testing.T) {
 		return string(page)
 	}
 	visit("/console/sign-in", url.Values{"user": {password}, "password": {password}})
+	return visit
+}
+
+func TestTheConsoleAndTheMetricsShowEachLink(t *testing.T) {
+	t.Parallel()
+	s := start(t, func(c *leveret.Config) { c.MetricsPerQueue = true })
+	visit := s.browse()
 	shovel := url.Values{"vhost": {"/"}, "src-uri": {s.uri() + " amqp://"}, "dest-uri": {"amqp://"}, "src-queue": {"q"}, "dest-exchange": {"<b>"}, "name": {"s"}}
 	visit("/console/shovel/edit", shovel, "Saved shovel")
 	visit("/console/upstream/edit", url.Values{"vhost": {"/"}, "name": {"u"}, "uri": {s.uri()}, "queue": {"other"}}, "Saved upstream", "xxxxx")

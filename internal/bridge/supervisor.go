@@ -150,6 +150,9 @@ func (s *Supervisor) start(p *blueprint) *bridge {
 	b.ctx, b.stop = context.WithCancel(b.aborted)
 	b.report.logger, b.report.began = s.broker.Logger().With("link", b.title(), "vhost", p.vhost), now
 	b.report.status = bridges.Status{ID: id, Kind: p.kind, VHost: p.vhost, Name: p.name, Owner: p.parameter.Owner, State: bridges.Starting, Since: now}
+	if p.parameter.Stopped {
+		b.report.status.State = bridges.Stopped
+	}
 	switch p.kind {
 	case bridges.KindShovel:
 		b.job = newShovel(b)

@@ -17,6 +17,7 @@ type federationCommands struct {
 	Upstream struct {
 		List   upstreamList   `cmd:"" help:"List upstreams."`
 		Set    upstreamSet    `cmd:"" help:"Make or replace an upstream."`
+		Start  upstreamStart  `cmd:"" help:"Start the links of upstreams that a restore has stopped."`
 		Delete upstreamDelete `cmd:"" help:"Delete an upstream, and stop its links."`
 	} `cmd:"" help:"List, set and delete upstreams."`
 	UpstreamSet struct {
@@ -57,11 +58,15 @@ func (c *federationRestart) Run(r *remote) error {
 	return r.delete(at("federation-links", "vhost", links[i].VHost, c.ID, links[i].Node, "restart"))
 }
 
-func (r *remote) listParameters(component string) error {
+func (r *remote) parametersOf(component string) endpoint {
 	list := r.across("parameters")
 	list.segments = slices.Insert(list.segments, 1, component)
+	return list
+}
+
+func (r *remote) listParameters(component string) error {
 	var objects []object
-	if err := r.get(list, &objects); err != nil {
+	if err := r.get(r.parametersOf(component), &objects); err != nil {
 		return err
 	}
 	for _, o := range objects {
@@ -70,7 +75,11 @@ func (r *remote) listParameters(component string) error {
 		}
 	}
 	var p schema.Parameter
-	return r.printList(objects, &p, []column{{"VHOST", &p.VHost}, {"NAME", &p.Name}, {"OWNER", &p.Owner}, {"VALUE", &p.Value}})
+	columns := []column{{"VHOST", &p.VHost}, {"NAME", &p.Name}, {"OWNER", &p.Owner}}
+	if slices.ContainsFunc(objects, func(o object) bool { return o["stopped"] != nil }) {
+		columns = append(columns, column{"STOPPED", &p.Stopped})
+	}
+	return r.printList(objects, &p, append(columns, column{"VALUE", &p.Value}))
 }
 
 type upstreamList struct{}
@@ -96,6 +105,22 @@ Examples:
 
 func (c *upstreamSet) Run(r *remote) error {
 	return r.setBridge(bridges.ComponentUpstream, c.Name, c.Keys, c.Owner, map[string]string{"uri": c.URIPasswordFile})
+}
+
+type upstreamStart struct {
+	Which stoppedBridges `embed:""`
+}
+
+func (*upstreamStart) Help() string {
+	return `A restored broker's links to other brokers wait for this. Start them only once the original is gone.
+
+Examples:
+  leveret federation upstream start hq
+  leveret federation upstream start --all`
+}
+
+func (c *upstreamStart) Run(r *remote) error {
+	return c.Which.start(r, bridges.ComponentUpstream, "upstream")
 }
 
 type upstreamDelete struct {

@@ -171,10 +171,10 @@ func (m *migration) checkSourceAccess() error {
 
 // A migrationLink is one of the command's shovels.
 type migrationLink struct {
-	VHost, Name, Owner, State string
-	Queue                     string `json:"src_queue"`
-	Forwarded                 uint64
-	LastError                 string `json:"last_error"`
+	VHost, Name, Owner, State, Reason string
+	Queue                             string `json:"src_queue"`
+	Forwarded                         uint64
+	LastError                         string `json:"last_error"`
 }
 
 func (l *migrationLink) key() definitions.QueueName {
@@ -207,7 +207,7 @@ func (m *migration) awaitLinks() (broken []string, err error) {
 		for _, l := range links {
 			if l.State != string(bridges.Running) && wanted[l.key()] {
 				starting = starting || l.State == string(bridges.Starting)
-				broken = append(broken, fmt.Sprintf("the link of %s does not run: %s", nameQueue(l.key()), l.LastError))
+				broken = append(broken, fmt.Sprintf("the link of %s does not run: %s", nameQueue(l.key()), cmp.Or(l.Reason, l.LastError)))
 			}
 		}
 		if len(broken) < fewest {

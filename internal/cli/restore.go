@@ -18,6 +18,7 @@ type restoreBackup struct {
 func (*restoreBackup) Help() string {
 	return `Makes a data directory of a file from 'leveret backup', and reads every message back.
 Start a single node on it, or one node of a new cluster whose other nodes are empty.
+Shovels and federation links that reach other brokers stay stopped until you start them.
 
 Examples:
   leveret restore monday.tar --data-dir restored
@@ -42,10 +43,18 @@ func (c *restoreBackup) Run(s *session) error {
 	}
 	restored, err := server.Restore(c.DataDir, in)
 	in.progress.end()
-	if err == nil {
-		s.say("restored %s with %s, as of %s", counted(restored.Queues, "queue"), counted(restored.Messages, "message"), restored.Taken.Format(time.RFC3339))
+	if err != nil {
+		return err
 	}
-	return err
+	s.say("restored %s with %s, as of %s", counted(restored.Queues, "queue"), counted(restored.Messages, "message"), restored.Taken.Format(time.RFC3339))
+	stopped := func(count int, noun, command string) {
+		if count > 0 {
+			s.say("stopped %s with another broker's address; once the original is gone, run 'leveret %s start --all'", counted(count, noun), command)
+		}
+	}
+	stopped(restored.Shovels, "shovel", "shovel")
+	stopped(restored.Upstreams, "upstream", "federation upstream")
+	return nil
 }
 
 // A watchedInput shows how far it has been read, and ends at a signal.

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 
 	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/management/schema"
@@ -16,6 +18,7 @@ type shovelCommands struct {
 	List    shovelList    `cmd:"" help:"List shovels, with their state, rate and last error."`
 	Show    shovelShow    `cmd:"" help:"Print a shovel's keys."`
 	Set     shovelSet     `cmd:"" help:"Make or replace a shovel."`
+	Start   shovelStart   `cmd:"" help:"Start shovels that a restore has stopped."`
 	Restart shovelRestart `cmd:"" help:"Make a shovel connect again now."`
 	Delete  shovelDelete  `cmd:"" help:"Delete a shovel."`
 }
@@ -128,6 +131,51 @@ func withPassword(value json.RawMessage, file string) (json.RawMessage, error) {
 		return json.Marshal(uris)
 	}
 	return json.Marshal(uris[0])
+}
+
+// stoppedBridges chooses among the shovels or the upstreams that a restore has stopped.
+type stoppedBridges struct {
+	Name string `arg:"" optional:"" help:"Which one."`
+	All  bool   `env:"-" help:"All that are stopped, in every virtual host unless --vhost names one."`
+}
+
+func (c stoppedBridges) start(r *remote, component, noun string) error {
+	start := func(vhost, name string) error {
+		return r.call(http.MethodPost, at("parameters", component, vhost, name, "start"), nil, nil)
+	}
+	if c.All == (c.Name != "") {
+		return errors.New("give either a name or --all")
+	}
+	if !c.All {
+		return start(r.vhost(), c.Name)
+	}
+	var all []schema.Parameter
+	if err := r.get(r.parametersOf(component), &all); err != nil {
+		return err
+	}
+	all = slices.DeleteFunc(all, func(p schema.Parameter) bool { return !p.Stopped })
+	for _, p := range all {
+		if err := start(p.VHost, p.Name); err != nil {
+			return err
+		}
+	}
+	return r.result(map[string]int{"started": len(all)}, "started %s", counted(len(all), noun))
+}
+
+type shovelStart struct {
+	Which stoppedBridges `embed:""`
+}
+
+func (*shovelStart) Help() string {
+	return `A restored broker's shovels to or from other brokers wait for this. Start them only once the original is gone.
+
+Examples:
+  leveret shovel start orders
+  leveret shovel start --all`
+}
+
+func (c *shovelStart) Run(r *remote) error {
+	return c.Which.start(r, bridges.ComponentShovel, "shovel")
 }
 
 type shovelRestart struct {

@@ -9,11 +9,18 @@ import (
 	"path/filepath"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
+	"github.com/leveret-mq/leveret/internal/core/admin"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 )
 
+// Restored describes a directory that was made of a backup.
+type Restored struct {
+	durable.Restored
+	admin.StoppedBridges
+}
+
 // Restore fills an empty or new data directory from a backup. After an error it is empty again.
-func Restore(path string, in io.Reader) (restored durable.Restored, err error) {
+func Restore(path string, in io.Reader) (restored Restored, err error) {
 	if err := requireEmpty(path); err != nil { // before the lock, which would leave a file among someone's own
 		return restored, err
 	}
@@ -28,7 +35,7 @@ func Restore(path string, in io.Reader) (restored durable.Restored, err error) {
 	if err := directory.ActForOwner("lock"); err != nil {
 		return restored, err
 	}
-	restored, err = durable.RestoreBackup(directory, in)
+	restored.Restored, err = durable.RestoreBackup(directory, in, restored.StopRemote)
 	if err != nil {
 		names, listErr := contents(path)
 		for _, name := range names {

@@ -71,7 +71,7 @@ func TestRefusedBackupSaysWhyAndLeavesTheDirectoryEmpty(t *testing.T) {
 func TestBrokerNeverStartsOnPartOfABackup(t *testing.T) {
 	t.Parallel()
 	file, disk := download(t, filled(t).HTTPAddr()), sim.New()
-	check.OK(t, check.Err(backup.Restore(disk, bytes.NewReader(file))))
+	check.OK(t, check.Err(backup.Restore(disk, bytes.NewReader(file), nil)))
 	depthAfter := func(cut *sim.Disk) (depth int, err error) {
 		defer cut.Close()
 		untouched := len(cut.Files()) == 0

@@ -35,3 +35,25 @@ func TestBackupAndRestore(t *testing.T) {
 	restored, _ := openOn(t, dir)
 	check.Equal(t, restored.dial().Depth("orders"), 3)
 }
+
+func TestARestoredBrokersLinksWaitForAStart(t *testing.T) {
+	t.Parallel()
+	s, there := open(t), open(t)
+	s.run("shovel set one src-uri=amqp:// src-queue=q dest-queue=q dest-uri=" + there.amqpURL())
+	s.run("shovel set two src-uri=amqp:// src-queue=r dest-queue=r dest-uri=" + there.amqpURL())
+	s.run("federation upstream set hq uri=" + there.amqpURL())
+	dir := t.TempDir()
+	s.reading(s.run("backup -").stdout).run("restore - --data-dir", dir).
+		says("stopped 2 shovels", "'leveret shovel start --all'", "stopped 1 upstream", "'leveret federation upstream start --all'")
+
+	restored, _ := openOn(t, dir)
+	restored.run("shovel list").says("stopped")
+	restored.run("federation upstream list").says("STOPPED")
+	restored.fails("shovel restart one").says("restored from a backup")
+	restored.fails("shovel start").says("either a name or --all")
+	restored.run("shovel start one")
+	restored.run("shovel start --all").says("started 1 shovel")
+	restored.run("federation upstream start --all").says("started 1 upstream")
+	restored.run("shovel list").lacks("stopped")
+	restored.run("federation upstream list").lacks("STOPPED")
+}

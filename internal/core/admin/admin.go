@@ -1,7 +1,7 @@
 // Package admin is what an operator does to a broker as a whole: users and their
 // permissions, virtual hosts coming and going, policies, quotas and parameters, those of
 // shovels and federation too, import and export. Every change is a plan: see plan.go, and audit.go for its records. It also reports the
-// broker's state, and has the two things that are done to a stopped broker's catalog.
+// broker's state, and has the things that are done to a stopped broker's catalog.
 //
 // It calls session, topology, auth and the packages in [topology.Env].
 //

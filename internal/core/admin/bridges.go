@@ -33,6 +33,7 @@ type bridgeRow struct {
 	Value    json.RawMessage  `json:"value"`
 	Owner    bridges.Owner    `json:"owner"`
 	Progress bridges.Progress `json:"progress,omitzero"`
+	Stopped  bool             `json:"stopped,omitempty"`
 }
 
 func (b *storedBridge) row() catalog.Parameter {
@@ -40,10 +41,19 @@ func (b *storedBridge) row() catalog.Parameter {
 }
 
 func (b *storedBridge) put(change *catalog.Change, progress bridges.Progress) error {
-	return durable.PutParameter(change, b.row(), bridgeRow{b.Secret, b.Owner, progress})
+	return durable.PutParameter(change, b.row(), bridgeRow{b.Secret, b.Owner, progress, b.Stopped})
 }
 
 func (a *Admin) restoreBridges(d *catalog.Definitions) error {
+	return eachBridge(d, func(b *storedBridge) error {
+		a.lastBridgeID++
+		b.ID = a.lastBridgeID
+		a.keepBridge(b.Key, b)
+		return nil
+	})
+}
+
+func eachBridge(d *catalog.Definitions, visit func(*storedBridge) error) error {
 	vhosts := map[int64]string{}
 	for _, row := range d.VHosts {
 		vhosts[row.ID] = row.Name
@@ -58,12 +68,11 @@ func (a *Admin) restoreBridges(d *catalog.Definitions) error {
 		}
 		key := bridges.Key{VHost: vhosts[row.VHost], Component: row.Component, Name: row.Name}
 		p, err := bridges.Parse(key, stored.Value, nil)
-		if err == nil {
-			a.lastBridgeID++
-			p.Owner, p.ID = stored.Owner, a.lastBridgeID
-			a.keepBridge(key, &storedBridge{p, row.VHost, stored.Progress})
+		if err != nil {
+			return err
 		}
-		return err
+		p.Owner, p.Stopped = stored.Owner, stored.Stopped
+		return visit(&storedBridge{p, row.VHost, stored.Progress})
 	})
 }
 
@@ -147,6 +156,8 @@ func (p *plan) putBridge(d bridges.Definition, limited bool) error {
 		if next.Owner, err = p.ownerOf(next, d.Owner); err != nil {
 			return err
 		}
+		// Setting it does not start it, or the definitions that a node imports at its start would.
+		next.Stopped = before != nil && before.Stopped && next.IsRemote()
 		b := &storedBridge{Parameter: next, vhostID: draft.VHostID()}
 		if before != nil && string(before.Secret) == string(next.Secret) { // so a tool may apply its settings again and again
 			b.ID, b.progress = before.ID, before.progress

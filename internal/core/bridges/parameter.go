@@ -46,6 +46,8 @@ type Parameter struct {
 	Owner Owner
 	// ID tells it from an earlier one of that name with another value, while the broker runs.
 	ID uint64
+	// Stopped says that it has come with a backup, and that its bridges may not connect until an administrator starts it.
+	Stopped bool
 
 	Secret json.RawMessage // the value, with its passwords
 	Shown  json.RawMessage // and without
@@ -163,6 +165,9 @@ func (p *Parameter) uris() []URI {
 	}
 	return nil
 }
+
+// IsRemote reports whether the parameter's bridges connect to another broker.
+func (p *Parameter) IsRemote() bool { return !allLocal(p.uris()) }
 
 // OwnersVHosts returns the virtual hosts that the parameter's bridges enter with its owner's rights.
 func (p *Parameter) OwnersVHosts() (names []string) {

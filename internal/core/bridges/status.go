@@ -24,8 +24,13 @@ type State string
 const (
 	Starting State = "starting"
 	Running  State = "running"
-	Failed   State = "error" // until it runs again
+	Failed   State = "error"   // until it runs again
+	Stopped  State = "stopped" // see [Parameter.Stopped]
 )
+
+// WhyStopped is the reason for the state Stopped.
+const WhyStopped = "it was restored from a backup, and would share another broker's messages with the original; " +
+	"an administrator can start it once the original is gone"
 
 // StateName returns RabbitMQ's word for a state.
 func (k Kind) StateName(s State) string {
@@ -59,6 +64,25 @@ type Status struct {
 
 	Errors    uint64
 	LastError Error
+}
+
+// Key names the bridge's shovel or upstream.
+func (s *Status) Key() Key {
+	if s.Kind == KindShovel {
+		return Key{s.VHost, ComponentShovel, s.Name}
+	}
+	return Key{s.VHost, ComponentUpstream, s.Upstream}
+}
+
+// Reason says why the bridge is down, or is empty if it is starting or running.
+func (s *Status) Reason() string {
+	switch s.State {
+	case Failed:
+		return s.LastError.Text
+	case Stopped:
+		return WhyStopped
+	}
+	return ""
 }
 
 // A Place is one end of a bridge. Its URI is the one that was last used.

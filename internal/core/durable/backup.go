@@ -34,8 +34,8 @@ type Restored struct {
 }
 
 // RestoreBackup fills an empty directory, and then reads every message, which shows that a broker can.
-func RestoreBackup(fs vfs.FS, in io.Reader) (r Restored, err error) {
-	r.Label, err = backup.Restore(fs, in)
+func RestoreBackup(fs vfs.FS, in io.Reader, amend catalog.Amendment) (r Restored, err error) {
+	r.Label, err = backup.Restore(fs, in, amend)
 	if err != nil {
 		return r, err
 	}

@@ -25,7 +25,7 @@ const (
 	Unclaimed Action = "unclaimed"
 	Claimed   Action = "claimed"
 	TakenOver Action = "taken-over"
-	Started   Action = "started" // of the broker
+	Started   Action = "started" // of the broker, or of a shovel or an upstream after a restore
 
 	// Of a cluster's members.
 

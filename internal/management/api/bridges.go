@@ -22,6 +22,9 @@ func (s *server) addBridgeRoutes() {
 		return s.deleteBridge(r, v, bridges.ComponentShovel)
 	}))
 	s.route("DELETE /api/shovels/vhost/{vhost}/{name}/restart", policymaker, s.inVHost(s.restartShovel))
+	s.route("POST /api/parameters/{component}/{vhost}/{name}/start", administrator, s.inVHost(func(r *request, v *topology.VHost) error {
+		return r.done(missing(s.adminFor(r).StartBridge(bridgeKey(r, v, r.PathValue("component")))))
+	}))
 
 	s.route("GET /api/federation-links", monitoring, s.across(s.listLinks(false)))
 	s.route("GET /api/federation-links/{vhost}", monitoring, s.across(s.listLinks(false)))
@@ -34,7 +37,7 @@ func (s *server) addBridgeRoutes() {
 
 func (s *server) bridgeParameters(v *topology.VHost) (rows []schema.Parameter) {
 	for _, p := range s.broker.Admin.BridgeParameters(v.Name()) {
-		rows = append(rows, schema.Parameter{VHost: p.VHost, Component: p.Component, Name: p.Name, Value: p.Shown, Owner: p.Owner.User})
+		rows = append(rows, schema.Parameter{VHost: p.VHost, Component: p.Component, Name: p.Name, Value: p.Shown, Owner: p.Owner.User, Stopped: p.Stopped})
 	}
 	return rows
 }
@@ -46,7 +49,9 @@ func bridgeKey(r *request, v *topology.VHost, component string) bridges.Key {
 func (s *server) putBridge(r *request, v *topology.VHost, component string) error {
 	var body struct {
 		schema.BridgeBody
-		Shown string `json:"owner"` // which a GET has, and a PUT of that answer does not set
+		// A GET has these, and a PUT of that answer does not set them.
+		Shown   string `json:"owner"`
+		Stopped bool   `json:"stopped"`
 	}
 	if err := r.decode(&body, &body.Value); err != nil {
 		return err
@@ -112,15 +117,14 @@ func (s *server) restartShovel(r *request, v *topology.VHost) error {
 func (s *server) restart(r *request, v *topology.VHost, id string) error {
 	runner := s.broker.Admin.Bridges()
 	for _, b := range runner.Statuses() {
-		if b.ID != id || b.VHost != v.Name() || r.is(administrator) {
+		if b.ID != id || b.VHost != v.Name() {
 			continue
 		}
-		key := bridges.Key{VHost: b.VHost, Component: bridges.ComponentUpstream, Name: b.Upstream}
-		if b.Kind == bridges.KindShovel {
-			key.Component, key.Name = bridges.ComponentShovel, b.Name
-		}
-		if p := s.broker.Admin.BridgeParameter(key); p != nil && p.CheckPolicymaker() != nil {
+		if p := s.broker.Admin.BridgeParameter(b.Key()); p != nil && p.CheckPolicymaker() != nil && !r.is(administrator) {
 			return r.require(administrator)
+		}
+		if b.State == bridges.Stopped { // so that a script which restarts what is down does not undo that
+			return badRequest("a restart does not start a link that is stopped: %s", bridges.WhyStopped)
 		}
 	}
 	if !runner.Restart(v.Name(), id) {
@@ -131,7 +135,9 @@ func (s *server) restart(r *request, v *topology.VHost, id string) error {
 
 func (s *server) listLinks(onlyDown bool) func(*request, []*topology.VHost) error {
 	return func(r *request, vhosts []*topology.VHost) error {
-		links := slices.DeleteFunc(s.statuses(vhosts, false), func(b bridges.Status) bool { return onlyDown && b.State != bridges.Failed })
+		links := slices.DeleteFunc(s.statuses(vhosts, false), func(b bridges.Status) bool {
+			return onlyDown && b.State != bridges.Failed && b.State != bridges.Stopped
+		})
 		return listing[bridges.Status, schema.FederationLink]{links, bridgeName, s.describeLink}.send(r)
 	}
 }
@@ -154,13 +160,6 @@ func (s *server) linkFigures(b *bridges.Status) schema.LinkFigures {
 	return f
 }
 
-func failure(b *bridges.Status) string {
-	if b.State == bridges.Failed {
-		return b.LastError.Text
-	}
-	return ""
-}
-
 func (s *server) describeShovel(b bridges.Status) schema.Shovel {
 	const protocol = "amqp091"
 	var remaining string
@@ -168,7 +167,7 @@ func (s *server) describeShovel(b bridges.Status) schema.Shovel {
 		remaining = strconv.FormatInt(*b.Remaining, 10)
 	}
 	return schema.Shovel{
-		Name: b.Name, Type: "dynamic", State: b.Kind.StateName(b.State), Reason: failure(&b), LinkFigures: s.linkFigures(&b),
+		Name: b.Name, Type: "dynamic", State: b.Kind.StateName(b.State), Reason: b.Reason(), LinkFigures: s.linkFigures(&b),
 		Remaining:      json.RawMessage(cmp.Or(remaining, `"unlimited"`)),
 		SourceProtocol: protocol, SourceURI: b.From.URI, SourceQueue: b.From.Queue, SourceExchange: b.From.Exchange, SourceKey: b.From.Key,
 		TargetProtocol: protocol, TargetURI: b.To.URI, TargetQueue: b.To.Queue, TargetExchange: b.To.Exchange, TargetKey: b.To.Key,
@@ -177,7 +176,7 @@ func (s *server) describeShovel(b bridges.Status) schema.Shovel {
 
 func (s *server) describeLink(b bridges.Status) schema.FederationLink {
 	return schema.FederationLink{
-		ID: b.ID, Type: string(b.Kind), Upstream: b.Upstream, URI: b.From.URI, Status: b.Kind.StateName(b.State), Error: failure(&b),
+		ID: b.ID, Type: string(b.Kind), Upstream: b.Upstream, URI: b.From.URI, Status: b.Kind.StateName(b.State), Error: b.Reason(),
 		LinkFigures: s.linkFigures(&b), Exchange: b.To.Exchange, UpstreamExchange: b.From.Exchange,
 		Queue: b.To.Queue, UpstreamQueue: b.From.Queue, ConsumerTag: b.ConsumerTag,
 	}

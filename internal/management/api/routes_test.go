@@ -78,6 +78,7 @@ var admitted = map[string]string{
 		GET,PUT,DELETE topic-permissions/{vhost}/{user}  DELETE topic-permissions/{vhost}/{user}/{exchange}
 		PUT,DELETE vhost-limits/{vhost}/{name}  PUT,DELETE user-limits/{user}/{name}
 		GET,PUT,DELETE operator-policies/{vhost}/{name}  PUT,DELETE parameters/{component}/{vhost}/{name}
+		POST parameters/{component}/{vhost}/{name}/start
 		GET,POST definitions  GET,POST definitions/{vhost}  POST definitions-dry-run  POST definitions-dry-run/{vhost}`,
 }
 

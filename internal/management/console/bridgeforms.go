@@ -167,15 +167,19 @@ func (f linkForm) put(v *visit) error {
 	return v.done(v.call("PUT "+apiParameter, body, f.component, vh.Name(), name), link(f.section), "Saved %s %s.", f.noun, quote(name))
 }
 
+func keysOf(p *bridges.Parameter) []pair {
+	var keys field.Table
+	_ = keys.UnmarshalJSON(p.Shown) // then the form shows none
+	return pairsOf(keys)
+}
+
 func (f linkForm) askDelete(v *visit) error {
 	p, err := f.find(v)
 	if err != nil {
 		return err
 	}
-	var keys field.Table
-	_ = keys.UnmarshalJSON(p.Shown) // then the form shows none
 	return v.showForm(f.section, form{
-		Title: "Delete " + f.noun, Subject: p.Name, Dangerous: true, Submit: "Delete " + f.noun, Back: link(f.section), Intro: f.farewell, Facts: pairsOf(keys),
+		Title: "Delete " + f.noun, Subject: p.Name, Dangerous: true, Submit: "Delete " + f.noun, Back: link(f.section), Intro: f.farewell, Facts: keysOf(p),
 	})
 }
 
@@ -185,6 +189,25 @@ func (f linkForm) delete(v *visit) error {
 		return err
 	}
 	return v.done(v.call("DELETE "+apiParameter, nil, f.component, p.VHost, p.Name), link(f.section), "Deleted %s %s.", f.noun, quote(p.Name))
+}
+
+func (f linkForm) askStart(v *visit) error {
+	p, err := f.find(v)
+	if err != nil {
+		return err
+	}
+	return v.showForm(f.section, form{
+		Title: "Start " + f.noun, Subject: p.Name, Dangerous: true, Submit: "Start " + f.noun, Back: link(f.section), Facts: keysOf(p),
+		Intro: "It was restored from a backup. If the original broker still runs, the two will take each other's messages, or send them twice.",
+	})
+}
+
+func (f linkForm) start(v *visit) error {
+	p, err := f.find(v)
+	if err != nil {
+		return err
+	}
+	return v.done(v.call(apiStart, nil, f.component, p.VHost, p.Name), link(f.section), "Started %s %s.", f.noun, quote(p.Name))
 }
 
 // federationOptions are those of a policy.

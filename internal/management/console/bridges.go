@@ -15,6 +15,7 @@ const (
 	apiLinks         = "GET /api/federation-links"
 	apiParameters    = "GET /api/parameters"
 	apiParameter     = "/api/parameters/{component}/{vhost}/{name}"
+	apiStart         = "POST " + apiParameter + "/start"
 	apiRestartShovel = "DELETE /api/shovels/vhost/{vhost}/{name}/restart"
 	apiRestartLink   = "DELETE /api/federation-links/vhost/{vhost}/{id}/{node}/restart"
 )
@@ -29,18 +30,27 @@ func (c *console) addLinkRoutes() {
 	for _, f := range []linkForm{shovelForm(), upstreamForm()} {
 		form(f.noun+"/edit", "PUT "+apiParameter, f.show, f.put)
 		form(f.noun+"/delete", "DELETE "+apiParameter, f.askDelete, f.delete)
+		form(f.noun+"/start", apiStart, f.askStart, f.start)
 	}
 	form("link/restart", apiRestartLink, (*visit).askRestart, (*visit).restart)
 }
 
 type linkRow struct {
 	bridges.Status
-	Restart, Edit, Delete string // empty unless the user may
+	Start, Restart, Edit, Delete string // empty unless the user may
 }
 
 // Tone is that of the state's badge.
 func (r linkRow) Tone() string {
-	return map[bridges.State]string{bridges.Starting: "info", bridges.Running: "good", bridges.Failed: "bad"}[r.State]
+	return map[bridges.State]string{bridges.Starting: "info", bridges.Running: "good", bridges.Failed: "bad", bridges.Stopped: "warn"}[r.State]
+}
+
+// WhyStopped is empty unless the link is stopped.
+func (r linkRow) WhyStopped() string {
+	if r.State != bridges.Stopped {
+		return ""
+	}
+	return r.Reason()
 }
 
 // Source and Target say what is at each end.
@@ -75,8 +85,13 @@ func (v *visit) linkTable(shovels bool) (table[linkRow], error) {
 		return entry[bridges.Status]{b, number, b.Name, b.VHost + b.ID}, found && shovels == (b.Kind == bridges.KindShovel) && slices.Contains(covered, b.VHost)
 	}), func(b bridges.Status) linkRow {
 		row := linkRow{Status: b}
-		if editable {
+		switch stopped := b.State == bridges.Stopped; {
+		case !stopped && editable:
 			row.Restart = link("link/restart", "vhost", b.VHost, "id", b.ID)
+		case stopped && v.may(apiStart) && shovels:
+			row.Start = at("shovel/start", b.VHost, b.Name)
+		case stopped && v.may(apiStart):
+			row.Start = at("upstream/start", b.VHost, b.Upstream)
 		}
 		if editable && shovels {
 			row.Edit, row.Delete = at("shovel/edit", b.VHost, b.Name), at("shovel/delete", b.VHost, b.Name)
@@ -94,7 +109,11 @@ func (v *visit) shovels() error {
 	return v.show(page{template: "shovels", Title: "Shovels", Section: "shovels", Live: true, Data: t})
 }
 
-type upstreamRow struct{ VHost, Name, Owner, Value, Edit, Delete string }
+type upstreamRow struct {
+	VHost, Name, Owner, Value string
+	Stopped                   bool
+	Start, Edit, Delete       string
+}
 
 func (v *visit) federation() error {
 	t, err := v.linkTable(false)
@@ -108,7 +127,10 @@ func (v *visit) federation() error {
 			if p.Shovel != nil || !v.may(apiParameters) {
 				continue
 			}
-			row := upstreamRow{VHost: p.VHost, Name: p.Name, Owner: p.Owner.User, Value: string(p.Shown)}
+			row := upstreamRow{VHost: p.VHost, Name: p.Name, Owner: p.Owner.User, Value: string(p.Shown), Stopped: p.Stopped}
+			if p.Stopped && v.may(apiStart) {
+				row.Start = at("upstream/start", p.VHost, p.Name)
+			}
 			if p.Upstream != nil {
 				row.Edit, row.Delete = at("upstream/edit", p.VHost, p.Name), at("upstream/delete", p.VHost, p.Name)
 			}

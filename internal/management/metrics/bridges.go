@@ -68,7 +68,7 @@ func (r linkReadings) write(w *textWriter) {
 }
 
 func (r linkReadings) writeCounts(w *textWriter, f family, kinds ...bridges.Kind) {
-	for _, state := range []bridges.State{bridges.Starting, bridges.Running, bridges.Failed} {
+	for _, state := range []bridges.State{bridges.Starting, bridges.Running, bridges.Failed, bridges.Stopped} {
 		var count float64
 		for i := range r.all {
 			count += oneIf(r.all[i].State == state && slices.Contains(kinds, r.all[i].Kind))

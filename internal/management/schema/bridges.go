@@ -37,7 +37,7 @@ type Shovel struct {
 	Name   string `json:"name"`
 	Type   string `json:"type"`
 	State  string `json:"state"`
-	Reason string `json:"reason,omitempty"` // why it is terminated
+	Reason string `json:"reason,omitempty"` // why it is terminated or stopped
 	LinkFigures
 	Remaining json.RawMessage `json:"remaining"` // a number, or "unlimited"
 
@@ -60,7 +60,7 @@ type FederationLink struct {
 	Upstream string `json:"upstream"`
 	URI      string `json:"uri"`
 	Status   string `json:"status"`
-	Error    string `json:"error,omitempty"` // why its status is error
+	Error    string `json:"error,omitempty"` // why its status is error or stopped
 	LinkFigures
 
 	Exchange         *string `json:"exchange,omitempty"`

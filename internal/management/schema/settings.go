@@ -67,8 +67,9 @@ type Parameter struct {
 	VHost     string `json:"vhost"`
 	Component string `json:"component"`
 	Name      string `json:"name"`
-	Value     any    `json:"value"`           // Limits, a PolicyBody or JSON, by the component
-	Owner     string `json:"owner,omitempty"` // of a shovel or an upstream
+	Value     any    `json:"value"`             // Limits, a PolicyBody or JSON, by the component
+	Owner     string `json:"owner,omitempty"`   // of a shovel or an upstream
+	Stopped   bool   `json:"stopped,omitempty"` // likewise, from a restore until it is started
 }
 
 // A GlobalParameter is a row of /api/global-parameters.

@@ -16,14 +16,14 @@ import (
 
 // Restore makes a single node's data of a backup, in an empty directory. The catalog comes
 // last, and a broker refuses messages without one. So it never starts on a part of the backup.
-func Restore(disk vfs.FS, in io.Reader) (Label, error) {
+func Restore(disk vfs.FS, in io.Reader, amend catalog.Amendment) (Label, error) {
 	if err := format.MakeDirs(disk); err != nil {
 		return Label{}, err
 	}
 	r := restoration{disk: disk, inMemory: map[string][]byte{}, buffer: make([]byte, bufferSize)}
 	label, err := read(in, r.take)
 	if err == nil {
-		err = r.finish()
+		err = r.finish(amend)
 	}
 	return label, err
 }
@@ -54,14 +54,14 @@ func (r *restoration) take(name string, contents io.Reader) (err error) {
 	return errors.Join(err, f.Close())
 }
 
-func (r *restoration) finish() error {
+func (r *restoration) finish(amend catalog.Amendment) error {
 	if err := r.disk.SyncDir(format.SegmentDir); err != nil {
 		return err
 	}
 	if err := store.InstallBackup(r.disk, r.inMemory[manifestName], r.inMemory[tailName]); err != nil {
 		return err
 	}
-	if err := catalog.Stage(r.disk, r.inMemory[catalogName]); err != nil {
+	if err := catalog.StageAmended(r.disk, r.inMemory[catalogName], amend); err != nil {
 		return err
 	}
 	return catalog.Switch(r.disk)

@@ -54,11 +54,17 @@ func parseExport(b []byte) (change *Change, revision int64, err error) {
 
 // Stage durably puts an exported catalog beside the live one, in place of any that
 // is staged. It does not touch the live one, which may be open, damaged or absent.
-func Stage(disk vfs.FS, exported []byte) error {
+func Stage(disk vfs.FS, exported []byte) error { return StageAmended(disk, exported, nil) }
+
+// An Amendment adds to a change what is to differ from the rows that it is given.
+type Amendment func(*Definitions, *Change) error
+
+// StageAmended is Stage for a catalog that must never be found without the amendment, which may be nil.
+func StageAmended(disk vfs.FS, exported []byte, amend Amendment) error {
 	if err := Unstage(disk); err != nil {
 		return err
 	}
-	database, err := buildExported(disk, exported)
+	database, err := buildExported(disk, exported, amend)
 	if err != nil {
 		return fmt.Errorf("could not use the copy of the catalog: %w", err)
 	}
@@ -67,7 +73,7 @@ func Stage(disk vfs.FS, exported []byte) error {
 
 // buildExported returns the bytes of a verified database. It works in memory,
 // so that the staged catalog is one file, which is there whole or not at all.
-func buildExported(disk vfs.FS, exported []byte) (database []byte, err error) {
+func buildExported(disk vfs.FS, exported []byte, amend Amendment) (database []byte, err error) {
 	change, revision, err := parseExport(exported)
 	if err != nil {
 		return nil, err
@@ -81,8 +87,18 @@ func buildExported(disk vfs.FS, exported []byte) (database []byte, err error) {
 	if _, err := draft.transact(createTables{}, change, setRevision(revision)); err != nil {
 		return nil, err
 	}
-	if r := read(db, revision); !r.intact() {
+	r := read(db, revision)
+	if !r.intact() {
 		return nil, errors.Join(append(r.damage, r.err)...)
+	}
+	if amend != nil {
+		var amendment Change
+		if err := amend(&r.Definitions, &amendment); err != nil {
+			return nil, err
+		}
+		if _, err := draft.transact(&amendment, setRevision(revision)); err != nil {
+			return nil, err
+		}
 	}
 	return serialize(db)
 }
