@@ -34,14 +34,11 @@ func (c *connection) hasExchange(ctx context.Context, name string) (bool, error)
 	return found, err
 }
 
-// ensureQueue leaves a queue that exists as it is. It returns how many messages are ready.
-func (c *connection) ensureQueue(ctx context.Context, declare *wire.QueueDeclare) (ready int64, err error) {
+// ensureQueue leaves a queue that exists as it is.
+func (c *connection) ensureQueue(ctx context.Context, declare *wire.QueueDeclare) (*wire.QueueDeclareOk, error) {
 	ok, found, err := exists[*wire.QueueDeclareOk](ctx, c, &wire.QueueDeclare{Queue: declare.Queue, Passive: true})
 	if err == nil && !found {
-		ok, err = amqpclient.Call[*wire.QueueDeclareOk](ctx, c.Conn, declare)
+		return amqpclient.Call[*wire.QueueDeclareOk](ctx, c.Conn, declare)
 	}
-	if err != nil {
-		return 0, err
-	}
-	return int64(ok.MessageCount), nil
+	return ok, err
 }

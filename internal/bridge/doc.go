@@ -7,6 +7,8 @@
 //	outlet.go        publishing, and matching confirms and returns with messages
 //	demand.go        taking messages only for a consumer
 //	shovel.go, exchangelink.go, queuelink.go   what differs between the kinds
+//	traits.go        whether a shovel's source is a stream or auto-delete; pull.go reads the latter
+//	stream.go        a shovel's place in a stream, which lookout.go finds and checks
 //	end.go           dialling
 //	memory.go        the bound on the messages that all bridges hold
 //

@@ -42,6 +42,8 @@ type connection struct {
 	local bool // it is to this broker
 }
 
+func (c *connection) isLeveret() bool { return c.Can(amqpclient.UncountedRequeue) }
+
 // dial tries each URI once. The connection is dropped when the bridge is aborted.
 func (b *bridge) dial(ctx context.Context, e *end, admit func(size int) bool) (*connection, error) {
 	var failures []string

@@ -53,13 +53,24 @@ type tally struct {
 // cannot make the shovel take more than it was asked to.
 func (t *tally) advance(count int, lastInRow *parcel) error {
 	if t.followsStream && lastInRow != nil {
-		t.Offset, t.unsaved = new(lastInRow.offset+1), true
+		t.goOnAfter(lastInRow.mark)
 	}
 	if t.Remaining == nil {
 		return nil
 	}
 	t.Remaining, t.unsaved = new(*t.Remaining-int64(count)), true
 	return t.flush()
+}
+
+// These three set the place in a stream.
+
+func (t *tally) goOnAt(m bridges.Mark)    { t.Offset, t.Mark, t.unsaved = new(m.Offset), &m, true }
+func (t *tally) goOnAfter(m bridges.Mark) { t.Offset, t.Mark, t.unsaved = new(m.Offset+1), &m, true }
+
+func (t *tally) startOver() {
+	if t.Offset == nil || t.Mark != nil {
+		t.Offset, t.Mark, t.unsaved = new(int64(0)), nil, true
+	}
 }
 
 func (t *tally) flush() error {

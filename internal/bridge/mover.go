@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
+	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
@@ -32,6 +34,8 @@ type course struct {
 	redeclares bool
 	// temporary says that the queue goes with the connection.
 	temporary bool
+	// byPulls says that messages are taken with gets, and that consume only names the queue.
+	byPulls bool
 	// feeds, unless nil, is the queue whose consumers decide when messages are taken.
 	feeds *queue.Queue
 	// tend, unless nil, runs beside the mover until its context ends.
@@ -46,6 +50,7 @@ const (
 	idle phase = iota
 	consuming
 	cancelling
+	pulling // it has no consumer, and awaits the answers to its gets
 )
 
 // A mover moves messages for as long as its connection to the source lasts. It outlives connections to the target.
@@ -64,6 +69,7 @@ type mover struct {
 	demand *demand
 
 	phase    phase
+	pulls    pulls
 	wanted   int64 // how many more it may take
 	stopping bool
 	ledger   ledger
@@ -114,8 +120,9 @@ func (m *mover) openSource() (err error) {
 	if m.wanted < cmp.Or(prefetch, maxFlights) {
 		prefetch = m.wanted
 	}
-	_, err = amqpclient.Call[*wire.BasicQosOk](ctx, m.from.Conn, &wire.BasicQos{PrefetchCount: uint16(prefetch)})
-	return atSource(err)
+	ctx, cancel = context.WithTimeout(m.ctx, setupTimeout) // anew, since a shovel may have waited for an empty stream
+	defer cancel()
+	return atSource(ask[*wire.BasicQosOk](ctx, m.from, &wire.BasicQos{PrefetchCount: uint16(prefetch)}))
 }
 
 // admit runs on the goroutine that reads the source.
@@ -165,10 +172,10 @@ func (m *mover) run() (err error) {
 		if m.tally.finished() && m.inHand() == 0 {
 			return errFinished
 		}
+		m.steer()
 		if m.stopping && m.hasDrained() {
 			break
 		}
-		m.steer()
 		m.launch()
 		err = m.await(saveDue)
 	}
@@ -191,10 +198,17 @@ func (m *mover) hasDrained() bool {
 
 // steer starts and cancels the consumer.
 func (m *mover) steer() {
+	if m.byPulls {
+		m.pull()
+		return
+	}
 	mayTake := !m.stopping && m.wanted > 0
 	switch {
 	case m.phase == idle && mayTake && m.demand.wantsMore() && m.inHand() == 0:
 		m.phase = consuming
+		if offset := m.tally.Offset; offset != nil {
+			m.consume.Arguments = m.consume.Arguments.With(message.HeaderOffset, field.Int(*offset))
+		}
 		m.from.Send(&m.consume)
 	case m.phase == consuming && (!mayTake || m.demand.isOver()):
 		m.phase = cancelling
@@ -246,6 +260,8 @@ func (m *mover) await(saveDue <-chan time.Time) error {
 			return atTarget(errors.New("the queue was deleted"))
 		}
 	case <-outOfPatience:
+	case <-m.pulls.pollDue:
+		m.pulls.pollDue = nil
 	case <-saveDue:
 		return m.tally.flush()
 	case <-stop:
@@ -272,6 +288,10 @@ func (m *mover) fromSource(e *amqpclient.Event) error {
 	switch method := e.Method.(type) {
 	case *wire.BasicDeliver:
 		m.take(method, e)
+	case *wire.BasicGetOk:
+		m.pulled(method, e)
+	case *wire.BasicGetEmpty:
+		m.pulled(nil, e)
 	case *wire.BasicConsumeOk:
 		m.report.enter(bridges.Running)
 	case *wire.BasicCancelOk:
@@ -297,6 +317,9 @@ func (m *mover) take(d *wire.BasicDeliver, e *amqpclient.Event) {
 		m.waiting = append(m.waiting, p)
 	} else {
 		m.finish(p)
+	}
+	if m.tally.followsStream && m.tally.Offset == nil { // or an age such as "1h" would mean a later message next time
+		m.tally.goOnAt(p.mark)
 	}
 }
 
@@ -406,7 +429,7 @@ func (m *mover) replaceTarget(cause error) error {
 	if failure := m.settle(); failure != nil {
 		return failure
 	}
-	mustKeep := m.temporary || m.inHand() > 0 && (m.pace.AckMode != bridges.OnConfirm || !m.from.Can(amqpclient.UncountedRequeue))
+	mustKeep := m.temporary || m.inHand() > 0 && (m.pace.AckMode != bridges.OnConfirm || !m.from.isLeveret())
 	// The first try keeps it in any case. If a message made the target close, those before it then arrive only once more.
 	for keep := mustKeep || m.inHand() > 0; keep && m.reconnects(); keep = mustKeep {
 		m.report.fail(err)

@@ -3,6 +3,7 @@ package bridge
 import (
 	"slices"
 
+	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 )
@@ -12,9 +13,9 @@ type parcel struct {
 	// Fixed before it is first published.
 	publish          wire.BasicPublish
 	properties, body []byte
-	tag              uint64 // at the source
-	size             int    // that it has of the pool
-	offset           int64  // in a stream that is followed
+	tag              uint64       // at the source
+	size             int          // that it has of the pool
+	mark             bridges.Mark // in a stream that is followed
 
 	done     bool // it may be acked at the source
 	retried  bool

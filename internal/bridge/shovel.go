@@ -37,7 +37,7 @@ func newShovel(b *bridge) job {
 }
 
 // prepareQueue leaves the channel usable if the broker refuses its passive declare.
-func prepareQueue(ctx context.Context, c *connection, e *bridges.ShovelEnd, declare bool) (ready int64, err error) {
+func prepareQueue(ctx context.Context, c *connection, e *bridges.ShovelEnd, declare bool) (*wire.QueueDeclareOk, error) {
 	if declare {
 		return c.ensureQueue(ctx, &wire.QueueDeclare{Queue: e.Queue, Durable: true, Arguments: e.QueueArguments})
 	}
@@ -45,10 +45,7 @@ func prepareQueue(ctx context.Context, c *connection, e *bridges.ShovelEnd, decl
 	if err == nil && refusal != nil {
 		err = refusal
 	}
-	if err != nil {
-		return 0, err
-	}
-	return int64(ok.MessageCount), nil
+	return ok, err
 }
 
 func (s *shovel) prepareTarget(ctx context.Context, target *connection) (err error) {
@@ -70,15 +67,11 @@ func (s *shovel) prepareSource(ctx context.Context, source, target *connection) 
 	c.tally, c.redeclares = s.loadTally(), s.Target.Queue != "" && !s.Target.Predeclared
 	var ready int64
 	var err error
-	switch {
-	case s.Source.Queue == "":
+	if s.Source.Queue == "" {
 		c.temporary = true
 		c.consume.Queue, err = s.bindTemporary(ctx, source)
-	case c.tally.followsStream:
-		ready, err = s.prepareStream(ctx, source, &c.tally)
-	default:
-		ready, err = prepareQueue(ctx, source, &s.Source, !s.Source.Predeclared)
-		c.temporary = s.isAutoDelete(source)
+	} else {
+		ready, err = s.prepareSourceQueue(ctx, source, c)
 	}
 	if err != nil {
 		return nil, err
@@ -113,14 +106,26 @@ func (s *shovel) bindTemporary(ctx context.Context, source *connection) (queue s
 	return ok.Queue, ask[*wire.QueueBindOk](ctx, source, &wire.QueueBind{Queue: ok.Queue, Exchange: *s.Source.Exchange, RoutingKey: *cmp.Or(s.Source.Key, new(""))})
 }
 
-// isAutoDelete knows only of a source in this broker, since AMQP does not say.
-func (s *shovel) isAutoDelete(source *connection) bool {
-	v := s.bridge.supervisor.broker.Hosts.Find(source.site.VHost)
-	if !source.local || v == nil {
-		return false
+// prepareSourceQueue chooses how to read it, and returns how many messages are ready.
+func (s *shovel) prepareSourceQueue(ctx context.Context, source *connection, c *course) (ready int64, err error) {
+	var found *wire.QueueDeclareOk
+	var is traits
+	if c.tally.followsStream {
+		is.stream = true
+		found, err = s.prepareStream(ctx, source, &c.tally)
+	} else if found, err = prepareQueue(ctx, source, &s.Source, !s.Source.Predeclared); err == nil {
+		is, err = s.traitsOf(ctx, source)
 	}
-	q := v.FindQueue(s.Source.Queue)
-	return q != nil && q.Details().Spec.AutoDelete
+	if err != nil {
+		return 0, err
+	}
+	// Beside other consumers it is one too, which keeps the queue when they leave.
+	c.byPulls = is.temporary && found.ConsumerCount == 0
+	c.temporary, c.tally.followsStream = is.temporary && !c.byPulls, is.stream
+	if is.stream {
+		err = s.findPlace(source, found.MessageCount, &c.tally)
+	}
+	return int64(found.MessageCount), err
 }
 
 func (s *shovel) loadTally() (t tally) {
@@ -134,16 +139,14 @@ func (s *shovel) loadTally() (t tally) {
 		}
 		return err
 	}
-	_, t.followsStream = s.ConsumerArguments.Get(message.HeaderOffset)
+	_, namesOffset := s.ConsumerArguments.Get(message.HeaderOffset)
+	t.followsStream = namesOffset || t.Offset != nil
 	return t
 }
 
 // resume goes on from where an earlier connection, or an earlier run of the broker, has come.
 func (s *shovel) resume(c *course, ready int64) error {
 	t := &c.tally
-	if t.Offset != nil {
-		c.consume.Arguments = c.consume.Arguments.With(message.HeaderOffset, field.Int(*t.Offset))
-	}
 	if t.Remaining == nil && s.Ends() {
 		t.Remaining, t.unsaved = cmp.Or(s.Count, &ready), true
 	}
@@ -174,8 +177,9 @@ func (s *shovel) hop(source, target *connection) field.Table {
 func (s *shovel) address(p *parcel, d *wire.BasicDeliver, hop field.Table, followsStream bool) {
 	if followsStream || s.AddsHeaders || s.AddsTimestamp || s.Properties.Flags != 0 {
 		p.edit(func(properties *message.Properties) {
-			offset, _ := properties.Headers.Get(message.HeaderOffset)
-			p.offset, _ = offset.AsInt()
+			if followsStream {
+				p.mark = markOf(d.RoutingKey, properties, p.body)
+			}
 			s.rewrite(properties, hop)
 		})
 	}

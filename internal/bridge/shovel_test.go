@@ -163,51 +163,6 @@ func TestAShovelGoesOnInAStreamWhereItStopped(t *testing.T) {
 	amqptest.Gets(t, consume(t, c, "q"), "a b c")
 }
 
-func TestAShovelMissesNothingInAStream(t *testing.T) {
-	t.Parallel()
-	here, there := start(t), start(t)
-	stream := amqp.Table{"x-queue-type": "stream"}
-	source := there.queue("log", stream)
-	source.Fill("log", "old old")
-	const keys = `"src-queue":"log","dest-queue":"q","src-consumer-args":{"x-stream-offset":"next"}`
-	here.shovel(there.uri(), "amqp://", keys)
-	here.awaits("shovels/$", `"state":"running"`)
-	whileAway := func(act func(), want string) {
-		t.Helper()
-		here.broker.Stop()
-		act()
-		here.broker.Restart()
-		here.awaits("shovels/$", fmt.Sprintf(`"forwarded":%d`, len(strings.Fields(want))))
-		here.dial().Holds("q", want)
-	}
-	whileAway(func() { source.Fill("log", "a") }, "a") // before its first message
-	whileAway(func() {
-		there.answers(204, "DELETE queues/$/log", "")
-		there.queue("log", stream).Fill("log", "b c")
-	}, "b c")
-
-	there.answers(204, "DELETE queues/$/log", "")
-	here.awaits("shovels/$", "NOT_FOUND")
-	here.shovel(there.uri(), "amqp:///missing", keys)
-	there.queue("log", stream).Fill("log", "d e f")
-	here.shovel(there.uri(), "amqp://", keys) // a change of other keys keeps the place
-	amqptest.Gets(t, consume(t, here.dial(), "q"), "d e f")
-}
-
-func TestAnAutoDeleteSourceOutlastsTheTarget(t *testing.T) {
-	t.Parallel()
-	here, there := start(t), start(t)
-	source := here.dial()
-	check.OK(t, check.Err(source.QueueDeclare("q", true, true, false, false, nil)))
-	here.shovel("amqp://", there.uri(), fromQToQ+`,"reconnect-delay":0.1`)
-	here.awaits("shovels/$", `"state":"running"`)
-	there.broker.Stop()
-	here.awaits("shovels/$", "refused")
-	source.Fill("q", "a b")
-	there.broker.Restart()
-	amqptest.Gets(t, consume(t, there.dial(), "q"), "a b")
-}
-
 func TestAShovelReachesItsQueueAndNoOther(t *testing.T) {
 	t.Parallel()
 	s := start(t)

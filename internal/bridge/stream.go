@@ -3,70 +3,136 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"strings"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/message"
-	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
+	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 )
 
-// prepareStream corrects the shovel's place, so that it passes over no message.
-func (s *shovel) prepareStream(ctx context.Context, source *connection, t *tally) (ready int64, err error) {
-	// With no arguments it would declare a classic queue, which keeps the stream from being declared.
-	ready, err = prepareQueue(ctx, source, &s.Source, !s.Source.Predeclared && len(s.Source.QueueArguments) > 0)
-	if !source.Can(amqpclient.UncountedRequeue) { // RabbitMQ's count lags, and its 404 may mean that a node is down
-		return ready, err
+// This file keeps a shovel's place in a stream such that it passes over no message.
+
+// The places to begin at that move as the stream grows.
+const fromNext, fromLast = "next", "last"
+
+// answerTimeout is how long a stream gets to send a message that it is known to have.
+const answerTimeout = 30 * time.Second
+
+// startsAt returns x-stream-offset, if that is text.
+func (s *shovel) startsAt() string {
+	if _, given := s.ConsumerArguments.Get(message.HeaderOffset); !given {
+		return fromNext
 	}
-	begin, _ := s.ConsumerArguments.Text(message.HeaderOffset)
-	switch {
-	case refusedWith(err, wire.NotFound) && t.Offset != nil && *t.Offset > 0:
-		t.Offset, t.unsaved = new(int64(0)), true
-		return 0, cmp.Or(t.flush(), err)
-	case err != nil, t.Offset == nil && begin != "next", t.Offset != nil && *t.Offset <= ready:
-		return ready, err
-	}
-	var end int64
-	if ready > 0 {
-		if end, err = s.streamEnd(ctx); err != nil {
-			return 0, err
-		}
-	}
-	switch {
-	case t.Offset == nil: // or it would miss what comes while it is away, until it has moved its first message
-		t.Offset, t.unsaved = &end, true
-	case *t.Offset > end: // this is another stream of that name
-		t.Offset, t.unsaved = new(int64(0)), true
-	}
-	return ready, nil
+	start, _ := s.ConsumerArguments.Text(message.HeaderOffset)
+	return start
 }
 
-// streamEnd returns the offset of the next message in a Leveret's stream that is not empty.
-func (s *shovel) streamEnd(ctx context.Context) (int64, error) {
-	c, err := s.bridge.dial(ctx, &s.bridge.source, nil)
+func (s *shovel) startsAtEnd() bool { return s.startsAt() == fromNext || s.startsAt() == fromLast }
+
+// prepareStream waits for a missing stream. With no arguments it would declare a classic queue, which keeps the stream from being declared.
+func (s *shovel) prepareStream(ctx context.Context, source *connection, t *tally) (*wire.QueueDeclareOk, error) {
+	found, err := prepareQueue(ctx, source, &s.Source, !s.Source.Predeclared && len(s.Source.QueueArguments) > 0)
+	// RabbitMQ has the same code, with another text, for a queue whose node is down.
+	missing := refusedWith(err, wire.NotFound) && (source.isLeveret() || strings.Contains(err.Error(), "no queue '"))
+	if missing && (t.Offset != nil || s.startsAtEnd()) { // all that it will have is new
+		t.startOver()
+		return nil, cmp.Or(t.flush(), err)
+	}
+	return found, err
+}
+
+// findPlace checks the place that the shovel has. If it has none and is to begin at the end, it fixes that
+// as an offset, or it would miss what comes while it is away. counted is what the source says that the stream holds.
+func (s *shovel) findPlace(source *connection, counted uint32, t *tally) error {
+	switch {
+	case t.Mark == nil && (t.Offset != nil || !s.startsAtEnd()):
+		return nil
+	case counted == 0 && source.isLeveret(): // RabbitMQ's count lags
+		t.startOver()
+		return nil
+	}
+	ctx := s.bridge.ctx // with no timeout, since an empty stream may stay so
+	l, err := s.bridge.openLookout(ctx, s.Source.Queue)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	defer c.Close() //nolint:errcheck // it has changed nothing
-	if err := ask[*wire.BasicQosOk](ctx, c, &wire.BasicQos{PrefetchCount: 1}); err != nil {
-		return 0, err
+	defer l.Close() //nolint:errcheck // it has changed nothing
+	if t.Mark == nil {
+		return s.findEnd(ctx, l, counted, t)
 	}
-	c.Send(&wire.BasicConsume{Queue: s.Source.Queue, Arguments: texts(message.HeaderOffset, "last")})
-	c.Flush()
-	for {
-		e, err := c.Next(ctx)
-		if err != nil {
-			return 0, err
+	same, err := s.hasMark(ctx, l, *t.Mark)
+	if err == nil && !same {
+		s.bridge.report.logger.Info("a shovel reads its stream from the start, since that no longer has the last message that it moved", "offset", t.Mark.Offset)
+		t.startOver()
+	}
+	return err
+}
+
+// findEnd also watches for a new message, so that none is missed while it waits to see that RabbitMQ's last batch has ended.
+func (s *shovel) findEnd(ctx context.Context, l *lookout, counted uint32, t *tally) error {
+	first := s.startsAt()
+	l.watch(first, field.String(first))
+	if first == fromNext {
+		l.watch(fromLast, field.String(fromLast))
+	}
+	var last *bridges.Mark
+	for began := time.Now(); ; {
+		tag, seen, err := l.next(ctx)
+		switch {
+		case err != nil:
+			return err
+		case seen != nil && tag == first:
+			t.goOnAt(*seen)
+			return nil
+		case seen != nil && l.isLeveret(): // whose "last" is one message
+			t.goOnAfter(*seen)
+			return nil
+		case seen != nil:
+			last = seen
+		case last != nil:
+			t.goOnAfter(*last)
+			return nil
+		case counted == 0:
+			t.startOver()
+			return nil
+		case time.Since(began) > answerTimeout: // as for a compressed batch. Its first message will give it a place.
+			return nil
 		}
-		switch e.Method.(type) {
-		case *wire.BasicCancel:
-			return 0, errors.New("the stream was deleted")
-		case *wire.BasicDeliver:
-			var properties message.Properties
-			err := properties.Parse(e.Properties, field.MaxDepth)
-			offset, _ := properties.Headers.Get(message.HeaderOffset)
-			last, _ := offset.AsInt()
-			return last + 1, err
+	}
+}
+
+// hasMark reports whether the stream has that message. If not, it is another stream, or retention has
+// removed all up to there, and in both cases all that it has is new. An empty stream is waited for: silence
+// proves nothing, and to take a slow broker's for proof would move its whole stream again.
+func (s *shovel) hasMark(ctx context.Context, l *lookout, mark bridges.Mark) (bool, error) {
+	const atMark = "mark"
+	l.watch(atMark, field.Int(mark.Offset))
+	l.watch(fromLast, field.String(fromLast))
+	var firstSeen time.Time
+	reachesMark := false
+	for {
+		tag, seen, err := l.next(ctx)
+		if seen != nil && firstSeen.IsZero() {
+			firstSeen = time.Now()
+		}
+		reachesMark = reachesMark || seen != nil && seen.Offset > mark.Offset
+		overdue := time.Since(firstSeen) > answerTimeout
+		switch {
+		case err != nil:
+			return false, err
+		case firstSeen.IsZero():
+			s.bridge.report.enter(bridges.Running)
+		case seen != nil && seen.Offset == mark.Offset:
+			return *seen == mark, nil
+		case seen != nil && seen.Offset > mark.Offset && tag == atMark:
+			return false, nil
+		case reachesMark && overdue:
+			return false, fmt.Errorf("the stream has sent nothing from offset %d for %s, though it goes further", mark.Offset, answerTimeout)
+		case !reachesMark && (seen == nil || overdue || l.isLeveret()): // RabbitMQ's "last" is a batch, and a replica may be catching up
+			return false, nil
 		}
 	}
 }

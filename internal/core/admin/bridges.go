@@ -165,7 +165,7 @@ func (p *plan) putBridge(d bridges.Definition, limited bool) error {
 			p.admin.lastBridgeID++
 			b.ID = p.admin.lastBridgeID
 			if before != nil && next.Shovel != nil && next.Shovel.ReadsAs(before.Shovel) {
-				b.progress.Offset = before.progress.Offset
+				b.progress.Offset, b.progress.Mark = before.progress.Offset, before.progress.Mark
 			}
 		}
 		p.announceBridge(b)

@@ -62,6 +62,13 @@ type Parameter struct {
 type Progress struct {
 	Remaining *int64 `json:"remaining,omitempty"` // before it deletes itself
 	Offset    *int64 `json:"offset,omitempty"`    // where it goes on in a stream
+	Mark      *Mark  `json:"mark,omitempty"`      // of the message at that offset, or of the last before it
+}
+
+// A Mark tells a stream from a later one of the same name, by one of its messages.
+type Mark struct {
+	Offset int64  `json:"offset"`
+	Sum    uint32 `json:"sum"`
 }
 
 // Parse checks a parameter. A URI with a redacted password gets that of the same URI in before, which may be nil.
