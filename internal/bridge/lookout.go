@@ -2,9 +2,7 @@ package bridge
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
@@ -20,15 +18,11 @@ const (
 	lookoutPrefetch = 8
 )
 
-// markOf leaves out the other properties and the headers, which a broker's next release may convert differently.
+// markOf takes a delivery from a stream.
 func markOf(key string, p *message.Properties, body []byte) bridges.Mark {
 	header, _ := p.Headers.Get(message.HeaderOffset)
 	offset, _ := header.AsInt()
-	sum := crc32.ChecksumIEEE(body)
-	for _, part := range [][]byte{[]byte(key), p.MessageID, binary.BigEndian.AppendUint64(nil, p.Timestamp)} {
-		sum = crc32.Update(sum, crc32.IEEETable, part)
-	}
-	return bridges.Mark{Offset: offset, Sum: sum}
+	return bridges.MarkOf(offset, key, p, body)
 }
 
 // A lookout is a connection of its own that reads a stream only to learn what is in it, since AMQP has no other way to ask.

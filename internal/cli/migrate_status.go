@@ -51,7 +51,7 @@ func (m *migration) showStatus() error {
 		if _, exists := here[q.key()]; !exists {
 			row.Link = "not here"
 		} else if q.isStream() {
-			row.Link = fmt.Sprint("copied up to ", offsets[m.thereID][q.VHost][q.Name])
+			row.Link = fmt.Sprint("copied up to ", offsets[m.thereID][q.VHost][q.Name].Next)
 		}
 		rows = append(rows, row)
 		table = append(table, []string{

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/message"
+	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 )
@@ -73,13 +74,26 @@ func (s *streamCopy) findRange(ctx context.Context, counted int) (err error) {
 		}
 		s.Skipped = outside
 	}
-	if s.Offset != nil {
+	if s.Mark != nil && s.Mark.Offset >= s.next { // or else retention has removed what would tell
+		if s.DeclaredAnew, err = s.lacksMark(ctx); err != nil {
+			return err
+		}
+	}
+	if s.Offset != nil && !s.DeclaredAnew {
 		s.next = *s.Offset
 	}
 	if s.next > s.last+1 {
 		return fmt.Errorf("offset %d is past the end of the stream; the most that a copy can begin at is %d", s.next, s.last+1)
 	}
 	return nil
+}
+
+func (s *streamCopy) lacksMark(ctx context.Context) (bool, error) {
+	if s.Mark.Offset > s.last {
+		return true, nil
+	}
+	found, err := s.markAt(ctx, field.Int(s.Mark.Offset))
+	return found != *s.Mark, err
 }
 
 // errGap leaves the choice to the user, since AMQP does not tell a harmless gap from a loss.
@@ -133,7 +147,7 @@ func (s *streamCopy) checkpoint() {
 	if left := s.destination.unconfirmed(); len(left) > 0 {
 		next = int64(left[0].tag)
 	}
-	s.Checkpoint(next)
+	s.Checkpoint(next, s.NextMark)
 }
 
 func (s *streamCopy) receive(e amqpclient.Event, open bool) error {
@@ -170,7 +184,7 @@ func (s *streamCopy) take(m *wire.BasicDeliver, e amqpclient.Event) error {
 		s.afterGap = cmp.Or(s.afterGap, offset)
 	}
 	s.destination.publish(delivery{uint64(offset), properties, e.Body})
-	s.next = offset + 1
+	s.next, s.NextMark = offset+1, new(bridges.MarkOf(offset, m.RoutingKey, &p, e.Body))
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/base/message"
+	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 )
@@ -59,20 +60,26 @@ func nextWithin(ctx context.Context, c *amqpclient.Conn, patience time.Duration)
 
 // firstOffset is for a stream that is not empty.
 func (j Job) firstOffset(ctx context.Context) (int64, error) {
+	first, err := j.markAt(ctx, field.String("first"))
+	return first.Offset, err
+}
+
+// markAt is for a place from which the stream has a message.
+func (j Job) markAt(ctx context.Context, start field.Value) (bridges.Mark, error) {
 	c, err := amqpclient.Dial(ctx, j.From, readAhead)
 	if err != nil {
-		return 0, err
+		return bridges.Mark{}, err
 	}
 	defer c.Close() //nolint:errcheck // it has changed nothing
-	readFrom(c, j.FromQueue, "", field.String("first"), 1)
+	readFrom(c, j.FromQueue, "", start, 1)
 	for {
 		e, err := nextWithin(ctx, c, stallTimeout)
-		switch e.Method.(type) {
+		switch m := e.Method.(type) {
 		case nil:
-			return 0, cmp.Or(err, errStalled)
+			return bridges.Mark{}, cmp.Or(err, errStalled)
 		case *wire.BasicDeliver:
-			offset, _, err := splitOffset(e.Properties)
-			return offset, err
+			offset, p, err := splitOffset(e.Properties)
+			return bridges.MarkOf(offset, m.RoutingKey, &p, e.Body), err
 		}
 	}
 }

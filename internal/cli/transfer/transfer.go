@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/leveret-mq/leveret/internal/core/bridges"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 )
@@ -39,10 +40,12 @@ type Job struct {
 	AllowRequeue bool
 	// Offset, unless nil, is where the copy of a stream begins.
 	Offset *int64
+	// Mark, unless nil, is that of the copy which gave Offset. If the stream turns out to be another, the copy begins at its start.
+	Mark *bridges.Mark
 	// AllowGaps lets the copy of a stream go on past offsets that bring no message.
 	AllowGaps bool
 	// Checkpoint, unless nil, is told now and then where a later copy of a stream could go on.
-	Checkpoint func(next int64)
+	Checkpoint func(next int64, mark *bridges.Mark)
 	// MaxLength is the length limit of ToQueue, if it is known to have one.
 	MaxLength *int
 	// Progress is told how many are confirmed, of how many.
@@ -67,6 +70,10 @@ type Result struct {
 
 	// NextOffset is where a later copy of a stream goes on. It is nil unless the source is one, and that is known.
 	NextOffset *int64 `json:"next_offset,omitempty"`
+	// NextMark is of the last message that was read from a stream, for the Mark of a later copy.
+	NextMark *bridges.Mark `json:"-"`
+	// DeclaredAnew says that the stream is not that of Mark.
+	DeclaredAnew bool `json:"-"`
 	// Skipped is how many of a stream's offsets brought no message.
 	Skipped int64 `json:"skipped,omitempty"`
 }

@@ -65,12 +65,6 @@ type Progress struct {
 	Mark      *Mark  `json:"mark,omitempty"`      // of the message at that offset, or of the last before it
 }
 
-// A Mark tells a stream from a later one of the same name, by one of its messages.
-type Mark struct {
-	Offset int64  `json:"offset"`
-	Sum    uint32 `json:"sum"`
-}
-
 // Parse checks a parameter. A URI with a redacted password gets that of the same URI in before, which may be nil.
 func Parse(key Key, value json.RawMessage, before *Parameter) (p *Parameter, err error) {
 	switch {
