@@ -126,8 +126,11 @@ func (b *Broker) restore(rows *catalog.Definitions, logs durable.Logs, tokens au
 	users := auth.NewDirectory()
 	users.Trust(tokens)
 	b.Sessions = session.NewRegistry(b.env, b.Hosts, users)
-	b.Admin, err = admin.Restore(b.env, b.Hosts, b.Sessions, users, rows)
-	return err
+	if b.Admin, err = admin.Restore(b.env, b.Hosts, b.Sessions, users, rows); err != nil {
+		return err
+	}
+	b.MQTT.Restore(b.Hosts)
+	return nil
 }
 
 func (b *Broker) start(rows *catalog.Definitions, first admin.FirstUser) error {

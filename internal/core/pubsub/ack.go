@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/durable"
 	"github.com/leveret-mq/leveret/internal/core/session"
 )
@@ -16,6 +17,7 @@ import (
 //
 // A client that leaves may hold the ids of the QoS 2 messages that it has not answered, so these get rows too. If such a
 // message has gone by its return, its id is released: the client would take the next message with that id for a duplicate.
+// After a crash, the next start makes those rows from what is in the queue, so that a delivery need not wait for one.
 
 // Ack is the client's first answer to a delivery of that QoS. If the client has refused it, it is dead-lettered or dropped.
 // An id that is not in use is ignored: its message may be about to be sent again.
@@ -152,12 +154,11 @@ func (s *state) forgetRelease(packetID uint16) durable.Row {
 	return r.row
 }
 
-// noteUnanswered is for a client that leaves a lasting session.
+// noteUnanswered is for a lasting session whose client leaves, or ends a subscription that had QoS 2.
 func (c *Client) noteUnanswered() (err error) {
 	s := c.session
 	s.mu.Lock()
-	flights := c.flights
-	c.flights = nil
+	flights := maps.Clone(c.flights)
 	s.mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(flights)) {
 		if f := flights[id]; f.qos == 2 && s.released[id].number == 0 {
@@ -167,7 +168,46 @@ func (c *Client) noteUnanswered() (err error) {
 	return err
 }
 
-// releaseLost is for a client that returns. It releases the ids of unanswered messages that will not be sent again.
+// maxLookedAt bounds the search for what was in flight. That can be behind a window of
+// other messages in flight, and behind those whose acks had not been committed yet.
+const maxLookedAt = 16 * maxWindow
+
+// recoverUnanswered is for a start. It releases lost ids now, since a queue that is empty numbers its messages anew.
+//
+// If the client was connected, it also does what noteUnanswered could not. A message stays in its queue while it is in
+// flight, so they are among the first there. Some of those may not have been sent, and to release such an id does no harm.
+func (s *state) recoverUnanswered() error {
+	q := s.host.vhost.FindQueue(s.queueName(1))
+	if err := s.releaseLost(); err != nil || q == nil || s.record.LeftAt != 0 || !s.record.Durable || s.subscriptions.withQoS[2] == 0 {
+		return err
+	}
+	var found []uint64
+	err := q.Messages().EachRedelivered(maxLookedAt, func(seq uint64, m message.Message) bool {
+		if s.getsWithQoS2(m) {
+			found = append(found, seq)
+		}
+		return len(found) < maxWindow
+	})
+	for _, seq := range found {
+		if _, known := s.released[ownID(seq)]; !known && err == nil {
+			err = s.storeRelease(ownID(seq), seq+1)
+		}
+	}
+	return err
+}
+
+// getsWithQoS2 takes a message of the session's queue for QoS 1 and 2.
+func (s *state) getsWithQoS2(m message.Message) bool {
+	note := NoteOf(m)
+	if note.QoS < 2 || note.isCopy {
+		return note.QoS == 2
+	}
+	var t terms
+	s.subscriptions.match(&t, 1, m.RoutingKey(), string(note.publisher) == s.clientID)
+	return t.qos == 2
+}
+
+// releaseLost releases the ids of unanswered messages that will not be sent again.
 func (s *state) releaseLost() (err error) {
 	q := s.host.vhost.FindQueue(s.queueName(1))
 	for _, id := range s.releasesInOrder() {

@@ -218,6 +218,7 @@ func (c *Client) leave() {
 	if r.Expiry > 0 {
 		err = c.noteUnanswered()
 	}
+	s.change(func() { c.flights = nil })
 	if env.Gate.Stopping() { // the next start goes on from here, when subscribers can be served again
 		if !c.hasWill || c.newExpiry != nil {
 			err = errors.Join(err, s.setRecord(r))

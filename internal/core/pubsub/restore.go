@@ -13,9 +13,9 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
-// Start reads the tables of the virtual hosts, before any client is served. Clients that were
-// connected when the broker stopped count as having left now, so their wills are published.
-func (s *Service) Start(hosts *topology.Hosts) {
+// Restore reads the tables of the virtual hosts. No timer may run meanwhile, since it
+// could drop a message whose packet id a client holds. [Service.Start] follows.
+func (s *Service) Restore(hosts *topology.Hosts) {
 	for _, v := range hosts.All() {
 		if v.Tables() == nil {
 			continue
@@ -27,7 +27,24 @@ func (s *Service) Start(hosts *topology.Hosts) {
 			h.unreadable = fault.New(fault.Internal, "the MQTT sessions and retained messages of vhost %s cannot be read; see 'leveret check --help'", fault.Quote(v.Name()))
 			continue
 		}
-		s.env.Background(h.start)
+		for _, each := range h.allSessions() {
+			if err := each.recoverUnanswered(); err != nil {
+				s.env.Logger.Error("could not find which QoS 2 messages an MQTT client may have", "vhost", v.Name(), "client", each.clientID, "error", err)
+			}
+		}
+	}
+}
+
+// Start comes before any client is served. Clients that were connected when
+// the broker stopped count as having left now, so their wills are published.
+func (s *Service) Start(hosts *topology.Hosts) {
+	for _, v := range hosts.All() {
+		if v.Tables() == nil {
+			continue
+		}
+		if h, unreadable := s.hostOf(v); unreadable == nil {
+			s.env.Background(h.start)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/core/events"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
 // The sessions that have the same shared subscription are a group. It has one durable queue, which
@@ -64,7 +65,25 @@ func (c *Client) declareGroupQueue(f Filter) error {
 	if _, err := c.host.vhost.EnsureTables(); err != nil { // a start looks for empty groups only where there are tables
 		return err
 	}
-	return c.declare(spec.MQTTQueue(groupQueueName(f), 1, true, true))
+	return c.declare(groupQueue(f))
+}
+
+func groupQueue(f Filter) spec.Queue { return spec.MQTTQueue(groupQueueName(f), 1, true, true) }
+
+// groupQueuesOf returns those that are missing, if they may be made now.
+func (c *Client) groupQueuesOf(requests []*Request) (missing []topology.Declaration) {
+	v := c.host.vhost
+	for _, r := range requests {
+		if r.Err == nil && r.Filter.shared && v.FindQueue(groupQueueName(r.Filter)) == nil {
+			missing = append(missing, topology.Declaration{Queue: new(groupQueue(r.Filter))})
+		}
+	}
+	if missing != nil {
+		if _, err := v.EnsureTables(); err != nil { // as in declareGroupQueue, which reports it
+			return nil
+		}
+	}
+	return missing
 }
 
 // consumeGroup uses the filter's text as its consumer tag.

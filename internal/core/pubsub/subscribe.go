@@ -3,12 +3,14 @@ package pubsub
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/leveret-mq/leveret/internal/base/fault"
 	"github.com/leveret-mq/leveret/internal/core/auth"
 	"github.com/leveret-mq/leveret/internal/core/queue"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/core/topology"
 )
 
 // MaxSubscriptions bounds those of one session.
@@ -24,65 +26,138 @@ const (
 	SendNever
 )
 
-// Subscribe adds or replaces a subscription, durably if the session is, and returns its QoS. [Client.SendRetained] follows.
+// A Request is one filter of a SUBSCRIBE.
+type Request struct {
+	Filter Filter
+	// Options has the QoS that is granted, once the request is served.
+	Options  Options
+	Retained RetainHandling
+	Err      error // why it was refused
+
+	sub, old *subscription // sub is nil until it is admitted
+}
+
+// Subscribe adds or replaces subscriptions, durably if the session is, and in order. [Client.SendRetained] follows.
+// It serves the first few, which share their syncs, and returns how many that were.
+func (c *Client) Subscribe(requests []*Request) (served int) {
+	served = distinctFilters(requests)
+	c.subscribeTogether(requests[:served])
+	return served
+}
+
+// maxTogether bounds how long a stop or a takeover waits for a SUBSCRIBE.
+const maxTogether = 500
+
+// distinctFilters returns how many of the first requests can be served together.
+func distinctFilters(requests []*Request) int {
+	seen := map[string]bool{}
+	for _, r := range requests {
+		if seen[r.Filter.Text] || len(seen) == maxTogether {
+			break
+		}
+		seen[r.Filter.Text] = true
+	}
+	return len(seen)
+}
+
+// subscribeTogether takes all requests through each step before the next, so that they share its sync.
 //
-// Its row is stored after its queue is made and before it is bound. So a
+// A row is stored after its queue is made and before it is bound. So a
 // crash never leaves a binding that the session does not know of.
-func (c *Client) Subscribe(filter Filter, options Options, retained RetainHandling) (granted uint8, err error) {
+func (c *Client) subscribeTogether(requests []*Request) {
 	s := c.session
-	if filter.shared { // QoS 2 would tie a message to one client while that is away
-		options.QoS = min(options.QoS, 1)
+	step := func(do func(*Request) error) {
+		for _, r := range requests {
+			if r.Err == nil {
+				r.Err = do(r)
+			}
+		}
 	}
-	sub, old := &subscription{filter: filter, Options: options}, s.subscriptions.byText[filter.Text]
-	if err := c.admitSubscription(sub, old == nil); err != nil {
-		return 0, err
+	var added claim
+	step(func(r *Request) error { return c.admit(r, &added) })
+
+	c.createAhead(c.groupQueuesOf(requests))
+	step(func(r *Request) error { return c.declareQueueOf(r.sub) })
+
+	changes := func(r *Request) bool { return r.old == nil || r.old.Options != r.Options }
+	step(func(r *Request) error {
+		if !changes(r) {
+			return nil
+		}
+		err := s.putSubscription(r.sub)
+		if err == nil && r.old != nil && r.old.QoS == 2 {
+			err = c.keepQoS2()
+		}
+		return err
+	})
+	if slices.ContainsFunc(requests, func(r *Request) bool { return r.Err == nil && changes(r) }) {
+		err := c.AwaitRows()
+		step(func(*Request) error { return err })
 	}
-	if old == nil && filter.shared {
-		c.host.joinGroup(filter)
+
+	var bindings []topology.Declaration
+	step(func(r *Request) error {
+		err := c.consumeQueueOf(r.sub)
+		if err == nil {
+			bindings = append(bindings, topology.Declaration{Binding: new(s.bindingOf(r.sub))})
+		}
+		return err
+	})
+	c.createAhead(bindings)
+	step(func(r *Request) error { return c.bind(r.sub) })
+
+	for _, r := range requests {
+		switch {
+		case r.Err != nil && r.sub != nil:
+			r.Err = errors.Join(r.Err, c.restore(r.sub, r.old))
+		case r.Err == nil && !r.Filter.shared && (r.Retained == SendAlways || r.Retained == SendIfNew && r.old == nil):
+			c.unsent = append(c.unsent, r.sub)
+		}
 	}
-	if err := c.install(sub, old); err != nil {
-		return 0, errors.Join(err, c.restore(sub, old))
-	}
-	if !filter.shared && (retained == SendAlways || retained == SendIfNew && old == nil) {
-		c.unsent = append(c.unsent, sub)
-	}
-	return options.QoS, nil
 }
 
-func (c *Client) admitSubscription(sub *subscription, isNew bool) error {
+// A claim is what new subscriptions will take of the session's limits, once they are stored.
+type claim struct{ count, cost int }
+
+func (c *Client) admit(r *Request, added *claim) error {
 	s := c.session
+	if r.Filter.shared { // QoS 2 would tie a message to one client while that is away
+		r.Options.QoS = min(r.Options.QoS, 1)
+	}
+	sub, old := &subscription{filter: r.Filter, Options: r.Options}, s.subscriptions.byText[r.Filter.Text]
 	b := s.bindingOf(sub)
-	if err := cmp.Or(c.scope.AllowBinding(b), c.checkConsumable(b.Destination)); err != nil || !isNew {
+	if err := cmp.Or(c.scope.AllowBinding(b), c.checkConsumable(b.Destination)); err != nil {
 		return err
 	}
-	if len(s.subscriptions.byText) >= MaxSubscriptions {
-		return fault.New(fault.NotAllowed, "the session has %d subscriptions, which is the limit", MaxSubscriptions)
+	if old == nil {
+		if len(s.subscriptions.byText)+added.count >= MaxSubscriptions {
+			return fault.New(fault.NotAllowed, "the session has %d subscriptions, which is the limit", MaxSubscriptions)
+		}
+		if err := s.admit(added.cost + sub.cost()); err != nil {
+			return err
+		}
+		*added = claim{added.count + 1, added.cost + sub.cost()}
+		if r.Filter.shared {
+			c.host.joinGroup(r.Filter)
+		}
 	}
-	return s.admit(sub.cost())
+	r.sub, r.old = sub, old
+	return nil
 }
 
-func (c *Client) install(sub, old *subscription) error {
-	if err := c.declareQueueOf(sub); err != nil {
-		return err
+// createAhead makes what it can with few commits. Each is then declared as ever, which finds it there or says why it is refused.
+func (c *Client) createAhead(declarations []topology.Declaration) {
+	for len(declarations) > 1 {
+		created := c.scope.Create(slices.Values(declarations))
+		declarations = declarations[max(created, 1):]
 	}
-	if old == nil || old.Options != sub.Options {
-		if err := c.session.putSubscription(sub); err != nil {
-			return err
-		}
-		if err := c.awaitRows(); err != nil {
-			return err
-		}
-	}
-	var err error
+}
+
+func (c *Client) consumeQueueOf(sub *subscription) error {
 	if sub.filter.shared {
-		err = c.consumeGroup(sub.filter)
-	} else {
-		err = c.consumeOwn(min(sub.QoS, 1))
+		return c.consumeGroup(sub.filter)
 	}
-	if err != nil {
-		return err
-	}
-	return c.bind(sub)
+	return c.consumeOwn(min(sub.QoS, 1))
 }
 
 // restore undoes an install that has failed.
@@ -97,7 +172,16 @@ func (c *Client) restore(sub, old *subscription) (err error) {
 	return err
 }
 
-func (c *Client) awaitRows() error {
+// keepQoS2 follows the end of a subscription that had QoS 2, after which a start could not tell which messages were sent with that.
+func (c *Client) keepQoS2() error {
+	if !c.session.record.Durable {
+		return nil
+	}
+	return c.noteUnanswered()
+}
+
+// AwaitRows returns once the changes to the subscriptions are committed, if the session is durable.
+func (c *Client) AwaitRows() error {
 	if !c.session.record.Durable {
 		return nil
 	}
@@ -126,14 +210,15 @@ func (s *state) adoptSubscription(sub *subscription) (replaced *subscription) {
 	return replaced
 }
 
-// Unsubscribe ends a subscription, and reports whether there was one. Messages that wait in the session are still delivered.
+// Unsubscribe ends a subscription, and reports whether there was one. Messages that wait in the session
+// are still delivered. [Client.AwaitRows] follows the last of a packet.
 func (c *Client) Unsubscribe(filter Filter) (existed bool, err error) {
 	s := c.session
 	sub := s.subscriptions.byText[filter.Text]
 	if sub == nil {
 		return false, nil
 	}
-	if !filter.shared { // before its row goes, for the same reason as in Subscribe
+	if !filter.shared { // before its row goes, for the same reason as in subscribeTogether
 		s.change(func() { s.subscriptions.remove(filter.Text) })
 		err = c.unbindUnlessNeeded(filter, min(sub.QoS, 1))
 		s.change(func() { s.subscriptions.put(sub) })
@@ -141,8 +226,8 @@ func (c *Client) Unsubscribe(filter Filter) (existed bool, err error) {
 	if err == nil {
 		err = c.forget(filter)
 	}
-	if err == nil {
-		err = c.awaitRows()
+	if err == nil && sub.QoS == 2 {
+		err = c.keepQoS2()
 	}
 	return true, err
 }

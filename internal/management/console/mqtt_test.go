@@ -25,7 +25,9 @@ func (r *rig) leaveSession(topics ...string) {
 		c, _, err := r.MQTT.Connect(conn, v, pubsub.ConnectSpec{ClientID: "<lamp>", Expiry: 7200, Window: 1, Output: deafDevice{}})
 		check.OK(r.t, err)
 		all, _ := pubsub.ParseFilter("#")
-		check.OK(r.t, check.Err(c.Subscribe(all, pubsub.Options{QoS: 1, ID: 7}, pubsub.SendNever)))
+		request := &pubsub.Request{Filter: all, Options: pubsub.Options{QoS: 1, ID: 7}, Retained: pubsub.SendNever}
+		c.Subscribe([]*pubsub.Request{request})
+		check.OK(r.t, request.Err)
 		for _, topic := range topics {
 			p := pubsub.Publication{Topic: []byte(topic), PacketID: 1, Note: pubsub.Note{QoS: 1, Retain: true}, Properties: message.NoProperties, Payload: []byte("<on>")}
 			check.OK(r.t, c.Publish(&p))

@@ -1,6 +1,7 @@
 package mqtt_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -24,7 +25,7 @@ import (
 //	dropped CODE > PACKET        a new client connects and sends this, and its connection is closed with that code
 //	wait 10s                     time passes
 //	restart, restart after 1h    the broker stops in good order, and starts again
-//	crash                        the power fails, and the broker starts again
+//	crash, crash for 1h          the power fails, and the broker starts again
 //	disk stalls, disk resumes    the journal's syncs wait in between
 //	disk fills, disk empties     the alarm is on in between
 //	5| LINE, 3| LINE             only in MQTT 5, or only in MQTT 3
@@ -124,6 +125,7 @@ func (p *player) play(line string) {
 		p.expectSilence()
 		left := p.broker.Disk.PowerCut(0)
 		p.stop()
+		time.Sleep(must(time.ParseDuration(cmp.Or(tail, "0s"))))
 		p.serve(p.broker.OpenOn(left))
 	case "disk":
 		p.changeDisk(rest)

@@ -158,3 +158,30 @@ func TestAMessageForManyAbsentSessionsIsWrittenOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestTheFiltersOfASubscribeShareTheirSyncs(t *testing.T) {
+	coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
+		var syncs atomic.Int64
+		b.Disk.Intercept(func(op sim.Op) error {
+			if op.Kind == sim.Sync {
+				syncs.Add(1)
+			}
+			return nil
+		})
+		p := newPlayer(b, v311)
+		syncsOf := func(lines ...string) int64 {
+			before := syncs.Load()
+			for _, line := range lines {
+				p.play(line)
+			}
+			return syncs.Load() - before
+		}
+		syncsOf("s connects lasting", "s subscribes first 1")
+		own := syncsOf("s > SUBSCRIBE 1[[ t% 1]]50", "s < SUBACK 1[[ 1]]50")
+		shared := syncsOf("s > SUBSCRIBE 2[[ $share/g/u% 1]]50", "s < SUBACK 2[[ 1]]50")
+		p.playAll("crash", "s resumes", "p connects", "p publishes t50 m qos=1", "s gets t50 m qos=1", "p publishes u50 m qos=1", "s gets u50 m qos=1")
+		if max(own, shared) > 6 { // the groups' queues, the rows and the bindings each have a commit, of up to two syncs
+			t.Errorf("50 filters took %d syncs, and 50 shared ones %d", own, shared)
+		}
+	})
+}
