@@ -65,6 +65,26 @@ func TestDeadLetterHeaders(t *testing.T) {
 	}
 }
 
+func TestADeadLetterKeyReplacesCCEvenIfItIsTheMessagesOwn(t *testing.T) {
+	c := start(t)
+	for _, name := range []string{"in", "between", "out"} {
+		c.Exchange(name, "direct", nil)
+	}
+	c.Queue("first", amqp.Table{"x-dead-letter-exchange": "between", "x-dead-letter-routing-key": "k"})
+	c.Queue("second", amqp.Table{"x-dead-letter-exchange": "out"})
+	check.OK(t, c.QueueBind("first", "k", "in", false, nil))
+	check.OK(t, c.QueueBind("second", "k", "between", false, nil))
+	c.Bound("last", "out", "k")
+	c.Bound("other", "out", "cc", "bcc")
+	c.Send("in", "k", withHeaders("m", amqp.Table{"CC": []any{"cc"}, "BCC": []any{"bcc"}}))
+	check.OK(t, c.Await("first").Reject(false))
+	check.OK(t, c.Await("second").Reject(false))
+	history := c.Await("last").Headers["x-death"].([]any)
+	check.Equal(t, []any{history[0].(amqp.Table)["routing-keys"], history[1].(amqp.Table)["routing-keys"]}, []any{[]any{"k"}, []any{"k", "cc"}})
+	c.Send("out", "cc", amqptest.Text("only"))
+	c.Holds("other", "only")
+}
+
 func TestRetryLoopCountsDeaths(t *testing.T) {
 	c := start(t)
 	c.Queue("work", dyingInto("wait", nil))

@@ -31,6 +31,7 @@ const (
 	flagShared     = 16
 	flagEncoded    = 32
 	flagGap        = 64
+	flagRekeyed    = 128
 
 	noteTTL     = "ttl"
 	noteBCC     = "bcc"
@@ -68,6 +69,7 @@ type Envelope struct {
 	HasTTL               bool
 	BCC                  field.Value // routing keys that consumers do not see
 	Dead                 bool        // see [Message.Dead]
+	Rekeyed              bool        // see [Message.Rekeyed]
 	Due, Returns         int64       // of a retry, if Returns is above 0
 	Reason               string      // see [Message.Reason]
 	Encoded              bool        // see [Message.Encoded]
@@ -107,6 +109,9 @@ func New(e *Envelope, bodySize int) Message {
 	}
 	if e.Dead {
 		m[0] |= flagDead
+	}
+	if e.Rekeyed {
+		m[0] |= flagRekeyed
 	}
 	if e.Encoded {
 		m[0] |= flagEncoded
@@ -159,6 +164,9 @@ func (m Message) Persistent() bool { return m[0]&flagPersistent != 0 }
 // Dead reports whether m is a dead letter, whose x-death header the broker
 // wrote and can trust.
 func (m Message) Dead() bool { return m[0]&flagDead != 0 }
+
+// Rekeyed reports whether a dead-letter routing key has replaced m's keys. Its CC header then stays, and routes nothing.
+func (m Message) Rekeyed() bool { return m[0]&flagRekeyed != 0 }
 
 // Kind returns the push or pull choice.
 func (m Message) Kind() Kind { return Kind(m[0] >> kindShift & kindMask) }
@@ -253,7 +261,8 @@ func (m Message) BCC() field.Value {
 func (m Message) Envelope() Envelope {
 	e := Envelope{
 		Exchange: m.Exchange(), RoutingKey: m.RoutingKey(), Properties: m.RawProperties(),
-		Persistent: m.Persistent(), Priority: m.Priority(), Kind: m.Kind(), BCC: m.BCC(), Dead: m.Dead(), Origin: m.Origin(),
+		Persistent: m.Persistent(), Priority: m.Priority(), Kind: m.Kind(), BCC: m.BCC(), Dead: m.Dead(), Rekeyed: m.Rekeyed(),
+		Origin: m.Origin(),
 	}
 	e.TTL, e.HasTTL = m.TTL()
 	return e

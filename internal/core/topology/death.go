@@ -17,8 +17,7 @@ const headerDeath = "x-death"
 func (q *Queue) deadLetterOf(d *queue.Outgoing, t *spec.QueueTerms, now int64) (message.Message, *way) {
 	old := d.Message
 	p, e := old.Properties(), old.Envelope()
-	rekeyed := wasRekeyed(old, p.Headers)
-	history := q.historyOf(d, &p, rekeyed, q.vhost.env.Clock.Wall(now))
+	history := q.historyOf(d, &p, q.vhost.env.Clock.Wall(now))
 	deaths := make([]field.Value, len(history))
 	for i, death := range history {
 		deaths[i] = field.Nested(death)
@@ -38,29 +37,14 @@ func (q *Queue) deadLetterOf(d *queue.Outgoing, t *spec.QueueTerms, now int64) (
 	e.Properties, e.HasTTL, e.Dead, e.Persistent = p.Append(nil), false, true, q.stores(old)
 	e.Exchange = []byte(t.DeadLetterExchange)
 	if t.HasDeadLetterKey {
-		e.RoutingKey, e.BCC = []byte(t.DeadLetterKey), field.Value{}
+		e.RoutingKey, e.BCC, e.Rekeyed = []byte(t.DeadLetterKey), field.Value{}, true
 	}
-	return old.Copy(&e, now), &way{ownKeyOnly: t.HasDeadLetterKey || rekeyed, deaths: history}
-}
-
-// wasRekeyed reports whether m once died with another routing key. The key that replaced it
-// replaced those in CC too, although that header stays.
-func wasRekeyed(m message.Message, headers field.Table) bool {
-	earlier, _ := headers.Get(headerDeath)
-	if deaths, ok := earlier.AsArray(); ok && m.Dead() {
-		for value := range deaths {
-			death, _ := value.AsTable()
-			if string(firstOf(death, "routing-keys").Data) != string(m.RoutingKey()) {
-				return true
-			}
-		}
-	}
-	return false
+	return old.Copy(&e, now), &way{deaths: history}
 }
 
 // historyOf adds a death to those before, latest first. One for the same queue and reason
 // only counts up and moves to the front. An x-death from a client is replaced.
-func (q *Queue) historyOf(d *queue.Outgoing, p *message.Properties, rekeyed bool, now time.Time) []field.Table {
+func (q *Queue) historyOf(d *queue.Outgoing, p *message.Properties, now time.Time) []field.Table {
 	history := []field.Table{nil}
 	earlier, _ := p.Headers.Get(headerDeath)
 	if deaths, ok := earlier.AsArray(); ok && d.Message.Dead() {
@@ -78,7 +62,7 @@ func (q *Queue) historyOf(d *queue.Outgoing, p *message.Properties, rekeyed bool
 		return history
 	}
 	routedBy := [][]byte{d.Message.RoutingKey()}
-	if !rekeyed {
+	if !d.Message.Rekeyed() {
 		routedBy = appendKeys(routedBy, p.CC())
 	}
 	var keys []field.Value

@@ -148,6 +148,9 @@ func (v *VHost) originOf(m message.Message, e *message.Envelope) (*Queue, error)
 	exchange, _ := table.Text("exchange")
 	if key := firstOf(table, "routing-keys"); key.Type == 'S' && max(len(key.Data), len(exchange)) <= spec.MaxNameSize {
 		e.Exchange, e.RoutingKey = []byte(exchange), key.Data
+		keys, _ := table.Get("routing-keys")
+		hadCC := len(appendKeys(nil, keys)) > 1
+		e.Rekeyed = e.Rekeyed && !hadCC
 	}
 	if q := v.FindQueue(name); q != nil {
 		return q, nil

@@ -23,9 +23,8 @@ type Reach struct {
 
 // A way is how a message is routed if it is not a client's ordinary publish.
 type way struct {
-	ownKeyOnly bool          // and not by CC
-	deaths     []field.Table // of a dead letter, which must not loop
-	orParked   bool          // parked queues take it if no other does
+	deaths   []field.Table // of a dead letter, which must not loop
+	orParked bool          // parked queues take it if no other does
 }
 
 // fixedWay is the way of a message whose queue was named, so that it is never routed.

@@ -79,9 +79,6 @@ func (r *Router) routeAgain(v *VHost, exchange string, m message.Message, w *way
 
 func (r *Router) routeAgainLocked(v *VHost, exchange string, m message.Message, w *way) {
 	r.gatherKeys(m)
-	if w.ownKeyOnly {
-		r.keys = r.keys[:1]
-	}
 	r.route(v, v.exchanges[exchange], m)
 	r.way = w
 	if w.orParked && len(r.queues) == 0 {
@@ -97,7 +94,7 @@ func (r *Router) routeAgainLocked(v *VHost, exchange string, m message.Message, 
 
 func (r *Router) gatherKeys(m message.Message) {
 	r.keys = append(r.keys[:0], m.RoutingKey())
-	if m.HasHeaders() {
+	if m.HasHeaders() && !m.Rekeyed() {
 		r.keys = appendKeys(r.keys, m.Properties().CC())
 	}
 	r.keys = appendKeys(r.keys, m.BCC())
