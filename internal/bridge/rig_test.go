@@ -56,14 +56,7 @@ func rabbit(t testing.TB) site { return rabbitAt(t, *rabbitAMQP, *rabbitHTTP) }
 
 func rabbitAt(t testing.TB, amqpAddr, httpAddr string) site {
 	s := site{t, nil, caller(t, httpAddr, "guest"), amqpAddr, "/"}.in("test-" + rand.Text())
-	t.Cleanup(func() { // by now the test's context has ended
-		request, err := http.NewRequest(http.MethodDelete, s.api.Site+"vhosts/"+s.vhost, nil)
-		check.OK(t, err)
-		request.SetBasicAuth("guest", "guest")
-		response, err := http.DefaultClient.Do(request)
-		check.OK(t, err)
-		response.Body.Close()
-	})
+	t.Cleanup(func() { s.answers(http.StatusNoContent, "DELETE vhosts/$", "") })
 	return s
 }
 

@@ -40,7 +40,7 @@ func (w *world) drain(queue string, credit uint32, properties field.Table) strin
 		source.Filter = symbols(field.Table(nil).Append("rabbitmq:stream-offset-spec", field.String("first")))
 	}
 	send([]byte(wire.HeaderSASL), &wire.Init{Mechanism: "PLAIN", Response: []byte("\x00guest\x00guest")})
-	send([]byte(wire.HeaderAMQP), &wire.Open{Hostname: "vhost:" + w.vhost, MaxFrameSize: 1 << 20}, &wire.Begin{IncomingWindow: 1 << 20},
+	send([]byte(wire.HeaderAMQP), &wire.Open{Hostname: "vhost:" + w.VHostName, MaxFrameSize: 1 << 20}, &wire.Begin{IncomingWindow: 1 << 20},
 		&wire.Attach{Receiver: true, Source: source, Properties: symbols(properties)},
 		&wire.Flow{IncomingWindow: 1 << 20, HasHandle: true, Credit: credit, HasCredit: true, Drain: true})
 

@@ -47,7 +47,7 @@ func TestEachProtocolReachesEachOther(t *testing.T) {
 			p := post{w, b}
 			p.old.Queue("log", stream)
 			if from == "stream" { // nothing else leads out of a stream to a topic
-				p.api("PUT parameters/shovel/V/out", `{"value": {"src-uri": "amqp://", "src-queue": "log", "src-consumer-args": {"x-stream-offset": "first"},
+				p.API("PUT parameters/shovel/V/out", `{"value": {"src-uri": "amqp://", "src-queue": "log", "src-consumer-args": {"x-stream-offset": "first"},
 					"dest-uri": "amqp://", "dest-exchange": "amq.topic", "dest-exchange-key": "k"}}`)
 			} else {
 				check.OK(t, p.old.QueueBind("log", "k", "amq.topic", false, nil))

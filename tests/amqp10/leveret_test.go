@@ -1,6 +1,7 @@
 package amqp10_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/internal/testkit/issuertest"
+	"github.com/leveret-mq/leveret/internal/testkit/nettest"
 	"github.com/leveret-mq/leveret/leverettest"
 )
 
@@ -36,7 +38,7 @@ func TestLeveretsOwnArguments(t *testing.T) {
 	check.OK(t, r.ModifyMessage(w.ctx, got, &amqp.ModifyMessageOptions{DeliveryFailed: true}))
 	check.OK(t, r.ModifyMessage(w.ctx, r.next(), &amqp.ModifyMessageOptions{DeliveryFailed: true}))
 	check.Equal[any](t, w.receiver("/queues/dead", nil).next().Annotations["x-last-death-reason"], "delivery_limit")
-	check.Eventually(t, "the duplicate is dropped", func() bool { return strings.Contains(w.api("GET queues/V/q", ""), `"messages_deduplicated":1`) })
+	check.Eventually(t, "the duplicate is dropped", func() bool { return strings.Contains(w.API("GET queues/V/q", ""), `"messages_deduplicated":1`) })
 
 	m.Annotations["x-delay"] = "soon"
 	check.Mentions(t, w.sender("/exchanges/later").Send(w.ctx, m, nil), "x-delay")
@@ -55,11 +57,11 @@ func TestALostPermissionCostsOnlyItsLinks(t *testing.T) {
 	w, _ := startOwn(t)
 	w.old.Queue("q", nil)
 	w.old.Queue("kept", nil)
-	user := w.newUser()
-	w.permit(user, ".*", ".*", ".*")
+	user := w.NewUser()
+	w.Permit(user, ".*", ".*", ".*")
 	w.session = w.signIn(user, user)
 	s, lost, kept := w.sender("/exchanges/amq.direct"), w.receiver("/queues/q", nil), w.receiver("/queues/kept", nil)
-	w.permit(user, "", "amq.default", "kept")
+	w.Permit(user, "", "amq.default", "kept")
 	w.failsWith(check.Err(lost.Receive(w.ctx, nil)), amqp.ErrCondUnauthorizedAccess)
 	w.failsWith(s.Send(w.ctx, durable("a"), nil), amqp.ErrCondUnauthorizedAccess)
 	_ = s.Close(w.ctx) // so that its handle is free, as in refusedLinks
@@ -94,7 +96,7 @@ func TestTheMetricsCountLinks(t *testing.T) {
 	w.old.Queue("q", nil)
 	w.sender("/queues/q")
 	w.receiver("/queues/q", manual())
-	_, metrics := w.fetch("GET", "/metrics", "")
+	metrics := nettest.Call(t, "http://"+w.http).Gets(http.StatusOK, "GET /metrics", "").Body
 	w.shows(metrics, "leveret_amqp10_sessions 1", "leveret_amqp10_incoming_links 1", "leveret_amqp10_outgoing_links 1", "leveret_amqp10_consumers_without_credit 1")
 }
 
@@ -102,7 +104,7 @@ func TestAFailover(t *testing.T) {
 	onlyLeveret(t)
 	cluster := leverettest.StartCluster(t, 3)
 	leader, followers := cluster.Leader(), cluster.Followers()
-	w := (&world{t: t, place: placeOf(&followers[0].Broker), vhost: "/"}).connect()
+	w := (&world{t: t, place: placeOf(&followers[0].Broker), VHost: nettest.InVHost(t, followers[0].HTTPAddr(), "/")}).connect()
 	w.old.Queue("q", nil)
 	w.send("/queues/q", rich())
 	leader.Crash()

@@ -76,7 +76,7 @@ func refusedLinks(w *world) {
 	r := w.receiver("/queues/q", nil)
 	w.fill("q", "a")
 	r.gets("a")
-	w.api("DELETE queues/V/q", "")
+	w.API("DELETE queues/V/q", "")
 	w.failsWith(check.Err(r.Receive(w.ctx, nil)), amqp.ErrCondResourceDeleted)
 }
 
@@ -96,7 +96,7 @@ func dynamicQueues(w *world) {
 	name, _ := url.PathUnescape(strings.TrimPrefix(s.Address(), "/queues/"))
 	w.shows(name, "amq.dyn-")
 	check.Eventually(w.t, "the queue goes with its session", func() bool {
-		status, _ := w.tryAPI("GET queues/V/"+url.PathEscape(name), "")
+		status, _ := w.TryAPI("GET queues/V/"+url.PathEscape(name), "")
 		return status == http.StatusNotFound
 	})
 }
@@ -121,10 +121,10 @@ func (w *world) sessionsNow() (all string) {
 		Name, Protocol string
 		Container      string `json:"container_id"`
 	}
-	check.OK(w.t, json.Unmarshal([]byte(w.api("GET vhosts/V/connections", "")), &connections))
+	check.OK(w.t, json.Unmarshal([]byte(w.API("GET vhosts/V/connections", "")), &connections))
 	for _, c := range connections {
 		if c.Protocol == "AMQP 1-0" && c.Container == "box" {
-			all += w.api("GET connections/"+url.PathEscape(c.Name)+"/sessions", "")
+			all += w.API("GET connections/"+url.PathEscape(c.Name)+"/sessions", "")
 		}
 	}
 	return all
@@ -158,14 +158,14 @@ func sessions(w *world) {
 
 func permissions(w *world) {
 	w.old.Queue("q", nil)
-	user := w.newUser()
+	user := w.NewUser()
 	for _, credentials := range []amqp.SASLType{amqp.SASLTypePlain(user, user), amqp.SASLTypeExternal("")} {
 		conn, err := w.dial(amqp.ConnOptions{SASLType: credentials})
 		if err == nil && check.Err(conn.NewSession(w.ctx, nil)) == nil { // a refusal with a reason follows an open
 			w.t.Fatal("a client got in with no permission, or with no certificate")
 		}
 	}
-	w.permit(user, "", "", "")
+	w.Permit(user, "", "", "")
 	w.failsWith(check.Err(w.signIn(user, user).NewSender(w.ctx, "/queues/q", nil)), amqp.ErrCondUnauthorizedAccess)
 	w.failsWith(check.Err(w.signIn(user, user).NewReceiver(w.ctx, "/queues/q", nil)), amqp.ErrCondUnauthorizedAccess)
 	w.failsWith(check.Err(w.signIn(user, user).NewReceiver(w.ctx, "made", nil)), amqp.ErrCondUnauthorizedAccess)

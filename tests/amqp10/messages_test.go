@@ -90,7 +90,7 @@ func streamProtocol(w *world) {
 	defer socket.Close()
 	check.OK(w.t, socket.SetDeadline(time.Now().Add(check.Patience)))
 	c := streamclient.New(socket)
-	check.OK(w.t, c.SignIn("guest", "guest", w.vhost))
+	check.OK(w.t, c.SignIn("guest", "guest", w.VHostName))
 
 	w.send("/queues/s", rich())
 	check.OK(w.t, c.Call(&wire.DeclarePublisher{Stream: "s"}))

@@ -17,7 +17,7 @@ import (
 
 func (w *world) rabbit(user, password string) *rabbit.AmqpConnection {
 	w.t.Helper()
-	conn, err := rabbit.Dial(w.ctx, "amqp://"+w.amqp+"/"+url.PathEscape(w.vhost), &rabbit.AmqpConnOptions{
+	conn, err := rabbit.Dial(w.ctx, "amqp://"+w.amqp+"/"+url.PathEscape(w.VHostName), &rabbit.AmqpConnOptions{
 		SASLType: amqp.SASLTypePlain(user, password), RecoveryConfiguration: &rabbit.RecoveryConfiguration{},
 	})
 	check.OK(w.t, err)

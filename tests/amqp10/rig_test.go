@@ -8,14 +8,9 @@ package amqp10_test
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -27,6 +22,7 @@ import (
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/testkit/amqptest"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
+	"github.com/leveret-mq/leveret/internal/testkit/nettest"
 	"github.com/leveret-mq/leveret/leverettest"
 )
 
@@ -85,25 +81,21 @@ func onlyLeveret(t *testing.T) {
 func startOwn(t *testing.T, options ...func(*leveret.Config)) (*world, *leverettest.Broker) {
 	onlyLeveret(t)
 	b := leverettest.Start(t, options...)
-	return (&world{t: t, place: placeOf(b), vhost: "/"}).connect(), b
+	return (&world{t: t, place: placeOf(b), VHost: nettest.InVHost(t, b.HTTPAddr(), "/")}).connect(), b
 }
 
 // A world is one test's virtual host, and guest's connections to it.
 type world struct {
 	place
+	nettest.VHost
 	t       *testing.T
 	ctx     context.Context // which bounds every wait
-	vhost   string
 	session *amqp.Session
 	old     *amqptest.Client // of AMQP 0-9-1
 }
 
 func enter(t *testing.T, at place) *world {
-	w := &world{t: t, place: at, vhost: "leveret-test-" + rand.Text()}
-	w.api("PUT vhosts/V", "")
-	t.Cleanup(func() { w.api("DELETE vhosts/V", "") })
-	w.permit("guest", ".*", ".*", ".*")
-	return w.connect()
+	return (&world{t: t, place: at, VHost: nettest.NewVHost(t, at.http)}).connect()
 }
 
 func (w *world) connect() *world {
@@ -111,12 +103,12 @@ func (w *world) connect() *world {
 	w.ctx, cancel = context.WithTimeout(context.Background(), check.Patience)
 	w.t.Cleanup(cancel)
 	w.session = w.signIn("guest", "guest")
-	w.old = amqptest.Dial(w.t, "amqp://guest:guest@"+w.amqp+"/"+url.PathEscape(w.vhost))
+	w.old = amqptest.Dial(w.t, "amqp://guest:guest@"+w.amqp+"/"+url.PathEscape(w.VHostName))
 	return w
 }
 
 func (w *world) dial(options amqp.ConnOptions) (*amqp.Conn, error) {
-	options.HostName, options.ContainerID = "vhost:"+w.vhost, "box"
+	options.HostName, options.ContainerID = "vhost:"+w.VHostName, "box"
 	conn, err := amqp.Dial(w.ctx, "amqp://"+w.amqp, &options)
 	if err == nil {
 		w.t.Cleanup(func() { conn.Close() })
@@ -133,56 +125,11 @@ func (w *world) signIn(user, password string) *amqp.Session {
 	return session
 }
 
-// api makes a request such as "GET queues/V", where V is the virtual host. That must succeed.
-func (w *world) api(request, body string) string {
-	w.t.Helper()
-	status, answer := w.tryAPI(request, body)
-	if status >= http.StatusMultipleChoices {
-		w.t.Fatalf("%s: %d %s", request, status, answer)
-	}
-	return answer
-}
-
-func (w *world) tryAPI(request, body string) (status int, answer string) {
-	w.t.Helper()
-	method, path, _ := strings.Cut(strings.Replace(request, "/V", "/"+url.PathEscape(w.vhost), 1), " ")
-	return w.fetch(method, "/api/"+path, body)
-}
-
-func (w *world) fetch(method, path, body string) (status int, answer string) {
-	w.t.Helper()
-	r, err := http.NewRequest(method, "http://guest:guest@"+w.http+path, strings.NewReader(body))
-	check.OK(w.t, err)
-	r.Close = true
-	r.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(r)
-	check.OK(w.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	check.OK(w.t, err)
-	return response.StatusCode, string(text)
-}
-
 func (w *world) shows(answer string, texts ...string) {
 	w.t.Helper()
 	if i := slices.IndexFunc(texts, func(text string) bool { return !strings.Contains(answer, text) }); i >= 0 {
 		w.t.Fatalf("%s is not in %s", texts[i], answer)
 	}
-}
-
-func (w *world) permit(user, configure, write, read string) {
-	w.t.Helper()
-	w.api("PUT permissions/V/"+user, fmt.Sprintf(`{"configure":%q,"write":%q,"read":%q}`, configure, write, read))
-}
-
-// newUser returns the name of one with no permission. Its password is its name.
-func (w *world) newUser() string {
-	name := "leveret-test-" + rand.Text()
-	hash := sha256.Sum256([]byte("salt" + name)) // RabbitMQ's, which is quick
-	w.api("PUT users/"+name, fmt.Sprintf(`{"password_hash":%q,"hashing_algorithm":"rabbit_password_hashing_sha256","tags":""}`,
-		base64.StdEncoding.EncodeToString(append([]byte("salt"), hash[:]...))))
-	w.t.Cleanup(func() { w.api("DELETE users/"+name, "") })
-	return name
 }
 
 var (

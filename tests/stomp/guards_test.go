@@ -1,19 +1,12 @@
 package stomp_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/leveret-mq/leveret"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
@@ -120,24 +113,8 @@ func TestATokenIsThePasscode(t *testing.T) {
 	c.isRefused("configure access to queue 'q'")
 }
 
-// certified returns TLS settings with which a client has a certificate for bob.
-func certified(t *testing.T) (server, client *tls.Config) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check.OK(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "bob"}, NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check.OK(t, err)
-	certificate, err := x509.ParseCertificate(der)
-	check.OK(t, err)
-	server, client = nettest.TLS()
-	server.ClientAuth, server.ClientCAs = tls.VerifyClientCertIfGiven, x509.NewCertPool()
-	server.ClientCAs.AddCert(certificate)
-	client.Certificates, client.ServerName = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, "127.0.0.1"
-	return server, client
-}
-
 func TestACertificateInPlaceOfAPassword(t *testing.T) {
-	server, secure := certified(t)
+	server, secure := nettest.MutualTLS(t, "bob")
 	w := start(t, func(c *leveret.Config) {
 		c.TLS, c.TrustedProxies, c.WebSocketOrigins = server, "127.0.0.1", "https://app.example,*"
 	})

@@ -1,14 +1,7 @@
 package stream_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"testing"
-	"time"
 
 	"github.com/rabbitmq/rabbitmq-stream-go-client/pkg/stream"
 
@@ -41,8 +34,8 @@ func TestRefusedSignIns(t *testing.T) {
 
 func TestSigningInAgain(t *testing.T) {
 	w := start(t)
-	other := w.newUser()
-	w.permit(other, "", "", "")
+	other := w.NewUser()
+	w.Permit(other, "", "", "")
 	for want, request := range map[wire.Code]*wire.SASLAuthenticate{
 		wire.OK:                    plain(other, other),
 		wire.CannotChangeUser:      plain("guest", "guest"),
@@ -55,8 +48,8 @@ func TestSigningInAgain(t *testing.T) {
 func TestPermissions(t *testing.T) {
 	w := start(t)
 	check.OK(t, w.env.DeclareSuperStream("x", stream.NewPartitionsOptions(2)))
-	name := w.newUser()
-	w.permit(name, "^(x|x-0|y)$", "^x", "^[xy]")
+	name := w.NewUser()
+	w.Permit(name, "^(x|x-0|y)$", "^x", "^[xy]")
 	c := w.signIn(name)
 	for _, request := range []wire.Command{
 		&wire.Create{Stream: "s"}, &wire.Delete{Stream: "s"}, &wire.Delete{Stream: "missing"}, &wire.StreamStats{Stream: "s"},
@@ -76,31 +69,31 @@ func TestPermissions(t *testing.T) {
 func TestLosingARightEndsOnlyWhatNeededIt(t *testing.T) {
 	w, _ := startOwn(t)
 	check.OK(t, w.env.DeclareStream("kept", nil))
-	name := w.newUser()
-	w.permit(name, "", ".*", ".*")
+	name := w.NewUser()
+	w.Permit(name, "", ".*", ".*")
 	c := w.signIn(name)
 	c.answers(wire.OK, &wire.Subscribe{Stream: "s", Start: first})
 	c.answers(wire.OK, &wire.DeclarePublisher{Stream: "kept"})
-	w.permit(name, "", "kept", "kept")
+	w.Permit(name, "", "kept", "kept")
 	c.receives(&wire.MetadataUpdate{Code: wire.StreamNotAvailable, Stream: "s"})
 	c.publish(0, entry(1, "m"))
 	c.receives(&wire.PublishConfirm{IDs: []uint64{1}})
-	w.permit(name, "", "", "")
+	w.Permit(name, "", "", "")
 	c.receives(&wire.MetadataUpdate{Code: wire.StreamNotAvailable, Stream: "kept"})
 	c.answers(wire.AccessRefused, &wire.DeclarePublisher{Stream: "kept"})
 }
 
 func TestAnEndedConsumerDoesNotHoldUpItsGroup(t *testing.T) {
 	w, _ := startOwn(t)
-	name := w.newUser()
-	w.permit(name, "", ".*", ".*")
+	name := w.NewUser()
+	w.Permit(name, "", ".*", ".*")
 	active, waiting := w.signIn(name), w.signIn("guest")
 	join := &wire.Subscribe{Stream: "s", Start: first, Properties: properties("name=c single-active-consumer=true")}
 	active.answers(wire.OK, &wire.DeclarePublisher{Stream: "s"})
 	active.answers(wire.OK, join)
 	active.receives(&wire.ConsumerUpdate{Active: true})
 	waiting.answers(wire.OK, join)
-	w.permit(name, "", "", ".*")
+	w.Permit(name, "", "", ".*")
 	active.receives(&wire.MetadataUpdate{Code: wire.StreamNotAvailable, Stream: "s"})
 	waiting.receives(&wire.ConsumerUpdate{Active: true})
 }
@@ -126,26 +119,11 @@ func TestANewTokenBringsItsOwnRights(t *testing.T) {
 }
 
 func TestTLSAndACertificateInPlaceOfAPassword(t *testing.T) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check.OK(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "guest"}, NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check.OK(t, err)
-	certificate, err := x509.ParseCertificate(der)
-	check.OK(t, err)
-	server, client := nettest.TLS()
-	server.ClientAuth, server.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
-	server.ClientCAs.AddCert(certificate)
-	client.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
-
+	server, client := nettest.MutualTLS(t, "guest")
 	w, b := startOwn(t, func(c *leveret.Config) {
 		c.TLS, c.HTTP, c.Stream = server, "plain://"+c.HTTP, "plain://"+c.Stream+",tls://127.0.0.1:0"
 	})
-	for _, l := range b.Listeners() {
-		if l.Protocol == "stream" && l.TLS {
-			w.stream = l.Addr
-		}
-	}
+	w.stream = nettest.SecureAddress(b, "stream")
 	w.env = w.connect(w.options("nobody", "nothing").IsTLS(true).SetTLSConfig(client).SetSaslConfiguration(stream.SaslConfigurationExternal))
 	w.producer(nil).send("a")
 	w.consumer(from(offset.First())).gets("0:a")

@@ -24,7 +24,7 @@ func (w *world) reads(request string, texts ...string) {
 		}
 	}()
 	check.Eventually(w.t, request+" has "+strings.Join(texts, " "), func() bool {
-		_, answer = w.tryAPI(request, "")
+		_, answer = w.TryAPI(request, "")
 		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(answer, text) })
 	})
 }
@@ -49,15 +49,15 @@ func TestTheAPIListsStreamClients(t *testing.T) {
 
 	w.overAMQP()
 	var connections []struct{ Name, Protocol string }
-	check.OK(t, json.Unmarshal([]byte(w.api("GET stream/connections/V", "")), &connections))
+	check.OK(t, json.Unmarshal([]byte(w.API("GET stream/connections/V", "")), &connections))
 	check.Equal(t, len(connections) > 0, true)
 	for _, c := range connections {
 		check.Equal(t, c.Protocol, "stream")
 	}
-	w.api("DELETE "+connection, "")
+	w.API("DELETE "+connection, "")
 	check.Equal(t, errors.Is(c.Await(wire.KeyHeartbeat), io.EOF), true)
 	check.Eventually(t, "the connection is gone", func() bool {
-		status, _ := w.tryAPI("GET "+connection, "")
+		status, _ := w.TryAPI("GET "+connection, "")
 		return status == http.StatusNotFound
 	})
 }

@@ -28,7 +28,7 @@ func TestAWindowForDeduplicationHoldsInEveryProtocol(t *testing.T) {
 	onlyLeveret(t)
 	node := leverettest.StartCluster(t, 1, leverettest.ServeStream(t)).Nodes[0]
 	w, named := at(t, &node.Broker).setUp(), stream.NewProducerOptions().SetProducerName("p")
-	w.api("PUT policies/V/once", `{"pattern":"s","definition":{"deduplication-window":600000}}`)
+	w.API("PUT policies/V/once", `{"pattern":"s","definition":{"deduplication-window":600000}}`)
 	w.overAMQP().Send("", "s", amqp.Publishing{MessageId: "a", Body: []byte("a")})
 	w.producer(nil).sendMessages(identified(0, "a b b")...)
 	p := w.producer(named)

@@ -6,15 +6,11 @@
 package stream_test
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -30,6 +26,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/protocol/stream/wire"
 	"github.com/leveret-mq/leveret/internal/testkit/amqptest"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
+	"github.com/leveret-mq/leveret/internal/testkit/nettest"
 	"github.com/leveret-mq/leveret/leverettest"
 )
 
@@ -41,9 +38,9 @@ var (
 
 // A world is one test's virtual host, with the stream "s" in it.
 type world struct {
+	nettest.VHost
 	t                  *testing.T
-	stream, amqp, http string // addresses
-	vhost              string
+	stream, amqp, http string              // addresses
 	env                *stream.Environment // of guest
 }
 
@@ -51,7 +48,7 @@ type world struct {
 func start(t *testing.T) *world {
 	t.Parallel()
 	if *otherStream != "" {
-		return (&world{t: t, stream: *otherStream, amqp: *otherAMQP, http: *otherHTTP}).setUp()
+		return (&world{t: t, stream: *otherStream, amqp: *otherAMQP, http: *otherHTTP, VHost: nettest.NewVHost(t, *otherHTTP)}).setUp()
 	}
 	return at(t, leverettest.Start(t, leverettest.ServeStream(t))).setUp()
 }
@@ -71,65 +68,19 @@ func startOwn(t *testing.T, options ...func(*leveret.Config)) (*world, *leverett
 }
 
 func at(t *testing.T, b *leverettest.Broker) *world {
-	return &world{t: t, stream: b.StreamAddr(), amqp: b.AMQPAddr(), http: b.HTTPAddr(), vhost: "/"}
+	return &world{t: t, stream: b.StreamAddr(), amqp: b.AMQPAddr(), http: b.HTTPAddr(), VHost: nettest.InVHost(t, b.HTTPAddr(), "/")}
 }
 
 func (w *world) setUp() *world {
-	if w.vhost == "" {
-		w.vhost = "leveret-test-" + rand.Text()
-		w.api("PUT vhosts/V", "")
-		w.t.Cleanup(func() { w.api("DELETE vhosts/V", "") })
-		w.permit("guest", ".*", ".*", ".*")
-	}
 	w.env = w.connect(w.options("guest", "guest"))
 	check.OK(w.t, w.env.DeclareStream("s", nil))
 	return w
 }
 
-// api makes a request such as "GET queues/V", where V is the virtual host. That must succeed.
-func (w *world) api(request, body string) string {
-	w.t.Helper()
-	status, answer := w.tryAPI(request, body)
-	if status >= http.StatusMultipleChoices {
-		w.t.Fatalf("%s: %d %s", request, status, answer)
-	}
-	return answer
-}
-
-func (w *world) tryAPI(request, body string) (status int, answer string) {
-	w.t.Helper()
-	method, path, _ := strings.Cut(strings.Replace(request, "/V", "/"+url.PathEscape(w.vhost), 1), " ")
-	r, err := http.NewRequest(method, "http://guest:guest@"+w.http+"/api/"+path, strings.NewReader(body))
-	check.OK(w.t, err)
-	r.Close = true
-	r.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(r)
-	check.OK(w.t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	check.OK(w.t, err)
-	return response.StatusCode, string(text)
-}
-
-func (w *world) permit(user, configure, write, read string) {
-	w.t.Helper()
-	w.api("PUT permissions/V/"+user, fmt.Sprintf(`{"configure":%q,"write":%q,"read":%q}`, configure, write, read))
-}
-
-// newUser returns the name of one with no permission. Its password is its name.
-func (w *world) newUser() string {
-	name := "leveret-test-" + rand.Text()
-	hash := sha256.Sum256([]byte("salt" + name)) // RabbitMQ's, which is quick
-	w.api("PUT users/"+name, fmt.Sprintf(`{"password_hash":%q,"hashing_algorithm":"rabbit_password_hashing_sha256","tags":""}`,
-		base64.StdEncoding.EncodeToString(append([]byte("salt"), hash[:]...))))
-	w.t.Cleanup(func() { w.api("DELETE users/"+name, "") })
-	return name
-}
-
 func (w *world) options(user, password string) *stream.EnvironmentOptions {
 	at := netip.MustParseAddrPort(w.stream)
 	return stream.NewEnvironmentOptions().SetHost(at.Addr().String()).SetPort(int(at.Port())).
-		SetUser(user).SetPassword(password).SetVHost(w.vhost).SetRPCTimeout(check.Patience).
+		SetUser(user).SetPassword(password).SetVHost(w.VHostName).SetRPCTimeout(check.Patience).
 		SetReadBuffer(1 << 20) // the default is less than a packet on loopback, which makes TCP pause
 }
 
@@ -142,7 +93,7 @@ func (w *world) connect(options *stream.EnvironmentOptions) *stream.Environment 
 }
 
 func (w *world) overAMQP() *amqptest.Client {
-	return amqptest.Dial(w.t, "amqp://guest:guest@"+w.amqp+"/"+url.PathEscape(w.vhost))
+	return amqptest.Dial(w.t, "amqp://guest:guest@"+w.amqp+"/"+url.PathEscape(w.VHostName))
 }
 
 // A producer waits for the confirm of all that it sends.
@@ -257,7 +208,7 @@ func (w *world) dial() bare {
 func (w *world) signIn(user string) bare {
 	w.t.Helper()
 	c := w.dial()
-	check.OK(w.t, c.SignIn(user, user, w.vhost))
+	check.OK(w.t, c.SignIn(user, user, w.VHostName))
 	return c
 }
 

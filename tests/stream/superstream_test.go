@@ -84,7 +84,7 @@ func TestARefusedSuperStreamLeavesNothing(t *testing.T) {
 	c.answers(wire.PreconditionFailed, &wire.CreateSuperStream{Name: "x", Partitions: []string{"a", "a"}, BindingKeys: keys})
 	c.answers(wire.PreconditionFailed, &wire.CreateSuperStream{Name: "x", Partitions: []string{"a", "amq.b"}, BindingKeys: keys})
 	c.answers(wire.StreamExists, &wire.CreateSuperStream{Name: "x", Partitions: []string{"a", "s"}, BindingKeys: keys})
-	w.api("PUT vhost-limits/V/max-queues", `{"value":2}`)
+	w.API("PUT vhost-limits/V/max-queues", `{"value":2}`)
 	c.answers(wire.PreconditionFailed, &wire.CreateSuperStream{Name: "x", Partitions: []string{"a", "b"}, BindingKeys: keys})
 	a := w.overAMQP()
 	check.Equal(t, []bool{a.HasExchange("x"), a.HasQueue("a"), a.HasQueue("s")}, []bool{false, false, true})

@@ -45,7 +45,7 @@ func (c *amqp10Connection) prepare(options publishOptions) error {
 	}
 	c.publisher = p
 	p.takeFlow(credit)
-	go c.readConfirms()
+	go c.publisher.readConfirms(c.readConfirm, c.fail)
 	return nil
 }
 
@@ -107,18 +107,6 @@ func (c *amqp10Connection) awaitConfirms(inFlight int) error {
 		}
 	}
 	return nil
-}
-
-func (c *amqp10Connection) readConfirms() {
-	p := c.publisher
-	defer close(p.readerDone)
-	for p.readerErr == nil {
-		p.readerErr = c.readConfirm()
-		p.noteProgress()
-	}
-	if !errors.Is(p.readerErr, errClosed) {
-		c.fail(p.readerErr)
-	}
 }
 
 func (c *amqp10Connection) readConfirm() error {

@@ -25,7 +25,7 @@ func (c *streamConnection) prepare(options publishOptions) error {
 	}
 	data := append(binary.BigEndian.AppendUint32([]byte(dataSection), uint32(options.size)), randomBody(options.size)...)
 	c.publisher = &streamPublisher{confirmWindow: newConfirmWindow(options), entry: wire.Entry{Data: data}}
-	go c.readConfirms()
+	go c.publisher.readConfirms(c.readConfirm, c.fail)
 	return nil
 }
 
@@ -84,18 +84,6 @@ func (c *streamConnection) awaitConfirms(inFlight int) error {
 		}
 	}
 	return nil
-}
-
-func (c *streamConnection) readConfirms() {
-	p := c.publisher
-	defer close(p.readerDone)
-	for p.readerErr == nil {
-		p.readerErr = c.readConfirm()
-		p.noteProgress()
-	}
-	if !errors.Is(p.readerErr, errClosed) {
-		c.fail(p.readerErr)
-	}
 }
 
 func (c *streamConnection) readConfirm() error {

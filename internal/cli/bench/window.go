@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -102,5 +103,17 @@ func (p *confirmWindow) confirm(tag uint64, multiple bool) error {
 func (p *confirmWindow) report(tag uint64) {
 	if p.confirmed != nil {
 		p.confirmed(time.Duration(p.dueTimes[tag%uint64(p.window)].Load()))
+	}
+}
+
+// readConfirms is the confirm reader of a protocol in which each read may bring many. It ends at the first error.
+func (p *confirmWindow) readConfirms(read func() error, fail func(error)) {
+	defer close(p.readerDone)
+	for p.readerErr == nil {
+		p.readerErr = read()
+		p.noteProgress()
+	}
+	if !errors.Is(p.readerErr, errClosed) {
+		fail(p.readerErr)
 	}
 }

@@ -1,11 +1,16 @@
 // Package nettest has what tests of listeners and proxies share: users who sign in
-// quickly, a certificate for loopback, free ports, and an HTTP client. It has no locks.
+// quickly, certificates, free ports, an HTTP client, and a virtual host in the API. It has no locks.
 package nettest
 
 import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -13,22 +18,28 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 	"github.com/leveret-mq/leveret/leverettest"
 )
 
-// Administrators returns definitions with users whose passwords are their names. The hashes are RabbitMQ's, which are quick.
+// Administrators returns definitions with users whose passwords are their names.
 func Administrators(names ...string) []byte {
 	var users, permissions []string
 	for _, name := range names {
-		const salt = "salt"
-		sum := sha256.Sum256([]byte(salt + name))
-		hash := base64.StdEncoding.EncodeToString(append([]byte(salt), sum[:]...))
-		users = append(users, fmt.Sprintf(`{"name":%q,"password_hash":%q,"hashing_algorithm":"rabbit_password_hashing_sha256","tags":["administrator"]}`, name, hash))
+		users = append(users, fmt.Sprintf(`{"name":%q,%s,"tags":["administrator"]}`, name, quickPassword(name)))
 		permissions = append(permissions, fmt.Sprintf(`{"user":%q,"vhost":"/","configure":".*","write":".*","read":".*"}`, name))
 	}
 	return fmt.Appendf(nil, `{"vhosts":[{"name":"/"}],"users":[%s],"permissions":[%s]}`, strings.Join(users, ","), strings.Join(permissions, ","))
+}
+
+// quickPassword returns the members of a user's JSON for a password. The hash is RabbitMQ's, which is quick.
+func quickPassword(password string) string {
+	const salt = "salt"
+	sum := sha256.Sum256([]byte(salt + password))
+	hash := base64.StdEncoding.EncodeToString(append([]byte(salt), sum[:]...))
+	return fmt.Sprintf(`"password_hash":%q,"hashing_algorithm":"rabbit_password_hashing_sha256"`, hash)
 }
 
 // TLS returns the two sides' settings for a certificate of 127.0.0.1 that expires in 2084.
@@ -38,6 +49,32 @@ func TLS() (server, client *tls.Config) {
 	roots := x509.NewCertPool()
 	roots.AddCert(lender.Certificate())
 	return &tls.Config{Certificates: lender.TLS.Certificates}, &tls.Config{RootCAs: roots, ServerName: "127.0.0.1"}
+}
+
+// MutualTLS is TLS for a client that must show a certificate, which has the user as its common name.
+func MutualTLS(t testing.TB, user string) (server, client *tls.Config) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	check.OK(t, err)
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: user}, NotAfter: time.Now().Add(time.Hour)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	check.OK(t, err)
+	certificate, err := x509.ParseCertificate(der)
+	check.OK(t, err)
+	server, client = TLS()
+	server.ClientAuth, server.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	server.ClientCAs.AddCert(certificate)
+	client.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
+	return server, client
+}
+
+// SecureAddress returns where a broker serves a protocol over TLS.
+func SecureAddress(b *leverettest.Broker, protocol string) string {
+	for _, l := range b.Listeners() {
+		if l.Protocol == protocol && l.TLS {
+			return l.Addr
+		}
+	}
+	return ""
 }
 
 // FreeAddresses returns three on loopback that are the test's until it ends: those that a stopped broker keeps.
@@ -70,7 +107,8 @@ type Answer struct {
 // Try sends a request such as "GET /api/overview". Each header is "Name: value".
 func (c *Caller) Try(request, body string, headers ...string) (Answer, error) {
 	method, path, _ := strings.Cut(request, " ")
-	r, err := http.NewRequestWithContext(c.T.Context(), method, c.Site+path, strings.NewReader(body))
+	ctx := context.WithoutCancel(c.T.Context()) // a cleanup may make requests too
+	r, err := http.NewRequestWithContext(ctx, method, c.Site+path, strings.NewReader(body))
 	if err != nil {
 		return Answer{}, err
 	}
