@@ -160,8 +160,8 @@ func (c *Config) node() (server.Config, error) {
 		Monitor: c.Monitor, ProxyProtocol: c.ProxyProtocol, TrustedProxies: c.TrustedProxies, HTTPPrefix: c.HTTPPrefix,
 		Stream: c.Stream, StreamAdvertise: c.StreamAdvertise,
 		MQTT: c.MQTT, STOMP: c.STOMP, WebSocketOrigins: c.WebSocketOrigins,
-		MetricsPerQueue: c.MetricsPerQueue,
-		Definitions:     server.Definitions{Path: c.Definitions, Text: c.DefinitionsJSON, SkipRefused: c.SkipRefusedDefinitions},
+		MetricsPerQueue: c.MetricsPerQueue, SingleSignOn: c.OAuth.ClientID != "",
+		Definitions: server.Definitions{Path: c.Definitions, Text: c.DefinitionsJSON, SkipRefused: c.SkipRefusedDefinitions},
 		Broker: broker.Config{
 			Logger: c.Logger, FirstUser: admin.FirstUser{Name: c.AdminUser, Password: c.AdminPassword},
 			Limits: spec.Limits{

@@ -53,6 +53,9 @@ func (c *consume) Run(r *remote) error {
 	if c.Raw && r.JSON {
 		return errors.New("--raw and --json are two formats; keep one")
 	}
+	if c.AllowDelete && !c.Follow {
+		return errors.New("--allow-delete is for --follow")
+	}
 	if c.Raw && isTerminal(r.stdout) {
 		return errors.New("--raw would let a message control the terminal; send the output to a file or a pipe")
 	}

@@ -49,6 +49,9 @@ func (c *queueCopy) Run(r *remote) (err error) {
 	if err := checkQueueNames(job.FromQueue, job.ToQueue); err != nil {
 		return err
 	}
+	if c.AllowDelete && !c.Subscribe {
+		return errors.New("--allow-delete is for --subscribe")
+	}
 	if c.Offset != nil && *c.Offset < 0 {
 		return errors.New("--offset counts from 0")
 	}

@@ -103,6 +103,9 @@ func (c *migrate) Run(r *remote) (err error) {
 			err = fmt.Errorf("%w; run the same command again to go on", errInterrupted)
 		}
 	}()
+	if err := c.checkFlags(); err != nil {
+		return err
+	}
 	m := &migration{migrate: c, here: r}
 	if err := r.findPassword(); err != nil { // before the other broker's is asked for
 		return err
@@ -123,6 +126,18 @@ func (c *migrate) Run(r *remote) (err error) {
 		return m.finish()
 	}
 	return m.link()
+}
+
+func (c *migrate) checkFlags() error {
+	switch {
+	case c.Force && !c.Finish:
+		return errors.New("--force is for --finish")
+	case c.AllowGaps && (c.Status || c.Cancel):
+		return errors.New("--allow-gaps is for the steps that copy streams, which --status and --cancel do not")
+	case c.SkipRefused && (c.Status || c.Cancel):
+		return errors.New("--skip-refused is for the steps that import, which --status and --cancel do not")
+	}
+	return nil
 }
 
 // source returns the other broker's API, which is reached with the same TLS settings.

@@ -73,3 +73,25 @@ func TestTheAMQPListenerGoesWithTheAPIsAddress(t *testing.T) {
 	_, found := chooseListener(all[:2], &url.URL{Scheme: "https", Host: "localhost"})
 	check.Equal(t, found, false)
 }
+
+func TestASettingThatWouldDoNothingIsRefused(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	const signOn = "--oauth-client-id c --oauth-console-url http://127.0.0.1 --oauth-issuer http://127.0.0.1 --oauth-resource-server-id r"
+	for line, needs := range map[string]string{
+		"--stream-advertise mq:5552":                      "an address in the setting stream",
+		"--websocket-origins *":                           "an address in the setting mqtt or stomp",
+		"--websocket-origins * --stomp " + anyPort:        "an address in the setting http",
+		"--trusted-proxies 127.0.0.1":                     "an address in the setting http",
+		"--http-prefix /mq":                               "an address in the setting http",
+		signOn:                                            "an address in the setting http",
+		"--metrics-per-queue":                             "an address in the setting http or monitor",
+		"--proxy-protocol 127.0.0.1 --monitor " + anyPort: "an address for clients",
+		"--skip-refused-definitions":                      "a file in the setting definitions",
+	} {
+		var output check.Log
+		flags := strings.Fields(line)
+		status := run(&session{ended, &output, &output}, append([]string{"serve", "--data-dir", t.TempDir(), "--amqp=", "--native=", "--http="}, flags...))
+		check.Mentions(t, fmt.Errorf("status %d: %s", status, &output), "status 1", flags[0]+": it has no effect without "+needs)
+	}
+}

@@ -6,6 +6,7 @@
 //	server.go, listen.go, http.go   what every node has
 //	ports.go                        the protocols, and the addresses of each
 //	advertise.go                    the address that stream clients are told of
+//	idle.go                         settings that would do nothing
 //	proxies.go                      the PROXY protocol's senders, and forwarded headers
 //	websocket.go, origins.go        protocols on the HTTP port, and the pages that may use them
 //	monitor.go                      the port for probes and metrics
@@ -46,6 +47,7 @@ type Config struct {
 	TLS                                       *tls.Config
 	OwnName                                   bool
 	MetricsPerQueue                           bool
+	SingleSignOn                              bool // the console has a client at an OAuth 2 issuer
 	Definitions                               Definitions
 	// Cluster is nil for a single node.
 	Cluster *ClusterConfig
@@ -113,6 +115,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.origins, err = s.config.origins()
 	if err != nil {
+		return err
+	}
+	if err := s.config.checkIdleSettings(s.endpoints); err != nil {
 		return err
 	}
 	s.sockets = boundSockets(s.config.Cluster != nil, s.config.Monitor != "")

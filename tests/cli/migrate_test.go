@@ -107,3 +107,27 @@ func TestMigrate(t *testing.T) {
 	target.Holds("brief", "b")
 	check.Equal(t, []int{target.Depth("log"), source.Depth("log"), source.Depth("brief"), shop.Depth("idle")}, []int{3, 3, 0, 0})
 }
+
+func TestMigrateCopiesAStreamThatWasDeclaredAnewFromItsStart(t *testing.T) {
+	t.Parallel()
+	old, s := open(t), open(t)
+	source := old.dial()
+	for _, step := range [][2]string{{"a b", "copied 2 messages"}, {"c d e", "copied 3 messages"}, {"f", "copied 1 message"}} {
+		check.OK(t, check.Err(source.QueueDelete("log", false, false, false)))
+		source.Queue("log", amqp.Table{"x-queue-type": "stream"})
+		source.Fill("log", step[0])
+		s.run("migrate --from http://" + old.http).says(step[1])
+	}
+	check.Equal(t, s.dial().Depth("log"), 6)
+}
+
+func TestAFlagThatWouldDoNothingIsRefused(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	migrate := "migrate --from http://" + s.http
+	s.fails(migrate + " --force").says("--force is for --finish")
+	s.fails(migrate + " --status --allow-gaps").says("--allow-gaps is for")
+	s.fails(migrate + " --cancel --skip-refused").says("--skip-refused is for")
+	s.fails("queue copy q --allow-delete --from " + s.amqpURL()).says("--allow-delete is for --subscribe")
+	s.fails("consume q --allow-delete").says("--allow-delete is for --follow")
+}
