@@ -19,7 +19,7 @@ func TestListsTakeAnotherBrokersMembers(t *testing.T) {
 	defer server.Close()
 	list := func(flags ...string) string {
 		var out bytes.Buffer
-		check.Equal(t, run(&session{t.Context(), &out, &out}, append([]string{"consumer", "list", "--url", server.URL}, flags...)), 0)
+		check.Equal(t, run(&session{ctx: t.Context(), stdout: &out, stderr: &out}, append([]string{"consumer", "list", "--url", server.URL}, flags...)), 0)
 		return strings.Join(strings.Fields(out.String()), " ")
 	}
 	check.Equal(t, list(), "VHOST QUEUE TAG CHANNEL PREFETCH ACKS ACTIVE LAG / q t - - - true -")

@@ -29,7 +29,7 @@ func contentsOf(t *testing.T, dir string) map[string]string {
 func wantCheck(t *testing.T, status int, says string, args ...string) {
 	t.Helper()
 	var out bytes.Buffer
-	if got := run(&session{t.Context(), &out, &out}, append([]string{"check"}, args...)); got != status || !strings.Contains(out.String(), says) {
+	if got := run(&session{ctx: t.Context(), stdout: &out, stderr: &out}, append([]string{"check"}, args...)); got != status || !strings.Contains(out.String(), says) {
 		t.Fatalf("got status %d and\n%swant %d and %q", got, &out, status, says)
 	}
 }

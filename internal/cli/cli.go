@@ -55,6 +55,9 @@ type commands struct {
 type session struct {
 	ctx            context.Context // ends at SIGINT or SIGTERM
 	stdout, stderr io.Writer
+	// rest is what a command leaves to run once the parser is gone. A broker
+	// would otherwise mark the model of every command in each garbage collection.
+	rest func() error
 }
 
 const (
@@ -67,10 +70,23 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
-	return run(&session{ctx, stdout, stderr}, args)
+	return run(&session{ctx: ctx, stdout: stdout, stderr: stderr}, args)
 }
 
 func run(s *session, args []string) int {
+	status, err := parseAndRun(s, args)
+	if err == nil && s.rest != nil {
+		err = s.rest()
+	}
+	if err == nil {
+		return 0
+	}
+	_, _ = fmt.Fprintln(s.stderr, "leveret:", printable(strings.ReplaceAll(err.Error(), "\n", "; "))) // nowhere else to say it
+	return status
+}
+
+// parseAndRun returns the exit status that an error calls for.
+func parseAndRun(s *session, args []string) (status int, err error) {
 	helped := false
 	if len(args) == 0 {
 		args = []string{"--help"}
@@ -82,20 +98,14 @@ func run(s *session, args []string) int {
 		kong.DefaultEnvars("LEVERET"), confineVariables(args[0]))
 	kongplete.Complete(parser)
 	if helped { // a shell asked
-		return 0
+		return 0, nil
 	}
 	command, err := parser.Parse(args)
 	if helped {
-		return 0
+		return 0, nil
 	}
-	err = cmp.Or(checkText(args), withoutPasswords(err))
-	status := exitUsage
-	if err == nil {
-		status, err = exitFailed, command.Run(s)
+	if err := cmp.Or(checkText(args), withoutPasswords(err)); err != nil {
+		return exitUsage, err
 	}
-	if err == nil {
-		return 0
-	}
-	_, _ = fmt.Fprintln(s.stderr, "leveret:", printable(strings.ReplaceAll(err.Error(), "\n", "; "))) // nowhere else to say it
-	return status
+	return exitFailed, command.Run(s)
 }

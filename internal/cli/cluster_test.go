@@ -16,7 +16,7 @@ import (
 func wantRun(t *testing.T, status int, line string, says ...string) {
 	t.Helper()
 	var out bytes.Buffer
-	got := run(&session{t.Context(), &out, &out}, strings.Fields(line))
+	got := run(&session{ctx: t.Context(), stdout: &out, stderr: &out}, strings.Fields(line))
 	if got != status {
 		t.Fatalf("%s: got status %d, want %d\n%s", line, got, status, &out)
 	}

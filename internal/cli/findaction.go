@@ -83,7 +83,7 @@ func (a *findAction) apply(r *remote, where messagesOf, handles []string) (err e
 // uninterrupted is for the steps of a change. A signal lets the step finish, so that the counts are true.
 func (r *remote) uninterrupted() *remote {
 	steady := *r
-	steady.session = &session{context.WithoutCancel(r.ctx), r.stdout, r.stderr}
+	steady.session = &session{ctx: context.WithoutCancel(r.ctx), stdout: r.stdout, stderr: r.stderr}
 	return &steady
 }
 

@@ -96,11 +96,17 @@ type limits struct {
 }
 
 func (c *serve) Run(s *session, parsed *kong.Context) error {
+	places := c.places(parsed)
+	s.rest = func() error { return places.locate(c.serve(s)) }
+	return nil
+}
+
+func (c *serve) serve(s *session) error {
 	// A closed terminal, a log rotation or a log reader that has gone is no reason to drop the clients.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	config, err := c.config(s)
 	if err != nil {
-		return c.locate(err, parsed)
+		return err
 	}
 	if config.MemoryLimit > 0 {
 		// The rest is for the binary, SQLite and the collector's overshoot.
@@ -113,7 +119,7 @@ func (c *serve) Run(s *session, parsed *kong.Context) error {
 	systemd.tell("recovering the data directory")
 	broker, err := leveret.Start(config)
 	if err != nil {
-		return c.locate(err, parsed)
+		return err
 	}
 	for _, l := range broker.Listeners() {
 		_, _ = fmt.Fprintln(s.stdout, l.Protocol, "listening on", l.Addr) // no reason to stop the broker
@@ -123,7 +129,7 @@ func (c *serve) Run(s *session, parsed *kong.Context) error {
 	}
 	config.Logger.Info("started", "data-dir", c.DataDir)
 	systemd.attend(broker, s.ctx.Done())
-	return c.locate(broker.Close(), parsed)
+	return broker.Close()
 }
 
 func (c *serve) config(s *session) (leveret.Config, error) {

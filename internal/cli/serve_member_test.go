@@ -25,7 +25,7 @@ func TestAMemberExitsWithWhatStoppedIt(t *testing.T) {
 	flags := []string{"--node", "n0", "--peers", soleNode, "--cluster-listen", anyPort, "--cluster-secret-file", saved(t, "a secret that is long enough")}
 	refused := saved(t, `{"queues":[{"name":"q","vhost":"missing","durable":true}]}`)
 	dir, output := t.TempDir(), new(check.Log)
-	check.Equal(t, run(&session{t.Context(), output, output}, serveArgs(dir, append(flags, "--definitions", refused))), 1)
+	check.Equal(t, run(&session{ctx: t.Context(), stdout: output, stderr: output}, serveArgs(dir, append(flags, "--definitions", refused))), 1)
 	output.Await(t, "leveret: --definitions: ")
 
 	amqptest.Dial(t, "amqp://"+startServing(t, dir, flags...).amqp).Queue("q", nil)

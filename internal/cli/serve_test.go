@@ -147,14 +147,14 @@ func TestNoErrorOrHelpRepeatsAPassword(t *testing.T) {
 	}
 	t.Setenv("LEVERET_ADMIN_PASSWORD", "7777")
 	var help check.Log
-	check.Equal(t, run(&session{t.Context(), &help, &help}, []string{"serve", "--admin-password=7777", "--help"}), 0)
+	check.Equal(t, run(&session{ctx: t.Context(), stdout: &help, stderr: &help}, []string{"serve", "--admin-password=7777", "--help"}), 0)
 	help.Await(t, "LEVERET_ADMIN_PASSWORD")
 	check.Equal(t, strings.Contains(help.String(), "7777"), false)
 }
 
 func TestManualListsEverySetting(t *testing.T) {
 	var help check.Log
-	run(&session{t.Context(), &help, &help}, []string{"serve", "--help"})
+	run(&session{ctx: t.Context(), stdout: &help, stderr: &help}, []string{"serve", "--help"})
 	settings, err := os.ReadFile("../../docs/reference/configuration.md")
 	check.OK(t, err)
 	limits, err := os.ReadFile("../../docs/reference/limits.md")

@@ -121,26 +121,31 @@ var passwordKey = regexp.MustCompile(`^[^#]*password($|[^-_])`)
 
 func blame(flag string, cause error) error { return &server.SettingError{Name: flag, Cause: cause} }
 
-// locate makes an error about one setting name the flag, the variable or the file that gave it.
-func (c *serve) locate(err error, parsed *kong.Context) error {
-	setting, ok := errors.AsType[*server.SettingError](err)
-	if !ok {
-		return err
-	}
-	name := setting.Name
-	if name == "ClusterSecret" { // the only field whose flag has another name
-		name = "cluster-secret-file"
-	}
+// settingPlaces say where the operator gave each flag's value, by the flag's name without its dashes.
+type settingPlaces map[string]string
+
+func placeKey(name string) string { return strings.ToLower(strings.ReplaceAll(name, "-", "")) }
+
+func (c *serve) places(parsed *kong.Context) settingPlaces {
+	places := settingPlaces{}
 	for _, flag := range parsed.Flags() {
+		place := "--" + flag.Name
 		switch {
-		case flag.Name != name && !strings.EqualFold(strings.ReplaceAll(flag.Name, "-", ""), name):
 		case slices.Contains(c.fromFile, flag.Name):
-			return fmt.Errorf("%s: %s: %w", c.Config, flag.Name, setting.Cause)
+			place = c.Config + ": " + flag.Name
 		case slices.ContainsFunc(flag.Envs, isSet) && !slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag == flag }):
-			return fmt.Errorf("%s: %w", flag.Envs[0], setting.Cause)
-		default:
-			return fmt.Errorf("--%s: %w", flag.Name, setting.Cause)
+			place = flag.Envs[0]
 		}
+		places[placeKey(flag.Name)] = place
+	}
+	places[placeKey("ClusterSecret")] = places[placeKey("cluster-secret-file")] // the only field whose flag has another name
+	return places
+}
+
+// locate makes an error about a setting name the flag, variable or key that it came from.
+func (p settingPlaces) locate(err error) error {
+	if setting, ok := errors.AsType[*server.SettingError](err); ok && p[placeKey(setting.Name)] != "" {
+		return fmt.Errorf("%s: %w", p[placeKey(setting.Name)], setting.Cause)
 	}
 	return err
 }

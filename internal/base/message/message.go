@@ -183,6 +183,11 @@ func (m Message) Exchange() []byte { return m[headerSize:m.keyAt()] }
 // RoutingKey returns the key that m was published with.
 func (m Message) RoutingKey() []byte { return m[m.keyAt():m.propertiesAt()] }
 
+// SameAddress reports whether two messages have the same exchange and routing key.
+func (m Message) SameAddress(other Message) bool {
+	return m[2] == other[2] && string(m[headerSize:m.propertiesAt()]) == string(other[headerSize:other.propertiesAt()])
+}
+
 // RawProperties returns the properties as they are in an AMQP content header.
 func (m Message) RawProperties() []byte { return m[m.propertiesAt():m.notesAt()] }
 

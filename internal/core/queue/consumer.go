@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/core/stream"
 )
 
@@ -22,9 +23,16 @@ type Sink interface {
 	Flush(crowded bool)
 }
 
+// A RunSink is a [Sink] that needs no acks, and takes several messages for the price of one.
+type RunSink interface {
+	// OfferRun is Offer for new messages. It takes the first few, or refuses. The slice is not kept.
+	OfferRun(run []message.Message, now int64) (taken int)
+}
+
 // A Consumer is one subscription. Its exported fields do not change once it is added.
 type Consumer struct {
 	Sink      Sink
+	Runs      RunSink // the sink, if it is one
 	Priority  int64
 	AutoAck   bool
 	Exclusive bool

@@ -3,7 +3,6 @@ package queue
 import (
 	"errors"
 
-	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/core/spec"
 	"github.com/leveret-mq/leveret/internal/storage/store"
@@ -61,18 +60,18 @@ func (q *Queue) publishUnlimited(entries []*store.Entry) {
 	direct := 0
 	for len(entries) > 0 {
 		lane := q.laneOf(entries[0].Message)
-		handedOver := lane&store.Durable == 0 && q.handOver(entries[0])
-		if handedOver {
-			direct++
-			entries = entries[1:]
-			continue
-		}
 		n := 1
 		for n < len(entries) && q.laneOf(entries[n].Message) == lane {
 			n++
 		}
-		q.append(lane, entries[:n])
-		entries = entries[n:]
+		handed := 0
+		if lane&store.Durable == 0 {
+			handed = q.handOver(entries[:n])
+		}
+		if handed < n {
+			q.append(lane, entries[handed:n])
+		}
+		direct, entries = direct+handed, entries[n:]
 	}
 	if direct > 0 {
 		q.count(meter.Published, direct)
@@ -97,22 +96,6 @@ func (q *Queue) appended(before int) {
 		q.retainAgain(q.stream.Retain(q.rules, q.fx.Now()))
 	}
 	q.advance()
-}
-
-// handOver gives a message straight to a consumer that will not ack it, if no
-// other waits for a push. The log would only take it in and let it go.
-func (q *Queue) handOver(e *store.Entry) bool {
-	if e.Message.Kind() == message.Pull || q.log.Ready() > 0 && q.front(message.Pull) != nil {
-		return false
-	}
-	for c := q.turns.first(); c != nil && c.AutoAck; c = q.turns.first() {
-		taken := q.offer(c, Delivery{Message: e.Message})
-		if taken {
-			e.Accepted, e.Copies = true, e.Copies+1
-			return true
-		}
-	}
-	return false
 }
 
 // fits reports whether the queue can take all of these and stay within its limits.

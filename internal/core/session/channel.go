@@ -51,6 +51,26 @@ type Output interface {
 	Closed(cause error)
 }
 
+// A RunOutput is an [Output] that can write several deliveries in one step.
+type RunOutput interface {
+	// DeliverRun is Deliver for all of a run, or for none of it.
+	DeliverRun(c *Consumer, run Run) bool
+}
+
+// A Run is first deliveries with consecutive tags. Its slice is not kept.
+type Run struct {
+	Messages []message.Message
+	FirstTag uint64
+}
+
+// Size returns about how many bytes the deliveries take.
+func (r Run) Size() (size int) {
+	for _, m := range r.Messages {
+		size += len(m)
+	}
+	return size
+}
+
 // A Channel is a sequence of requests, with its own consumers and delivery tags.
 type Channel struct {
 	conn  *Connection

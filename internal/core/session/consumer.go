@@ -142,6 +142,9 @@ func (k *Consumer) prepare(scope Scope, s ConsumerSpec) (err error) {
 		Sink: k, Priority: arguments.Priority, AutoAck: s.AutoAck,
 		Exclusive: s.Exclusive && !k.queue.Rules().Quorum && !k.queue.IsStream(), // which ignore the flag, as in RabbitMQ
 	}
+	if _, ok := ch.out.(RunOutput); ok && s.AutoAck {
+		k.subscription.Runs = k
+	}
 	if k.queue.IsStream() {
 		return k.readByDeliveries(arguments)
 	}

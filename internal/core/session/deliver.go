@@ -60,6 +60,32 @@ func (k *Consumer) offer(d queue.Delivery, now int64) (taken bool) {
 	return k.hasCredit() && k.send(&d, k.queue.HeadOf(&d), now)
 }
 
+// OfferRun implements [queue.RunSink].
+func (k *Consumer) OfferRun(run []message.Message, now int64) (taken int) {
+	k.channel.conn.contain(func() { taken = k.offerRun(run, now) })
+	return taken
+}
+
+func (k *Consumer) offerRun(run []message.Message, now int64) (taken int) {
+	ch := k.channel
+	ch.conn.mu.Lock()
+	defer ch.conn.mu.Unlock()
+	if !k.hasCredit() {
+		return 0
+	}
+	if k.windowed {
+		run = run[:min(len(run), k.window)]
+	}
+	if written := ch.out.(RunOutput).DeliverRun(k, Run{run, ch.lastTag + 1}); !written {
+		k.waitIn(&ch.conn.awaitingRoom)
+		return 0
+	}
+	ch.lastTag += uint64(len(run))
+	k.window -= len(run)
+	ch.meter.Add(meter.DeliveredAutoAck, len(run), now)
+	return len(run)
+}
+
 // hasCredit reports whether the consumer may be sent a delivery. If not, it is resumed once it may. The caller holds Connection.mu.
 func (k *Consumer) hasCredit() bool {
 	ch := k.channel

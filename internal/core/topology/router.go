@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/leveret-mq/leveret/internal/base/field"
@@ -38,8 +37,7 @@ type Router struct {
 
 // Remembers reports whether the last answer holds for this message too.
 func (r *Router) Remembers(v *VHost, m message.Message) bool {
-	return r.vhost == v && bytes.Equal(m.RoutingKey(), r.asked.RoutingKey()) && bytes.Equal(m.Exchange(), r.asked.Exchange()) &&
-		m.BCC().Type == 0 && (!m.HasHeaders() || m.Properties().CC().Type == 0)
+	return r.vhost == v && m.SameAddress(r.asked) && m.BCC().Type == 0 && (!m.HasHeaders() || m.Properties().CC().Type == 0)
 }
 
 // Forget makes the last answer hold for no other message.

@@ -108,11 +108,37 @@ func (ch *channel) body(part []byte) error {
 		}
 		return nil
 	}
-	m := ch.takeMessage()
+	return ch.publish(ch.takeMessage(), ch.mandatory)
+}
+
+// serveWholePublishes serves those at the front of input in one step each, which is how nearly all arrive.
+func (ch *channel) serveWholePublishes(input []byte) (used int, err error) {
+	c := ch.conn
+	var p wire.WholePublish
+	var draft session.Draft
+	for ch.expected == 0 && !ch.closing {
+		size := p.Parse(input[used:], ch.id, c.frameMax)
+		if size == 0 || c.MustWait() {
+			break
+		}
+		used += size
+		draft.Exchange, draft.RoutingKey, draft.Properties, draft.BodySize = p.Exchange, p.RoutingKey, p.Properties, uint64(len(p.Body))
+		m, err := ch.core.NewMessage(&draft)
+		if err == nil {
+			err = ch.publish(m.AppendBody(p.Body, 0), p.Mandatory)
+		}
+		if err != nil {
+			return used, err
+		}
+	}
+	return used, nil
+}
+
+func (ch *channel) publish(m message.Message, mandatory bool) error {
 	if ch.confirming {
 		ch.published++
 	}
-	return ch.core.Publish(c.vhost, m, session.PublishOptions{Mandatory: ch.mandatory, Confirm: ch.confirming, ID: ch.published})
+	return ch.core.Publish(ch.conn.vhost, m, session.PublishOptions{Mandatory: mandatory, Confirm: ch.confirming, ID: ch.published})
 }
 
 func (ch *channel) takeMessage() (m message.Message) {

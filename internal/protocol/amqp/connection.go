@@ -87,6 +87,16 @@ func (c *connection) serveFrames(input []byte) (used, need int, err error) {
 		if id == wire.BasicPublishID && c.MustWait() {
 			return used, 0, nil
 		}
+		if ch := c.recent; id == wire.BasicPublishID && ch != nil {
+			n, err := ch.serveWholePublishes(input[used:])
+			used += n
+			if err := c.closeChannelFor(ch, err); err != nil || c.refused != nil {
+				return used, 0, err
+			}
+			if n > 0 {
+				continue
+			}
+		}
 		if declares(id) && size < len(input)-used && c.mayPipeline() {
 			n := c.serveDeclarations(input[used:])
 			if n > 0 {
@@ -133,7 +143,11 @@ func (c *connection) serveFrame(f wire.Frame) error {
 		ch.awaitCloseOk(f)
 		return nil
 	}
-	err := ch.serveFrame(f)
+	return c.closeChannelFor(ch, ch.serveFrame(f))
+}
+
+// closeChannelFor deals with an error that concerns only its channel, and returns any other.
+func (c *connection) closeChannelFor(ch *channel, err error) error {
 	if err != nil && closesOnlyChannel(err) {
 		ch.core.CloseForError()
 		c.refused = &refusedRequest{channel: ch.id, reply: ch.refuse(err, c.method)}

@@ -33,6 +33,17 @@ func (ch *channel) Deliver(k *session.Consumer, d session.Delivery) bool {
 	})
 }
 
+// DeliverRun implements [session.RunOutput].
+func (ch *channel) DeliverRun(k *session.Consumer, run session.Run) bool {
+	return ch.conn.AppendDelivery(run.Size(), func(b []byte) []byte {
+		for i, m := range run.Messages {
+			b = wire.AppendDeliver(b, ch.id, k.Tag(), run.FirstTag+uint64(i), false, m.Exchange(), m.RoutingKey())
+			b = ch.appendContent(b, m, m.Body())
+		}
+		return b
+	})
+}
+
 // Cancelled implements [session.Output].
 func (ch *channel) Cancelled(k *session.Consumer) {
 	if ch.conn.wantsCancels {

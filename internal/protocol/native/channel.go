@@ -67,6 +67,19 @@ func (ch *channel) Deliver(k *session.Consumer, d session.Delivery) bool {
 	return ch.conn.AppendDelivery(d.Size(), func(b []byte) []byte { return ch.appendDelivery(b, k.Tag(), false, d) })
 }
 
+// DeliverRun implements [session.RunOutput].
+func (ch *channel) DeliverRun(k *session.Consumer, run session.Run) bool {
+	return ch.conn.AppendDelivery(run.Size(), func(b []byte) []byte {
+		head := deliveryHead{channelID: ch.id, consumerTag: k.Tag(), tag: run.FirstTag}
+		for _, m := range run.Messages {
+			body := m.Body()
+			b = ch.conn.AppendBody(head.append(b, m, len(body)), body)
+			head.tag++
+		}
+		return b
+	})
+}
+
 // Cancelled implements [session.Output].
 func (ch *channel) Cancelled(k *session.Consumer) {
 	notice := &pb.ConsumerCancelled{ChannelId: ch.id, ConsumerTag: k.Tag(), Reason: "queue " + fault.Quote(k.Queue()) + " was deleted"}

@@ -56,22 +56,23 @@ type journal struct {
 	// cut is read-held by each [Store.Together], and held to end a batch or a generation by force. It comes before a log's lock.
 	cut sync.RWMutex
 
-	mu          sync.Mutex
-	generation  uint64 // the one that is being filled
-	size        int64  // of its file, once all that is pending is written
-	retiring    uint64 // the keeper has been asked to retire the generations up to this one
-	retired     uint64 // and has done so up to this one
-	fanouts     int    // that are keeping the generation open; see [Store.BeginFanout]
-	together    int    // callers whose records must stay in one batch
-	appended    Position
-	pending     []batch // not yet taken by the writer; at most one for each generation
-	freeBuffers [][]byte
-	waits       []wait
-	idleTimer   *time.Timer // wakes the writer when nobody else does
-	idleArmed   bool
-	replication *replication // nil on a single node
-	tail        []byte       // a copy of the latest records, or nil; see [Backup]
-	err         error        // once set, nothing more is appended or committed
+	mu             sync.Mutex
+	generation     uint64 // the one that is being filled
+	size           int64  // of its file, once all that is pending is written
+	retiring       uint64 // the keeper has been asked to retire the generations up to this one
+	retired        uint64 // and has done so up to this one
+	fanouts        int    // that are keeping the generation open; see [Store.BeginFanout]
+	together       int    // callers whose records must stay in one batch
+	appended       Position
+	pending        []batch // not yet taken by the writer; at most one for each generation
+	freeBuffers    [][]byte
+	waits          []wait
+	idleTimer      *time.Timer // wakes the writer when nobody else does
+	idleArmed      bool
+	appendedAtIdle Position     // when that timer last fired
+	replication    *replication // nil on a single node
+	tail           []byte       // a copy of the latest records, or nil; see [Backup]
+	err            error        // once set, nothing more is appended or committed
 }
 
 func newJournal(s *Store) *journal {
@@ -179,9 +180,7 @@ func (j *journal) takePending(empty []batch, idle bool) (batches []batch, retire
 	defer j.mu.Unlock()
 	if idle {
 		j.idleArmed = false
-		if len(j.pending) == 0 {
-			j.freeBuffers = nil // an idle broker should hold no memory for batches
-		}
+		j.dropBuffersIfUnused()
 	}
 	batches, j.pending = j.pending, empty
 	return batches, j.retired
@@ -300,6 +299,17 @@ func (j *journal) batchFor(size int) *batch {
 func (j *journal) keepBuffer(b []byte) {
 	if cap(b) <= maxFreeBufferSize && len(j.freeBuffers) < maxFreeBuffers {
 		j.freeBuffers = append(j.freeBuffers, b[:0])
+	}
+}
+
+// dropBuffersIfUnused follows the idle timer. An idle broker should hold no memory for batches. A busy
+// one often has nothing pending too, so it takes a whole period with no append.
+func (j *journal) dropBuffersIfUnused() {
+	if j.appended == j.appendedAtIdle {
+		j.freeBuffers = nil
+	} else {
+		j.appendedAtIdle = j.appended
+		j.armIdleTimer()
 	}
 }
 

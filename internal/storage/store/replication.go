@@ -151,11 +151,11 @@ func (j *journal) takeProposals(empty []batch, idle bool) (batches []batch) {
 	j.lockBetweenBatches()
 	defer j.mu.Unlock()
 	r := j.replication
-	j.idleArmed = j.idleArmed && !idle
+	if idle {
+		j.idleArmed = false
+		j.dropBuffersIfUnused()
+	}
 	if len(j.pending) == 0 {
-		if idle {
-			j.freeBuffers = nil
-		}
 		return empty
 	}
 	// A fan-out is not cut in two, or its messages would be in both entries.

@@ -35,6 +35,54 @@ func ParsePublish(payload []byte) (Publish, error) {
 	}, nil
 }
 
+// A WholePublish is the three frames of a publish whose body takes one.
+type WholePublish struct {
+	Exchange, RoutingKey, Properties, Body []byte
+	Mandatory                              bool
+}
+
+// Parse takes such a publish on a channel from the front of b, and returns its size.
+// For anything else, or anything that is wrong, it returns 0: frame by frame, that gets its error.
+func (p *WholePublish) Parse(b []byte, channel uint16, frameMax int) (size int) {
+	const exchangeAt = idSize + 2
+	method, rest := cutFrame(b, FrameMethod, channel, frameMax)
+	if len(method) <= exchangeAt || IDOf(method) != BasicPublishID {
+		return 0
+	}
+	keyAt := exchangeAt + 1 + int(method[exchangeAt])
+	if len(method) <= keyAt {
+		return 0
+	}
+	flagsAt := keyAt + 1 + int(method[keyAt])
+	if len(method) != flagsAt+1 || method[flagsAt] > 1 {
+		return 0
+	}
+	header, rest := cutFrame(rest, FrameHeader, channel, frameMax)
+	if len(header) < propertiesAt+2 || binary.BigEndian.Uint32(header) != basicClass<<16 {
+		return 0
+	}
+	body, rest := cutFrame(rest, FrameBody, channel, frameMax)
+	if len(body) == 0 || uint64(len(body)) != binary.BigEndian.Uint64(header[4:]) {
+		return 0
+	}
+	p.Exchange, p.RoutingKey, p.Mandatory = method[exchangeAt+1:keyAt], method[keyAt+1:flagsAt], method[flagsAt] == 1
+	p.Properties, p.Body = header[propertiesAt:], body
+	return len(b) - len(rest)
+}
+
+// cutFrame returns nothing unless b begins with a whole frame of this type and channel.
+func cutFrame(b []byte, frameType byte, channel uint16, frameMax int) (payload, rest []byte) {
+	if len(b) < FrameOverhead {
+		return nil, nil
+	}
+	head := binary.BigEndian.Uint64(b)
+	size := uint64(uint32(head >> 8))
+	if head>>40 != uint64(frameType)<<16|uint64(channel) || size > uint64(min(frameMax, len(b)-FrameOverhead)) || b[headSize+size] != FrameEnd {
+		return nil, nil
+	}
+	return b[headSize : headSize+size], b[FrameOverhead+size:]
+}
+
 const ackSize = idSize + 8 + 1 // of basic.nack too
 
 // ParseAck parses a method frame's payload whose id is BasicAckID.
