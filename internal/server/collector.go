@@ -1,6 +1,7 @@
 package server
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -16,14 +17,18 @@ const (
 	// A few hundred large messages fill that. So the floor rises, up to
 	// highestFloor, until it holds floorObjects of the mean size.
 	highestFloor, floorObjects = 64 << 20, 8 << 10
+	// A large heap is mostly queues and bindings, which stay. It may grow by a quarter, and
+	// by more, up to Go's own pace, only while collecting would take over costShare of the processors.
+	leastPace, costShare = 25, 0.15
+
+	paceStep = 25 // since each change stops the world
 )
 
 // A pacer sets the collector's pace anew after each collection.
 type pacer struct {
 	mu      sync.Mutex
 	stopped bool
-
-	bytes, objects uint64 // allocated until the last collection
+	last    usage
 }
 
 // PaceCollector is for a process that is only a broker. It leaves an operator's GOGC alone.
@@ -49,26 +54,48 @@ func (p *pacer) collected() {
 	if p.stopped {
 		return
 	}
-	samples := []metrics.Sample{
-		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/gogc:percent"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/allocs:objects"},
-	}
-	metrics.Read(samples)
-	bytes, objects := samples[2].Value.Uint64(), samples[3].Value.Uint64()
-	meanSize := (bytes - p.bytes) / max(objects-p.objects, 1)
-	p.bytes, p.objects = bytes, objects
-	if percent := paceFor(samples[0].Value.Uint64(), meanSize); uint64(percent) != samples[1].Value.Uint64() {
+	now := readUsage()
+	if percent := now.paceAfter(p.last); percent != now.percent {
 		debug.SetGCPercent(percent)
 	}
+	p.last = now
 	p.watch()
 }
 
-// paceFor returns the GOGC for a live heap: in steps, since each change stops the world.
-func paceFor(live, meanSize uint64) int {
-	const step, leastHeap = 25, 4 << 20 // the runtime reckons with at least that
-	if live > 2*heapFloor {
-		return 100
+// usage is the runtime's figures as of a collection.
+type usage struct {
+	percent        int
+	live           uint64
+	bytes, objects uint64 // allocated so far
+	// In seconds of processor time. Marking while there is nothing else to do costs nothing.
+	available, collecting float64
+}
+
+func readUsage() usage {
+	s := []metrics.Sample{
+		{Name: "/gc/gogc:percent"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/allocs:objects"},
+		{Name: "/cpu/classes/total:cpu-seconds"}, {Name: "/cpu/classes/gc/total:cpu-seconds"}, {Name: "/cpu/classes/gc/mark/idle:cpu-seconds"},
 	}
+	metrics.Read(s)
+	return usage{
+		percent: int(s[0].Value.Uint64()), live: s[1].Value.Uint64(), bytes: s[2].Value.Uint64(), objects: s[3].Value.Uint64(),
+		available: s[4].Value.Float64(), collecting: s[5].Value.Float64() - s[6].Value.Float64(),
+	}
+}
+
+// paceAfter returns the GOGC for the next collection.
+func (u usage) paceAfter(last usage) int {
+	if u.live > 2*heapFloor {
+		if stillGrowing := u.live > last.live+last.live/8; stillGrowing { // that cost comes only once
+			return leastPace
+		}
+		cost := (u.collecting - last.collecting) / max(u.available-last.available, 1e-6)
+		needed := min(float64(u.percent)*cost/costShare, 100)
+		return max(int(math.Ceil(needed/paceStep))*paceStep, leastPace)
+	}
+	const leastHeap = 4 << 20 // the runtime reckons with at least that
+	meanSize := (u.bytes - last.bytes) / max(u.objects-last.objects, 1)
 	floor := min(max(floorObjects*meanSize, heapFloor), highestFloor)
 	// A small heap is quick to mark, so it need not double: that keeps a backlog's footprint low.
-	return max(50, (int(100*floor/max(live, leastHeap))-100)/step*step)
+	return max(50, (int(100*floor/max(u.live, leastHeap))-100)/paceStep*paceStep)
 }

@@ -23,10 +23,7 @@ func TestCollectorFollowsTheLiveHeapUntilStopped(t *testing.T) {
 	settlesAt("a small heap grows to the floor", func(percent uint64) bool { return percent > 200 })
 	middling := make([]byte, heapFloor)
 	settlesAt("a middling heap grows by half", func(percent uint64) bool { return percent == 50 })
-	large := make([]byte, 2*heapFloor)
-	settlesAt("a large heap doubles", func(percent uint64) bool { return percent == 100 })
 	runtime.KeepAlive(middling)
-	runtime.KeepAlive(large)
 	settlesAt("it follows the heap down again", func(percent uint64) bool { return percent > 200 })
 	stop()
 	check.Equal(t, pace(), before)
@@ -34,8 +31,22 @@ func TestCollectorFollowsTheLiveHeapUntilStopped(t *testing.T) {
 
 func TestOnlyLargeObjectsRaiseTheFloorAndOnlySoFar(t *testing.T) {
 	const live = 4 << 20
-	goal := func(meanSize uint64) int { return live + live*paceFor(live, meanSize)/100 }
+	goal := func(meanSize uint64) int {
+		return live + live*usage{live: live, bytes: meanSize, objects: 1}.paceAfter(usage{})/100
+	}
 	check.Equal(t, goal(1<<10), heapFloor)
 	check.Equal(t, goal(5<<10), 40<<20)
 	check.Equal(t, goal(16<<20), highestFloor)
+}
+
+func TestLargeHeapGrowsOnlyAsFarAsTheCostOfCollectingCallsFor(t *testing.T) {
+	next := func(percent int, cost float64) int {
+		return usage{percent: percent, live: 1 << 30, available: 1, collecting: cost}.paceAfter(usage{live: 1 << 30})
+	}
+	check.Equal(t, next(100, 0.001), leastPace)
+	check.Equal(t, next(25, costShare*1.5), 50)
+	check.Equal(t, next(50, costShare*0.9), 50)
+	check.Equal(t, next(75, 0.9), 100)
+	growing := usage{percent: 75, live: 1 << 30, available: 1, collecting: 0.9}
+	check.Equal(t, growing.paceAfter(usage{live: 1 << 29}), leastPace)
 }

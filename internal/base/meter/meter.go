@@ -3,7 +3,10 @@
 // that of a [Shared], which is taken after any other.
 package meter
 
-import "sync"
+import (
+	"reflect"
+	"sync"
+)
 
 // An Event is something that is counted.
 type Event uint8
@@ -50,15 +53,20 @@ const (
 // Counts are a number for each Event.
 type Counts [events]uint64
 
-// A mark is the low bits of the totals at some time, which are enough for the difference over a few seconds.
-type mark [events]uint32
+// A counter is a meter's figures for one event.
+type counter struct {
+	total uint64
+	// The low bits of the total, which are enough for the difference over a few
+	// seconds: at the start of the present window, and of those before it.
+	marks [rateWindows + 1]uint32
+	event Event
+}
 
 // A Meter counts each event. Its zero value is ready. Times are the broker's, in milliseconds.
 type Meter struct {
-	total Counts
-	marks [rateWindows + 1]mark // at the start of the present window, and of those before it
-	start int64                 // of the present window; a multiple of its length
-	last  int64                 // when it last counted
+	counters []counter // only of events that have happened, since each queue and channel has a meter and sees few
+	start    int64     // of the present window; a multiple of its length
+	last     int64     // when it last counted
 }
 
 // Add counts n events.
@@ -66,8 +74,28 @@ func (m *Meter) Add(e Event, n int, now int64) {
 	if now >= m.start+window {
 		m.roll(now)
 	}
-	m.total[e] += uint64(n)
+	if n != 0 {
+		m.counter(e).total += uint64(n)
+	}
 	m.last = now
+}
+
+func (m *Meter) counter(e Event) *counter {
+	for i := range m.counters {
+		if m.counters[i].event == e {
+			return &m.counters[i]
+		}
+	}
+	m.counters = append(m.counters, counter{event: e})
+	return &m.counters[len(m.counters)-1]
+}
+
+// Size returns the memory that m takes. m may be nil.
+func (m *Meter) Size() int64 {
+	if m == nil {
+		return 0
+	}
+	return int64(reflect.TypeFor[Meter]().Size()) + int64(cap(m.counters))*int64(reflect.TypeFor[counter]().Size())
 }
 
 // roll moves on to the window that now is in.
@@ -76,11 +104,12 @@ func (m *Meter) roll(now int64) {
 	if start <= m.start {
 		return
 	}
-	passed := int(min((start-m.start)/window, int64(len(m.marks))))
-	copy(m.marks[passed:], m.marks[:])
-	for i := range passed {
-		for e, total := range m.total {
-			m.marks[i][e] = uint32(total)
+	passed := int(min((start-m.start)/window, rateWindows+1))
+	for i := range m.counters {
+		c := &m.counters[i]
+		copy(c.marks[passed:], c.marks[:])
+		for k := range passed {
+			c.marks[k] = uint32(c.total)
 		}
 	}
 	m.start = start
@@ -93,20 +122,24 @@ func (m *Meter) Absorb(other *Meter, now int64) {
 	}
 	m.roll(now)
 	other.roll(now)
-	for e := range events {
-		m.total[e] += other.total[e]
-		for i := range m.marks {
-			m.marks[i][e] += other.marks[i][e]
+	for _, from := range other.counters {
+		c := m.counter(from.event)
+		c.total += from.total
+		for i, mark := range from.marks {
+			c.marks[i] += mark
 		}
 	}
 }
 
 // Totals returns the counts since the broker started. m may be nil.
-func (m *Meter) Totals() Counts {
+func (m *Meter) Totals() (totals Counts) {
 	if m == nil {
-		return Counts{}
+		return totals
 	}
-	return m.total
+	for _, c := range m.counters {
+		totals[c.event] = c.total
+	}
+	return totals
 }
 
 // Last returns when m last counted, or 0. m may be nil.
@@ -133,8 +166,8 @@ func (m *Meter) Read(now int64) (r Reading) {
 	}
 	m.roll(now)
 	const seconds = rateWindows * window / 1000.0
-	for e := range events {
-		r[e] = Figure{m.total[e], float64(m.marks[0][e]-m.marks[rateWindows][e]) / seconds}
+	for _, c := range m.counters {
+		r[c.event] = Figure{c.total, float64(c.marks[0]-c.marks[rateWindows]) / seconds}
 	}
 	return r
 }

@@ -43,7 +43,7 @@ func TestABurstEveryFiveSecondsGivesASteadyRate(t *testing.T) {
 
 func TestRateHoldsWhereTheTotalPassesFourBillion(t *testing.T) {
 	var m Meter
-	m.total[Acked] = 1<<32 - 20
+	m.counter(Acked).total = 1<<32 - 20
 	m.Add(Acked, 50, epoch)
 	if got, want := m.Read(epoch + window)[Acked], (Figure{1<<32 + 30, 10}); got != want {
 		t.Errorf("%+v, want %+v", got, want)

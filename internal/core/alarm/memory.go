@@ -1,6 +1,9 @@
 package alarm
 
-import "runtime/metrics"
+import (
+	"runtime/metrics"
+	"sync"
+)
 
 // memoryOver reports whether live memory is over a share of the limit.
 func (a *Alarm) memoryOver(percent int64) bool {
@@ -14,10 +17,16 @@ func share(limit, percent int64) int64 { return limit / 100 * percent }
 
 // LiveMemory returns what was in use at the last garbage collection, with the goroutines' stacks.
 func LiveMemory() (bytes int64) {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(samples)
+	samples := liveSamples.Get().(*[2]metrics.Sample)
+	defer liveSamples.Put(samples)
+	metrics.Read(samples[:])
 	for _, s := range samples {
 		bytes += int64(s.Value.Uint64())
 	}
 	return bytes
 }
+
+// They are pooled since each declaration asks.
+var liveSamples = sync.Pool{New: func() any {
+	return &[2]metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+}}

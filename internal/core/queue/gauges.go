@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/leveret-mq/leveret/internal/base/clock"
-	"github.com/leveret-mq/leveret/internal/base/meter"
 	"github.com/leveret-mq/leveret/internal/storage/store"
 )
 
@@ -36,20 +35,14 @@ type Gauges struct {
 	HasHeadTimestamp bool
 }
 
-var (
-	queueOverhead = int64(reflect.TypeFor[Queue]().Size() + reflect.TypeFor[store.QueueLog]().Size())
-	meterOverhead = int64(reflect.TypeFor[meter.Meter]().Size())
-)
+var queueOverhead = int64(reflect.TypeFor[Queue]().Size() + reflect.TypeFor[store.QueueLog]().Size())
 
 // Gauges looks at each page of the queue. It reads an oldest message from disk if need be, but only once.
 func (q *Queue) Gauges(c *clock.Clock) Gauges {
 	now := c.Now()
 	q.log.Lock()
 	defer q.log.Unlock()
-	g := Gauges{Memory: queueOverhead}
-	if q.meter != nil {
-		g.Memory += meterOverhead
-	}
+	g := Gauges{Memory: queueOverhead + q.meter.Size()}
 	for _, lane := range q.log.DelayedLanes() {
 		g.count(lane)
 	}

@@ -35,9 +35,15 @@ func (q *Queue) WakeSoon() {
 
 func (q *Queue) wakeSoon() {
 	q.awaitsRoom = false
-	if q.log.Len() > 0 || q.log.HasState() {
+	if q.log.Len() > 0 && !q.onlyWaits() || q.log.HasState() {
 		q.wakeAt(q.scheduler.clock.Now())
 	}
+}
+
+// onlyWaits reports whether nothing can happen to the queue's messages until a client acts.
+// Then a start with very many queues need not set a timer for each.
+func (q *Queue) onlyWaits() bool {
+	return q.log.Ready() == q.log.Len() && q.consumers.count == 0 && q.stream == nil && !q.expiring() && !q.rules.Limited()
 }
 
 // wake does what has fallen due.

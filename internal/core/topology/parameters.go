@@ -89,7 +89,7 @@ func (d *Draft) Finish() {
 		if !spec.ShorterTTL(after, before) || q.heldMessages() == 0 {
 			continue
 		}
-		d.ttls[q] = q.earlierTTLs.With(spec.EarlierTTL{Until: now, TTL: before})
+		d.ttls[q] = q.Rules().EarlierTTLs.With(spec.EarlierTTL{Until: now, TTL: before})
 		d.SparedUntil = now
 		if q.Stored() {
 			row := q.row()
@@ -110,11 +110,12 @@ func (d *Draft) installPolicies(fx *queue.Effects) {
 		}
 	}
 	for _, q := range v.queues {
-		if history, changed := d.ttls[q]; changed {
-			q.earlierTTLs = history
+		earlier, changed := d.ttls[q]
+		if !changed {
+			earlier = q.Rules().EarlierTTLs
 		}
 		hadExpiry, governed := q.terms().Expires > 0, q.terms().Governance
-		q.applyPolicies(v.policies)
+		q.applyPolicies(v.policies, earlier)
 		q.announcePolicy(governed, fx)
 		if !hadExpiry && q.terms().Expires > 0 {
 			q.messages.Touch(fx) // the wait starts now, or an idle queue would go at once

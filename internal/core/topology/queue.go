@@ -36,19 +36,17 @@ type Queue struct {
 
 	// Written under VHost.changes, and read under no lock. An exclusive queue is
 	// owned if it has an owner, and otherwise parked or unclaimed.
-	owner     atomic.Pointer[Actor]
-	parked    atomic.Bool
-	heldSince atomic.Int64               // when the owner last changed, in Unix milliseconds
-	token     atomic.Pointer[ownerToken] // nil for none
-	deleted   atomic.Bool
-
-	// Under VHost.changes.
-	earlierTTLs    spec.TTLHistory
-	expiryTimer    *time.Timer // of x-expires
-	retryingDelete bool        // an automatic deletion failed, and a timer will try again
+	owner           atomic.Pointer[Actor]
+	heldSince       atomic.Int64               // when the owner last changed, in Unix milliseconds
+	token           atomic.Pointer[ownerToken] // nil for none
+	parked, deleted atomic.Bool
 
 	inUseAtStop atomic.Bool // it had a consumer when the broker began to stop
 	relayed     atomic.Bool // whoever settled its messages may have published copies that are not synced yet
+
+	// Under VHost.changes.
+	expiryTimer    *time.Timer // of x-expires
+	retryingDelete bool        // an automatic deletion failed, and a timer will try again
 }
 
 func (v *VHost) newQueue(declared spec.DeclaredQueue, ps spec.Policies) *Queue {
@@ -56,13 +54,13 @@ func (v *VHost) newQueue(declared spec.DeclaredQueue, ps spec.Policies) *Queue {
 	q := &Queue{declared: declared}
 	q.endpoint = endpoint{vhost: v, name: declared.Name, queue: q}
 	q.heldSince.Store(time.Now().UnixMilli())
-	q.applyPolicies(ps)
+	q.applyPolicies(ps, nil)
 	return q
 }
 
-func (q *Queue) applyPolicies(ps spec.Policies) {
+func (q *Queue) applyPolicies(ps spec.Policies, earlier spec.TTLHistory) {
 	t := q.declared.Terms(ps)
-	t.Rules.EarlierTTLs = q.earlierTTLs
+	t.Rules.EarlierTTLs = earlier
 	q.current.Store(q.vhost.shareTerms(t))
 }
 
@@ -137,7 +135,7 @@ func (q *Queue) Present(d queue.Delivery) message.Message {
 func (q *Queue) row() catalog.Queue {
 	row := catalog.Queue{
 		ID: q.id, VHost: q.vhost.id, Name: q.name, AutoDeleteWhen: string(q.autoDelete()), Arguments: q.declared.Arguments,
-		InGrace: q.grace != nil, EarlierTTLs: q.earlierTTLs.Encode(),
+		InGrace: q.grace != nil, EarlierTTLs: q.Rules().EarlierTTLs.Encode(),
 	}
 	if q.declared.Exclusive {
 		row.OnOwnerExit = string(q.declared.Lifecycle.OwnerExit)

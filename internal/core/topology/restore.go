@@ -122,10 +122,11 @@ func (r *restorer) queue(row catalog.Queue) error {
 		q.token.Store(&ownerToken{row.TokenSalt, row.TokenHash})
 	}
 	if len(row.EarlierTTLs) > 0 {
-		if q.earlierTTLs, err = spec.DecodeTTLHistory(row.EarlierTTLs); err != nil {
+		earlier, err := spec.DecodeTTLHistory(row.EarlierTTLs)
+		if err != nil {
 			return err
 		}
-		q.applyPolicies(v.policies)
+		q.applyPolicies(v.policies, earlier)
 	}
 	q.install(r.logs, cmp.Or(row.UnusedSince, v.env.Clock.Now()))
 	if row.InGrace {

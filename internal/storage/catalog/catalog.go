@@ -88,7 +88,8 @@ func Open(disk vfs.FS, seed Seed) (*Catalog, *Definitions, error) {
 	if revision > 0 {
 		seed = nil
 	}
-	if err := precheck(disk, revision, seed != nil); err != nil {
+	r, err := precheck(disk, revision, seed != nil)
+	if err != nil {
 		return nil, nil, err
 	}
 	db, err := connect(disk, "")
@@ -96,7 +97,12 @@ func Open(disk vfs.FS, seed Seed) (*Catalog, *Definitions, error) {
 		return nil, nil, err
 	}
 	c := &Catalog{disk: disk, db: db}
-	r := c.readOrCreate(revision, seed)
+	if r == nil || r.format != formatVersion {
+		r = c.readOrCreate(revision, seed)
+	} else {
+		_, err := readLayout(db.QueryRow) // only so that the connection is made now, and not by the first commit
+		r.note(err)
+	}
 	err = r.failure(disk)
 	if err == nil {
 		c.stamp, err = openStamp(disk)

@@ -167,6 +167,9 @@ func load[Row any, P interface {
 	for rows.Next() {
 		err := rows.Scan(into...)
 		if err == nil && sum == checksum(fields) {
+			if len(good) == cap(good) { // append would grow a long list by only a quarter, and copy it each time
+				good = slices.Grow(good, len(good))
+			}
 			good = append(good, scanned)
 		} else {
 			r.note(fmt.Errorf("row %d of table %s does not match its checksum", rowID, table.name))

@@ -28,6 +28,9 @@ type manifestReader struct {
 func (m manifestReader) sorted() (listings []Listing, err error) {
 	err = m.eachLatest(func(l *Listing) error {
 		l.Slots = slices.Clone(l.Slots)
+		if len(listings) == cap(listings) { // append would grow a long list by only a quarter, and copy it each time
+			listings = slices.Grow(listings, len(listings))
+		}
 		listings = append(listings, *l)
 		return nil
 	})
