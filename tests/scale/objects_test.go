@@ -15,24 +15,31 @@ import (
 
 func BenchmarkDurableQueues(b *testing.B) {
 	atBothSizes(b, 100_000, func(t *trial) {
-		_, ch := t.channel()
-		t.times("declare", func() {
-			for n := range t.size {
-				check.OK(t, check.Err(ch.QueueDeclare(name(n), true, false, false, true, nil)))
-			}
-			t.settled(ch)
-		})
+		t.times("declare", t.declareDurable)
+		t.ReportMetric(t.heap(), "empty-MiB")
 		t.times("publish", func() { t.publishTo("", name, persistent, 256) })
 		t.ReportMetric(t.heap(), "MiB")
 		t.server.Kill()
 		t.times("recover", t.start)
 		t.times("stop", func() { t.server.Stop(syscall.SIGTERM) })
 		t.times("start", t.start)
-		c := t.server.Dial()
-		for n := 0; n < t.size; n += 97 {
-			check.Equal(t, c.Depth(name(n)), 1)
-		}
+		t.checkOneMessageEach()
 	})
+}
+
+func (t *trial) declareDurable() {
+	_, ch := t.channel()
+	for n := range t.size {
+		check.OK(t, check.Err(ch.QueueDeclare(name(n), true, false, false, true, nil)))
+	}
+	t.settled(ch)
+}
+
+func (t *trial) checkOneMessageEach() {
+	c := t.server.Dial()
+	for n := 0; n < t.size; n += 97 {
+		check.Equal(t, c.Depth(name(n)), 1)
+	}
 }
 
 // BenchmarkDeclarations declares durable queues in three ways, each on a new broker.

@@ -14,10 +14,12 @@ import (
 // are then only each node's own measure of when to flush, and of how much of the log it still needs.
 
 const (
-	// A batch waits while maxInFlight are uncommitted, unless it has reached fullBatch.
-	// That is group commit: fewer and fuller entries cost every node less.
-	maxInFlight = 2
-	fullBatch   = 256 << 10
+	// A batch waits while minInFlight are uncommitted, unless it has reached fullBatch.
+	// That is group commit: fewer and fuller entries cost every node less. Between distant nodes it would add
+	// much of a round trip to each confirm, so one more may go for each inFlightEvery that the quickest commit takes.
+	minInFlight, maxInFlight = 2, 64
+	inFlightEvery            = time.Millisecond
+	fullBatch                = 256 << 10
 
 	// The window is how far publishers may run ahead of the commits. It is
 	// what fullRate needs at the quickest of the last windowSamples commits.
@@ -33,11 +35,12 @@ type replication struct {
 	marks   []mark // one for each generation that has an entry and is not retired, oldest first
 
 	// These are the leader's.
-	inFlight []proposal // oldest first
-	held     bool       // pending batches were asked for, and had to wait
-	window   int64
-	quickest time.Duration
-	samples  int
+	inFlight     []proposal // oldest first
+	held         bool       // pending batches were asked for, and had to wait
+	window       int64
+	moreInFlight int
+	quickest     time.Duration
+	samples      int
 }
 
 // A mark says that once a generation is retired, no entry up to an index is needed.
@@ -160,7 +163,7 @@ func (j *journal) takeProposals(empty []batch, idle bool) (batches []batch) {
 	}
 	// A fan-out is not cut in two, or its messages would be in both entries.
 	small := len(j.pending) == 1 && len(j.pending[0].data) < fullBatch
-	r.held = j.fanouts > 0 || small && len(r.inFlight) >= maxInFlight
+	r.held = j.fanouts > 0 || small && len(r.inFlight) >= minInFlight+r.moreInFlight
 	if r.held {
 		return empty
 	}
@@ -198,6 +201,7 @@ func (r *replication) adaptWindow(took time.Duration) {
 	r.samples++
 	if r.samples == windowSamples {
 		r.window = min(max(r.quickest.Microseconds()*fullRate, maxUnsynced), maxWindow)
+		r.moreInFlight = min(int(r.quickest/inFlightEvery), maxInFlight-minInFlight)
 		r.quickest, r.samples = 0, 0
 	}
 }
