@@ -18,7 +18,7 @@ func protocolsServed(t *testing.T, flags ...string) string {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	var output check.Log
-	if run(&session{ended, &output, &output}, append([]string{"serve", "--data-dir", t.TempDir()}, flags...)) != 0 {
+	if run(&session{ctx: ended, stdout: &output, stderr: &output}, append([]string{"serve", "--data-dir", t.TempDir()}, flags...)) != 0 {
 		t.Fatal(&output)
 	}
 	var protocols []string

@@ -38,7 +38,7 @@ func startServing(t *testing.T, dir string, flags ...string) served {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	output, status := new(check.Log), make(chan int, 1)
-	go func() { status <- run(&session{ctx, output, output}, serveArgs(dir, flags)) }()
+	go func() { status <- run(&session{ctx: ctx, stdout: output, stderr: output}, serveArgs(dir, flags)) }()
 	stop := sync.OnceFunc(func() {
 		cancel()
 		if check.Receive(t, status) != 0 {
@@ -57,7 +57,7 @@ func failedStart(t *testing.T, flags ...string) error {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	var output check.Log
-	if run(&session{ended, &output, &output}, serveArgs(t.TempDir(), flags)) == 0 || strings.Count(output.String(), "\n") != 1 {
+	if run(&session{ctx: ended, stdout: &output, stderr: &output}, serveArgs(t.TempDir(), flags)) == 0 || strings.Count(output.String(), "\n") != 1 {
 		t.Fatalf("%q: want a failure in one line, got %q", flags, &output)
 	}
 	return errors.New(output.String())

@@ -19,7 +19,7 @@ func (k *Key) Dialer(plain Dialer) Dialer {
 		if err != nil {
 			return nil, err
 		}
-		secured, err := k.handshake(ctx, tls.Client(raw, config))
+		secured, err := k.handshake(ctx, tls.Client(&gatherer{Conn: raw}, config))
 		if err != nil {
 			return nil, fmt.Errorf("no secure connection to %s: %w", address, err)
 		}
@@ -42,12 +42,30 @@ func (k *Key) handshake(ctx context.Context, secured *tls.Conn) (net.Conn, error
 		_ = secured.NetConn().Close()
 		return nil, err
 	}
-	return conn{secured}, nil
+	return conn{secured, secured.NetConn().(*gatherer)}, nil
 }
 
 // A conn ends as its socket does. TLS would first send an alert, and wait up to 5 s
 // for room if the other end is frozen or cut off. Go reads the end as io.EOF without it.
-type conn struct{ *tls.Conn }
+type conn struct {
+	*tls.Conn
+	records *gatherer
+}
+
+// NetConn returns the socket.
+func (c conn) NetConn() net.Conn { return c.records.Conn }
+
+func (c conn) Write(b []byte) (int, error) {
+	if len(b) <= recordSize {
+		return c.Conn.Write(b)
+	}
+	c.records.begin()
+	n, err := c.Conn.Write(b)
+	if endErr := c.records.end(); endErr != nil {
+		return 0, endErr
+	}
+	return n, err
+}
 
 // Close does not block.
 func (c conn) Close() error { return c.NetConn().Close() }

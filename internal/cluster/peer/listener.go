@@ -104,7 +104,7 @@ func (l *listener) begin(ctx context.Context, raw net.Conn) {
 	l.mu.Unlock()
 	l.running.Go(func() {
 		defer abort(nil)
-		secured, err := l.key.handshake(ctx, tls.Server(raw, l.config))
+		secured, err := l.key.handshake(ctx, tls.Server(&gatherer{Conn: raw}, l.config))
 		l.end(a)
 		switch {
 		case err == nil:

@@ -1,13 +1,16 @@
 package peer
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/hex"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -126,4 +129,34 @@ func TestSilentStrangersDoNotKeepAMemberOut(t *testing.T) {
 	check.Equal(t, check.Err(strangers[1].Read(make([]byte, 1))), io.EOF)
 	check.Equal(t, check.Err(n.Accept()), net.ErrClosed)
 	check.Equal(t, len(n.refusals), 0)
+}
+
+type countingConn struct {
+	net.Conn
+	writes *atomic.Int32
+}
+
+func (c countingConn) Write(b []byte) (int, error) {
+	c.writes.Add(1)
+	return c.Conn.Write(b)
+}
+
+func TestLargeWriteArrivesWholeInFewCalls(t *testing.T) {
+	var writes atomic.Int32
+	dialed, accepted := listenTCP(t).connect(t, func(ctx context.Context, address string) (net.Conn, error) {
+		raw, err := dialTCP(ctx, address)
+		return countingConn{raw, &writes}, err
+	})
+	sent := make([]byte, 4*gatherSize+1)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
+	writes.Store(0)
+	written := make(chan error, 1)
+	go func() { written <- errors.Join(check.Err(dialed.Write(sent)), dialed.Close()) }()
+	got, err := io.ReadAll(accepted)
+	check.OK(t, errors.Join(err, <-written))
+	check.Equal(t, bytes.Equal(got, sent), true)
+	if n := writes.Load(); n > 5 {
+		t.Errorf("it took %d writes", n)
+	}
+	check.Equal(t, check.Err(dialed.Write(sent)) != nil, true)
 }

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -181,8 +180,12 @@ func (t *topic[T]) Match(in *Input, out []T) []T {
 		if !more || len(active)+len(hashes.list) == 0 {
 			break
 		}
-		var word []byte
-		word, rest, more = bytes.Cut(rest, []byte("."))
+		end := 0
+		for end < len(rest) && rest[end] != '.' { // words are too short for bytes.Cut to pay
+			end++
+		}
+		word := rest[:end]
+		rest, more = rest[min(end+1, len(rest)):], end < len(rest)
 		next = advance(next[:0], active, word)
 		next = advance(next, hashes.list, word)
 		active, next = next, active
