@@ -33,16 +33,17 @@ func TestReplayIsOneReadAndOneWriteForEachChunkAndAllocatesNoBuffers(t *testing.
 		chunks := replay(t, reader, 1)
 		runtime.ReadMemStats(&after)
 
+		opens, reads, bytesRead = r.disk.opens.Load()-opens, r.disk.reads.Load()-reads, r.disk.bytesRead.Load()-bytesRead
 		const size = replayed * replayedSize
 		for _, count := range []struct {
 			what             string
 			got, least, most int64
 		}{
-			{"chunks", chunks, 1, size / (80 << 10)},
+			{"chunks", chunks, 1, size / (112 << 10)},
 			{"writes", int64(reader.take().Writes), 1, chunks + 1},
-			{"reads", r.disk.reads.Load() - reads, chunks / 2, chunks}, // the newest are still in memory
-			{"bytes read", r.disk.bytesRead.Load() - bytesRead, size / 2, size * 5 / 4},
-			{"opens", r.disk.opens.Load() - opens, 1, chunks / 2}, // the chunks of one credit share one
+			{"reads", reads, 1, bytesRead / (160 << 10)},
+			{"bytes read", bytesRead, size / 2, size * 5 / 4}, // the newest are still in memory
+			{"opens", opens, 1, reads * 3 / 4},                // the chunks of one credit share one
 			{"files left open", r.disk.opens.Load() - r.disk.closes.Load(), 0, 0},
 			{"allocations", int64(after.Mallocs - before.Mallocs), 0, 20 * chunks},
 			{"bytes allocated", int64(after.TotalAlloc - before.TotalAlloc), 0, size / 2}, // each processor has its own pools

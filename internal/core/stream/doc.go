@@ -6,6 +6,7 @@
 //
 //	stream.go    appending, and how far readers may see
 //	reader.go    where a reader is, and pump.go how it gets its messages
+//	express.go   how a few that are far behind get them faster
 //	group.go     which of the readers with one name is active
 //	table.go     stored offsets and publishing ids
 //	producer.go  deduplication

@@ -16,9 +16,6 @@ const (
 	maxBridged = 2 << 10
 	// largeMessage is the size above which only one reader at a time reads or delivers one.
 	largeMessage = 512 << 10
-	// maxWaitingFlushes is how many goroutines may wait to flush for a reader before it concludes that
-	// the processors are busy. With more, its socket would fill and refuse a read that is already made.
-	maxWaitingFlushes = 2
 	// rereadDelay is the pause after a read that failed. A message that cannot be read is not skipped.
 	rereadDelay = time.Second
 )
@@ -30,7 +27,7 @@ type step struct {
 	messages []message.Message
 	again    uint64 // the number of the message that is delivered again
 	turn     largeTurn
-	inBulk   bool // it reads a whole window from disk
+	express  bool // see express.go
 	drained  bool // it found nothing to read, and has told the sink
 }
 
@@ -138,25 +135,10 @@ func (r *Reader) step(s *step, credit int) bool {
 	}
 	passed, delivered := r.deliver(s, items)
 	if delivered > 0 {
-		r.flush(passed == len(items) && s.inBulk)
+		r.flush(s.express && passed == len(items))
 	}
 	r.endRead(s, items, passed, delivered)
 	return passed == len(items)
-}
-
-// flush sends what a step has delivered. The write takes half as long as the rest
-// of the step, so if another read follows, a spare processor does it meanwhile.
-func (r *Reader) flush(readFollows bool) {
-	env := r.stream.env
-	if !readFollows || !env.hasSpareProcessor() || r.waitingFlushes.Load() >= maxWaitingFlushes {
-		r.Sink.Flush(false)
-		return
-	}
-	r.waitingFlushes.Add(1)
-	go env.background(func() {
-		r.waitingFlushes.Add(-1)
-		r.Sink.Flush(false)
-	})
 }
 
 // prepare returns what the next step needs.
@@ -181,7 +163,7 @@ func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
 		}
 	}
 	stream.catchUp()
-	s.chunk, s.inBulk = Chunk{Committed: stream.visible - 2, reader: r, epoch: r.epoch.Load()}, false
+	s.chunk, s.express = Chunk{Committed: stream.visible - 2, reader: r, epoch: r.epoch.Load()}, false
 	for ; len(r.again) > 0; r.again = r.again[1:] { // retention may have taken some
 		s.chunk.Redelivered = s.read.Begin(stream.lane, store.StreamPlace{Seq: r.again[0]}, r.again[0]+1, leastWindow)
 		if s.chunk.Redelivered {
@@ -194,8 +176,11 @@ func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
 	if r.unfiltered() {
 		window = max(min(min(credit, maxWindow)*r.messageSize, maxWindow), leastWindow)
 	}
+	r.setExpress(window == maxWindow && r.Copies && stream.lane.OnDisk(r.at.Seq))
+	if r.express {
+		s.express, window = true, expressWindow
+	}
 	begun = s.read.Begin(stream.lane, r.at, stream.visible, window)
-	s.inBulk = window == maxWindow && stream.lane.OnDisk(r.at.Seq)
 	if !begun {
 		r.awaitMore()
 		s.drained = r.finishDrain()

@@ -86,7 +86,8 @@ type Reader struct {
 	stored     uint64        // the offset that it has last stored
 	epoch      atomic.Uint64 // counts the times that it was stopped or moved
 
-	waitingFlushes atomic.Int32 // see [Reader.flush]
+	express    bool        // see express.go
+	flushWaits atomic.Bool // a goroutine is to flush the sink, and has not run yet
 
 	drained        func() // see [Reader.Drain]
 	pumping, woken bool
@@ -181,6 +182,7 @@ func (r *Reader) Drain(done func()) {
 
 func (r *Reader) stop() {
 	r.active = false
+	r.setExpress(false)
 	r.epoch.Add(1)
 	delete(r.stream.atEnd, r)
 }

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leveret-mq/leveret/internal/base/clock"
 	"github.com/leveret-mq/leveret/internal/base/quota"
@@ -23,6 +24,7 @@ type Env struct {
 	background func(func())
 	remembered *quota.Pool
 	processors int
+	express    atomic.Int32  // the number of express readers
 	diskTurns  chan struct{} // a semaphore, which bounds the memory of all reads together
 	large      sync.Mutex    // does that for large messages; it comes after a disk turn, and before all other locks
 }
@@ -39,9 +41,6 @@ func NewEnv(journal Journal, c *clock.Clock, background func(func()), remembered
 
 // diskIsCrowded reports whether all turns at the disk are taken, so that a reader may be waiting for one.
 func (e *Env) diskIsCrowded() bool { return len(e.diskTurns) == maxDiskReads }
-
-// hasSpareProcessor reports whether the readers at the disk leave one.
-func (e *Env) hasSpareProcessor() bool { return len(e.diskTurns) < min(e.processors, maxDiskReads) }
 
 // A Host is the queue around a stream.
 type Host interface {

@@ -121,3 +121,21 @@ func TestAnOverdueLastMessageGoesAsSoonAsItHasASuccessor(t *testing.T) {
 		check.Equal(t, r.Stats(), Stats{First: 1, End: 2})
 	})
 }
+
+func TestOnlyAFewReadersAreExpressAndOneThatClosesMakesRoom(t *testing.T) {
+	r := newRig(t)
+	r.locked(func() {
+		var readers []*Reader
+		for i := range maxExpress + 1 {
+			reader, err := r.Open(ReaderSpec{Copies: true})
+			check.OK(t, err)
+			reader.setExpress(true)
+			reader.setExpress(true) // which takes no second place
+			check.Equal(t, reader.express, i < maxExpress)
+			readers = append(readers, reader)
+		}
+		readers[0].Close()
+		readers[maxExpress].setExpress(true)
+		check.Equal(t, readers[maxExpress].express, true)
+	})
+}
