@@ -85,9 +85,7 @@ func TestASettingThatWouldDoNothingIsRefused(t *testing.T) {
 		"--trusted-proxies 127.0.0.1":                     "an address in the setting http",
 		"--http-prefix /mq":                               "an address in the setting http",
 		signOn:                                            "an address in the setting http",
-		"--metrics-per-queue":                             "an address in the setting http or monitor",
 		"--proxy-protocol 127.0.0.1 --monitor " + anyPort: "an address for clients",
-		"--skip-refused-definitions":                      "a file in the setting definitions",
 	} {
 		var output check.Log
 		flags := strings.Fields(line)

@@ -24,9 +24,7 @@ func (c *Config) checkIdleSettings(endpoints []*endpoint) error {
 		{"TrustedProxies", isSet(c.TrustedProxies), serves(httpPort), "an address in the setting http"},
 		{"HTTPPrefix", c.HTTPPrefix != "", serves(httpPort), "an address in the setting http"},
 		{"OAuthClientID", c.SingleSignOn, serves(httpPort), "an address in the setting http"},
-		{"MetricsPerQueue", c.MetricsPerQueue, serves(httpPort, monitorPort), "an address in the setting http or monitor"},
 		{"ProxyProtocol", isSet(c.ProxyProtocol), hasClients, "an address for clients, which that of monitor is not"},
-		{"SkipRefusedDefinitions", c.Definitions.SkipRefused, c.Definitions.given(), "a file in the setting definitions"},
 	} {
 		if s.set && !s.works {
 			return &SettingError{Name: s.name, Cause: fmt.Errorf("it has no effect without %s", s.needs)}

@@ -118,8 +118,11 @@ func (r *propertyReader) sized(flag Flags, width uint64) []byte {
 	if r.flags&flag == 0 {
 		return nil
 	}
-	return r.take(r.number(width))
+	return r.takeSized(width)
 }
+
+// takeSized stands apart so that the test of a flag, which mostly fails, is inlined.
+func (r *propertyReader) takeSized(width uint64) []byte { return r.take(r.number(width)) }
 
 // SetHeaders sets the headers and marks them present.
 func (p *Properties) SetHeaders(headers field.Table) {

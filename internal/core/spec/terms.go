@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"slices"
 	"time"
 )
@@ -22,6 +23,18 @@ type QueueTerms struct {
 	DeadLetterExchange string // if Rules.DeadLetters
 	DeadLetterKey      string // if HasDeadLetterKey
 	HasDeadLetterKey   bool
+}
+
+// Like reports whether two queues differ at most in their names.
+func (d *DeclaredQueue) Like(other *DeclaredQueue) bool {
+	return d.Durable == other.Durable && d.Exclusive == other.Exclusive && d.AutoDelete == other.AutoDelete &&
+		d.Type == other.Type && d.Lifecycle == other.Lifecycle && bytes.Equal(d.Arguments, other.Arguments)
+}
+
+// GovernedLike reports whether policies, past and present, do the same to both. For queues that are alike, the terms are then equal.
+func (t *QueueTerms) GovernedLike(other *QueueTerms) bool {
+	return t.Policy == other.Policy && t.OperatorPolicy == other.OperatorPolicy && bytes.Equal(t.Definition, other.Definition) &&
+		slices.Equal(t.Rules.EarlierTTLs, other.Rules.EarlierTTLs)
 }
 
 // Terms returns the queue's terms under some policies.

@@ -2,7 +2,6 @@ package topology
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -61,18 +60,25 @@ func (v *VHost) newQueue(declared spec.DeclaredQueue, ps spec.Policies) *Queue {
 func (q *Queue) applyPolicies(ps spec.Policies, earlier spec.TTLHistory) {
 	t := q.declared.Terms(ps)
 	t.Rules.EarlierTTLs = earlier
-	q.current.Store(q.vhost.shareTerms(t))
+	q.current.Store(q.vhost.shareTerms(&q.declared, t))
+}
+
+// sharedTerms are those of a recent queue, and what they follow from beside its policies.
+type sharedTerms struct {
+	declared spec.DeclaredQueue
+	terms    *spec.QueueTerms
 }
 
 // shareTerms returns equal terms that a recent queue has, or else these. Most queues are like many others. It needs VHost.changes.
-func (v *VHost) shareTerms(t *spec.QueueTerms) *spec.QueueTerms {
-	for _, recent := range v.recentTerms {
-		if recent != nil && reflect.DeepEqual(recent, t) {
-			return recent
+func (v *VHost) shareTerms(d *spec.DeclaredQueue, t *spec.QueueTerms) *spec.QueueTerms {
+	for i := range v.recentTerms {
+		recent := &v.recentTerms[i]
+		if recent.terms != nil && recent.declared.Like(d) && recent.terms.GovernedLike(t) {
+			return recent.terms
 		}
 	}
 	copy(v.recentTerms[1:], v.recentTerms[:])
-	v.recentTerms[0] = t
+	v.recentTerms[0] = sharedTerms{*d, t}
 	return t
 }
 

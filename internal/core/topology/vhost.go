@@ -31,7 +31,7 @@ type VHost struct {
 
 	changes     sync.Mutex
 	policies    spec.Policies
-	recentTerms [3]*spec.QueueTerms
+	recentTerms [3]sharedTerms
 	creations   creations
 
 	// Writing exchanges and queues takes both locks, so either is enough to read them.
