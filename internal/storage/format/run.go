@@ -14,7 +14,6 @@ import (
 func Intact(b []byte, seed uint32) int {
 	rest := b
 	for {
-		rest = rest[intactFours(rest, seed):]
 		size := claimedSize(rest)
 		if size == 0 || le.Uint32(rest) != crc32.Update(seed, castagnoli, rest[lengthAt:size]) {
 			return len(b) - len(rest)
