@@ -1,12 +1,14 @@
 package server
 
 import (
+	"context"
 	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"time"
 )
 
 const (
@@ -38,7 +40,10 @@ func PaceCollector() (stop func()) {
 	}
 	p, before := new(pacer), debug.SetGCPercent(100)
 	p.watch()
+	ctx, cancel := context.WithCancel(context.Background())
+	go releaseWhenQuiet(ctx, func() uint64 { return readUsage().bytes }, debug.FreeOSMemory)
 	return func() {
+		cancel()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.stopped = true
@@ -98,4 +103,32 @@ func (u usage) paceAfter(last usage) int {
 	floor := min(max(floorObjects*meanSize, heapFloor), highestFloor)
 	// A small heap is quick to mark, so it need not double: that keeps a backlog's footprint low.
 	return max(50, (int(100*floor/max(u.live, leastHeap))-100)/paceStep*paceStep)
+}
+
+const (
+	// The broker is quiet once it has allocated less than quietBytes in quietPeriod.
+	quietPeriod, quietBytes = 400 * time.Millisecond, 128 << 10
+	worthReleasing          = 8 << 20
+	// The pause after a release, in multiples of its time, keeps a broker with short bursts from paying for each.
+	releasePause, leastReleasePause = 50, 10 * time.Second
+)
+
+// releaseWhenQuiet gives a burst's garbage back to the system. The runtime would keep much of it for good.
+func releaseWhenQuiet(ctx context.Context, allocated func() uint64, release func()) {
+	atRelease := allocated()
+	for last, wait := atRelease, quietPeriod; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		now := allocated()
+		wait = quietPeriod
+		if now-last < quietBytes && now-atRelease >= worthReleasing {
+			start := time.Now()
+			release()
+			atRelease, wait = now, max(releasePause*time.Since(start), leastReleasePause)
+		}
+		last = now
+	}
 }

@@ -3,7 +3,10 @@ package server
 import (
 	"runtime"
 	"runtime/metrics"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/leveret-mq/leveret/internal/testkit/check"
 )
@@ -49,4 +52,26 @@ func TestLargeHeapGrowsOnlyAsFarAsTheCostOfCollectingCallsFor(t *testing.T) {
 	check.Equal(t, next(75, 0.9), 100)
 	growing := usage{percent: 75, live: 1 << 30, available: 1, collecting: 0.9}
 	check.Equal(t, growing.paceAfter(usage{live: 1 << 29}), leastPace)
+}
+
+func TestMemoryIsReleasedOnceABurstIsOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var allocated, releases atomic.Uint64
+		go releaseWhenQuiet(t.Context(), allocated.Load, func() { releases.Add(1) })
+		after := func(periods int, bytesInEach uint64) uint64 {
+			for range periods {
+				synctest.Wait()
+				allocated.Add(bytesInEach)
+				time.Sleep(quietPeriod)
+			}
+			synctest.Wait()
+			return releases.Load()
+		}
+		check.Equal(t, after(100, 0), 0)
+		check.Equal(t, after(100, 1<<20), 0)
+		check.Equal(t, after(1, 0), 1)
+		after(1, worthReleasing)
+		check.Equal(t, after(5, 0), 1) // too soon for another
+		check.Equal(t, after(100, 0), 2)
+	})
 }

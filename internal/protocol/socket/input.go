@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	smallInput = 2 << 10
+	smallInput = 1 << 10
 	largeInput = 256 << 10 // unless one frame needs more
 	// crowdedInput stands in for largeInput while other sockets have used up the budget.
 	crowdedInput = 8 << 10
