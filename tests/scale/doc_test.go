@@ -68,6 +68,12 @@ func (t *trial) heap() float64 {
 	return float64(status.RssAnon) / (1 << 20)
 }
 
+// settledHeap is heap once the broker has had time to give its garbage back.
+func (t *trial) settledHeap() float64 {
+	time.Sleep(3 * time.Second)
+	return t.heap()
+}
+
 // channel opens a connection of its own.
 func (t *trial) channel() (*amqp.Connection, *amqp.Channel) {
 	conn, err := amqp.DialConfig(t.server.URL, amqp.Config{Heartbeat: time.Hour})

@@ -19,6 +19,7 @@ func BenchmarkDurableQueues(b *testing.B) {
 		t.ReportMetric(t.heap(), "empty-MiB")
 		t.times("publish", func() { t.publishTo("", name, persistent, 256) })
 		t.ReportMetric(t.heap(), "MiB")
+		t.ReportMetric(t.settledHeap(), "settled-MiB")
 		t.server.Kill()
 		t.times("recover", t.start)
 		t.times("stop", func() { t.server.Stop(syscall.SIGTERM) })
@@ -87,6 +88,7 @@ func BenchmarkBindings(b *testing.B) {
 			t.settled(ch)
 		})
 		t.ReportMetric(t.heap(), "MiB")
+		t.ReportMetric(t.settledHeap(), "settled-MiB")
 		t.times("route", func() {
 			t.publishTo("x", func(n int) string { return fmt.Sprintf("k%d.new", n) }, transient, 0)
 		})
