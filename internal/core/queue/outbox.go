@@ -70,8 +70,17 @@ func (q *Queue) die(m message.Message, ref Ref, reason Reason) {
 }
 
 func (q *Queue) send(out Outgoing) {
-	q.outbox.pending = append(q.outbox.pending, out)
+	o := q.ensureOutbox()
+	o.pending = append(o.pending, out)
 	q.fx.forwardFrom(q)
+}
+
+// ensureOutbox comes before each [Effects.forwardFrom]. Most queues never need one.
+func (q *Queue) ensureOutbox() *outbox {
+	if q.outbox == nil {
+		q.outbox = new(outbox)
+	}
+	return q.outbox
 }
 
 // forward returns once all that was in the outbox has left, whoever sent it.
@@ -166,7 +175,7 @@ func (q *Queue) settleOutgoing(out []Outgoing, fx *Effects) {
 			q.putBehind(o)
 		}
 	}
-	if o := &q.outbox; placed {
+	if o := q.outbox; placed {
 		o.backoff = 0
 	} else {
 		o.backoff = min(max(2*o.backoff, leastBackoff), mostBackoff)
@@ -193,7 +202,7 @@ func (q *Queue) retryDeadLetters() {
 	case lane == nil:
 	case !q.rules.DeadLetters:
 		q.revive(lane)
-	case q.fx.Now() < q.outbox.retryAt:
+	case q.fx.Now() < q.ensureOutbox().retryAt:
 		q.wakeAt(q.outbox.retryAt)
 	default:
 		q.fx.forwardFrom(q)
@@ -203,7 +212,7 @@ func (q *Queue) retryDeadLetters() {
 // revive makes the waiting dead letters ready again, in a queue that no longer
 // has a dead-letter exchange. Their times to live start anew.
 func (q *Queue) revive(lane *store.Lane) {
-	q.outbox.takers = nil
+	q.ensureOutbox().takers = nil
 	for lane.Ready() > 0 {
 		item, ok := q.peekToCopy(lane)
 		if !ok {

@@ -39,8 +39,6 @@ type Queue struct {
 	scheduler *Scheduler
 	rules     *spec.Rules
 
-	parked, sealed, deleted bool
-
 	stream *streamPart  // nil unless it is one
 	seen   *seenIDs     // nil until it has had to know duplicates
 	watch  *demandWatch // nil unless a link feeds it on demand
@@ -52,27 +50,29 @@ type Queue struct {
 	yielding     bool                 // it gets nothing more, and gives way to a higher priority once it has acked
 	priorityTurn uint8                // see [Queue.front]
 
+	parked, sealed, deleted bool
+
 	lastUse           int64
 	deserted, emptied int64 // see [Stats]
 	meter             *meter.Meter
 	utilisation       utilisation
 	series            history.Series
 
-	outbox    outbox
+	outbox    *outbox // set once, under the lock
 	postponed []postponed
 	readErr   error // why the last read failed
 
 	timer       *time.Timer
 	timerAt     int64       // when it fires, or 0; it stays set from then until the queue is woken
-	awaitsRoom  bool        // the timer is not set until the disk has room
-	behind      atomic.Bool // it has more to do than its last share allowed
-	sorting     atomic.Bool // its last share moved overdue messages to finer buckets
 	nextSweepAt int64       // no sweep for expired messages starts before this
 	nextDrainAt int64       // nor does a step of draining a coarse bucket
+	behind      atomic.Bool // it has more to do than its last share allowed
+	sorting     atomic.Bool // its last share moved overdue messages to finer buckets
+	awaitsRoom  bool        // the timer is not set until the disk has room
 
 	// Under Scheduler.mu.
 	waking, wakeAgain bool
-	sharesInRow       int
+	sharesInRow       int32
 
 	hold
 }
