@@ -89,7 +89,7 @@ func TestASettingThatWouldDoNothingIsRefused(t *testing.T) {
 	} {
 		var output check.Log
 		flags := strings.Fields(line)
-		status := run(&session{ended, &output, &output}, append([]string{"serve", "--data-dir", t.TempDir(), "--amqp=", "--native=", "--http="}, flags...))
+		status := run(&session{ctx: ended, stdout: &output, stderr: &output}, append([]string{"serve", "--data-dir", t.TempDir(), "--amqp=", "--native=", "--http="}, flags...))
 		check.Mentions(t, fmt.Errorf("status %d: %s", status, &output), "status 1", flags[0]+": it has no effect without "+needs)
 	}
 }

@@ -109,13 +109,14 @@ const (
 	// The broker is quiet once it has allocated less than quietBytes in quietPeriod.
 	quietPeriod, quietBytes = 400 * time.Millisecond, 128 << 10
 	worthReleasing          = 8 << 20
-	// The pause after a release, in multiples of its time, keeps a broker with short bursts from paying for each.
-	releasePause, leastReleasePause = 50, 10 * time.Second
+	// releasePause keeps a broker with short bursts from paying for each.
+	releasePause = 15 * time.Second
 )
 
 // releaseWhenQuiet gives a burst's garbage back to the system. The runtime would keep much of it for good.
+// It does so twice, since the history holds on to what was deleted until its next samples.
 func releaseWhenQuiet(ctx context.Context, allocated func() uint64, release func()) {
-	atRelease := allocated()
+	atRelease, owed := allocated(), 0
 	for last, wait := atRelease, quietPeriod; ; {
 		select {
 		case <-ctx.Done():
@@ -123,11 +124,13 @@ func releaseWhenQuiet(ctx context.Context, allocated func() uint64, release func
 		case <-time.After(wait):
 		}
 		now := allocated()
+		if now-atRelease >= worthReleasing {
+			owed = 2
+		}
 		wait = quietPeriod
-		if now-last < quietBytes && now-atRelease >= worthReleasing {
-			start := time.Now()
+		if owed > 0 && now-last < quietBytes {
 			release()
-			atRelease, wait = now, max(releasePause*time.Since(start), leastReleasePause)
+			atRelease, owed, wait = now, owed-1, releasePause
 		}
 		last = now
 	}

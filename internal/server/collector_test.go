@@ -72,6 +72,8 @@ func TestMemoryIsReleasedOnceABurstIsOver(t *testing.T) {
 		check.Equal(t, after(1, 0), 1)
 		after(1, worthReleasing)
 		check.Equal(t, after(5, 0), 1) // too soon for another
-		check.Equal(t, after(100, 0), 2)
+		check.Equal(t, after(40, 0), 2)
+		check.Equal(t, after(40, 0), 3)
+		check.Equal(t, after(200, 0), 3)
 	})
 }

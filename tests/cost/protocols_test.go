@@ -185,10 +185,14 @@ func amqp10Dialogue() dialogue {
 }
 
 // streamGreeting is a handshake, and one more command.
-func streamGreeting(last streamwire.Command) (b []byte) {
+func streamGreeting(last streamwire.Command) []byte {
+	return streamGreetingWith(streamwire.Tune{FrameMax: 1 << 20}, last)
+}
+
+func streamGreetingWith(tune streamwire.Tune, last streamwire.Command) (b []byte) {
 	for _, command := range []streamwire.Command{
 		&streamwire.PeerProperties{}, &streamwire.SASLHandshake{}, &streamwire.SASLAuthenticate{Mechanism: "PLAIN", Data: "\x00guest\x00guest"},
-		&streamwire.Tune{FrameMax: frameMax}, &streamwire.Open{VHost: "/"}, last,
+		&tune, &streamwire.Open{VHost: "/"}, last,
 	} {
 		b = streamwire.Append(b, 1, command)
 	}

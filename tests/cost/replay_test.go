@@ -30,7 +30,7 @@ func TestReplayIsOneReadAndOneWriteForEachChunkAndAllocatesNoBuffers(t *testing.
 		opens, reads, bytesRead := r.disk.opens.Load(), r.disk.reads.Load(), r.disk.bytesRead.Load()
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		chunks := replay(t, reader, 1)
+		chunks, _ := replay(t, reader, 1)
 		runtime.ReadMemStats(&after)
 
 		opens, reads, bytesRead = r.disk.opens.Load()-opens, r.disk.reads.Load()-reads, r.disk.bytesRead.Load()-bytesRead
@@ -55,6 +55,19 @@ func TestReplayIsOneReadAndOneWriteForEachChunkAndAllocatesNoBuffers(t *testing.
 	})
 }
 
+func TestChunksFitTheFrameSizeThatTheClientAgreedTo(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		protocol := stream.Protocol(r.broker, stream.Config{})
+		r.record(protocol, wire.Append(streamGreeting(&wire.Create{Stream: "s"}), 1, &wire.DeclarePublisher{Stream: "s"})).send(numberedPublishes())
+		time.Sleep(time.Hour) // so that some are on disk
+		synctest.Wait()
+		reader := r.record(protocol, streamGreetingWith(wire.Tune{FrameMax: 64 << 10}, &wire.Heartbeat{}))
+		if _, largest := replay(t, reader, 0); largest > 64<<10 {
+			t.Errorf("a frame had %d bytes", largest)
+		}
+	})
+}
+
 // numberedPublishes returns frames whose messages each end with their number.
 func numberedPublishes() (b []byte) {
 	var frame wire.PublishBuilder
@@ -72,7 +85,7 @@ func numberedPublishes() (b []byte) {
 }
 
 // replay reads and checks the whole stream. It gives credit for two chunks at a time, which a socket never refuses.
-func replay(t *testing.T, c *recorder, subscription uint8) (chunks int64) {
+func replay(t *testing.T, c *recorder, subscription uint8) (chunks int64, largest int) {
 	c.send(wire.Append(nil, 1, &wire.Subscribe{ID: subscription, Stream: "s", Start: wire.Start{Kind: wire.First}}))
 	credit := wire.Append(nil, 0, &wire.Credit{ID: subscription, Credit: 2})
 	for next := uint64(0); next < replayed; {
@@ -84,6 +97,7 @@ func replay(t *testing.T, c *recorder, subscription uint8) (chunks int64) {
 		for rest := c.output; len(rest) > 0; chunks++ {
 			f, size, err := wire.ParseFrame(rest, len(rest))
 			check.OK(t, err)
+			largest = max(largest, size)
 			_, entries, err := wire.ParseDeliver(f)
 			check.OK(t, err)
 			for rest = rest[size:]; len(entries) > 0; next++ {
@@ -95,5 +109,5 @@ func replay(t *testing.T, c *recorder, subscription uint8) (chunks int64) {
 			}
 		}
 	}
-	return chunks
+	return chunks, largest
 }

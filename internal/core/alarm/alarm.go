@@ -26,8 +26,6 @@ const (
 	// the rest to the garbage collector, and clears it a little lower.
 	raisePercent = 60
 	clearPercent = 55
-	// From this share on, nothing new is declared either.
-	exhaustedPercent = 70
 )
 
 // The reasons, in RabbitMQ's words.
@@ -135,7 +133,7 @@ func (a *Alarm) WhenRaised() <-chan struct{} {
 // MemoryExhausted reports whether memory is too short for new definitions. If so
 // the alarm is raised as well, and keeps measuring until some are deleted.
 func (a *Alarm) MemoryExhausted() bool {
-	short := a.memoryOver(exhaustedPercent)
+	short := a.limits.Memory > 0 && LiveMemory() > exhaustedAt(a.limits.Memory)
 	if short && !a.raised.Load() {
 		a.checkSoon()
 	}

@@ -13,6 +13,13 @@ func (a *Alarm) memoryOver(percent int64) bool {
 // Watermark returns the live memory over which the alarm is raised under a memory limit, or 0 under none.
 func Watermark(limit int64) int64 { return share(limit, raisePercent) }
 
+// exhaustedAt returns the live memory from which nothing new is declared. It is lower under a small
+// limit, where the program itself counts: a start must fit that, all objects, and the rows that they are read from.
+func exhaustedAt(limit int64) int64 {
+	const program = 48 << 20 // with SQLite and the runtime
+	return min(max(share(limit-program, 78), share(limit, raisePercent+1)), share(limit, 70))
+}
+
 func share(limit, percent int64) int64 { return limit / 100 * percent }
 
 // LiveMemory returns what was in use at the last garbage collection, with the goroutines' stacks.

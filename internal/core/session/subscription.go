@@ -53,6 +53,8 @@ func (ch *Channel) Subscribe(v *topology.VHost, s SubscriptionSpec, started func
 	k := &Consumer{channel: ch, queue: q, tag: s.Tag, arguments: slices.Clone(s.Arguments), windowed: true, window: s.Credit}
 	k.reading = &reading{consumer: k, name: s.Name, chunks: ch.out.(ChunkOutput)}
 	reader := &stream.ReaderSpec{Sink: k.reading, AutoAck: true, Start: s.Start, Filter: s.Filter, PostFilters: true, Copies: true, Answers: true}
+	// A small message of another protocol may grow to three times its stored size on its way out.
+	reader.MaxRead = ch.conn.client.FrameMax / 4
 	if s.SingleActive {
 		reader.Group = s.Name
 		partitions, _ := v.Partitions(s.SuperStream) // a stream that is in none counts as the first

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -176,7 +177,8 @@ func (r *Reader) beginRead(s *step, credit int) (begun bool, err error) {
 	if r.unfiltered() {
 		window = max(min(min(credit, maxWindow)*r.messageSize, maxWindow), leastWindow)
 	}
-	r.setExpress(window == maxWindow && r.Copies && stream.lane.OnDisk(r.at.Seq))
+	window = min(window, cmp.Or(r.MaxRead, window))
+	r.setExpress(window == maxWindow && cmp.Or(r.MaxRead, expressWindow) >= expressWindow && r.Copies && stream.lane.OnDisk(r.at.Seq))
 	if r.express {
 		s.express, window = true, expressWindow
 	}

@@ -61,6 +61,8 @@ type ReaderSpec struct {
 	PostFilters bool
 	// Copies says that the sink keeps no part of a message once Take has returned, so that the next read can use the same memory.
 	Copies bool
+	// MaxRead, unless 0, bounds the stored bytes of one chunk. A larger message makes a chunk by itself.
+	MaxRead int
 
 	// Group, unless "", is a name that only one of its readers is active under.
 	Group string

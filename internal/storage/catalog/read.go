@@ -158,6 +158,10 @@ func load[Row any, P interface {
 	var scanned Row
 	var rowID, sum int64
 	table, fields := P(&scanned).columns()
+	// A list that grew as it was read would take up to three times the room, when a start has least to spare.
+	var count int
+	_ = r.db.QueryRow("SELECT count(*) FROM " + table.name).Scan(&count) // the next query names any failure
+	good = slices.Grow(good, count)
 	rows, err := r.db.Query(table.selectAll)
 	if err != nil {
 		r.note(err)
@@ -167,9 +171,6 @@ func load[Row any, P interface {
 	for rows.Next() {
 		err := rows.Scan(into...)
 		if err == nil && sum == checksum(fields) {
-			if len(good) == cap(good) { // append would grow a long list by only a quarter, and copy it each time
-				good = slices.Grow(good, len(good))
-			}
 			good = append(good, scanned)
 		} else {
 			r.note(fmt.Errorf("row %d of table %s does not match its checksum", rowID, table.name))
