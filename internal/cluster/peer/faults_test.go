@@ -25,11 +25,14 @@ func TestSilenceEndsAHandshakeAtBothEnds(t *testing.T) {
 	simulate(t, func(t *testing.T, network *simnet.Network, n node) {
 		dialThenCut := func(ctx context.Context, address string) (net.Conn, error) {
 			defer network.Cut("n1", "n0")
+			defer network.Cut("n0", "n1") // or one end's close could arrive at the instant of the other's deadline
 			return network.Host("n1").Dial(ctx, address)
 		}
 		_, err := keyOf(t, ours).Dialer(dialThenCut)(t.Context(), "n0:7888")
 		for _, err := range []error{err, <-n.refusals} {
-			check.Equal(t, errors.Is(err, context.DeadlineExceeded), true)
+			if !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("an end failed with %v, not at its deadline", err)
+			}
 		}
 	})
 }

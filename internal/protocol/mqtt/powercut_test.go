@@ -100,7 +100,7 @@ func TestPowerCutsNeitherLoseNorRepeatQoS2(t *testing.T) {
 // A publisher sends again all that it had sent. Each queue must then have each message once, so a cut may leave
 // neither a copy without the row of its packet id, nor that row without one of the copies.
 func TestAQoS2MessageAndItsPacketIDAreStoredTogether(t *testing.T) {
-	const publishAll = "repeat 2 p > PUBLISH t [[x]]900 qos=2 id=% dup" // in one batch, which spans sectors
+	const publishAll = "repeat 2 p > PUBLISH t [[x]]450 qos=2 id=% dup" // in one read, and so one batch, which spans sectors
 	coretest.Run(t, func(t *testing.T, b *coretest.Broker) {
 		play(b, v311, "repeat 3 s% connects lasting", "repeat 3 s% subscribes t 2", "repeat 3 s% leaves", "p connects lasting")
 		b = b.OpenOn(b.Disk)
