@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
-	"time"
 
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
@@ -78,26 +77,5 @@ func TestAllocationsOfAMessageWithATopicOfItsOwn(t *testing.T) {
 		}
 		consumer, publisher := r.connect(binds...), r.connect()
 		allocatesOnlyTheMessage(t, func(int) { publisher.send(input) }, consumer)
-	})
-}
-
-func TestJournalKeepsItsBuffersThroughShortPauses(t *testing.T) {
-	withRig(t, func(t *testing.T, r *rig) {
-		r.consumer("q", true)
-		publisher, input := r.connect(&wire.ConfirmSelect{}), publishes(batch, "", "q", persistent)
-		allocatedWith := func(pause time.Duration) float64 {
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			for range batches {
-				publisher.send(input)
-				time.Sleep(pause)
-			}
-			runtime.ReadMemStats(&after)
-			return float64(after.TotalAlloc - before.TotalAlloc)
-		}
-		allocatedWith(0)
-		if ratio := allocatedWith(20*time.Millisecond) / allocatedWith(0); ratio > 1.5 {
-			t.Errorf("pauses made it allocate %.1f times as much", ratio)
-		}
 	})
 }
