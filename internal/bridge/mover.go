@@ -303,7 +303,7 @@ func (m *mover) fromSource(e *amqpclient.Event) error {
 }
 
 func (m *mover) take(d *wire.BasicDeliver, e *amqpclient.Event) {
-	p := &parcel{tag: d.DeliveryTag, properties: e.Properties, body: e.Body, size: len(e.Properties) + len(e.Body) + parcelOverhead}
+	p := &parcel{tag: d.DeliveryTag, origin: e.Origin, properties: e.Properties, body: e.Body, size: e.Size() + parcelOverhead}
 	if m.wanted == 0 { // it goes back when the channel closes
 		m.freed += p.size
 		return

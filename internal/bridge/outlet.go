@@ -12,6 +12,7 @@ import (
 type parcel struct {
 	// Fixed before it is first published.
 	publish          wire.BasicPublish
+	origin           *wire.BasicOrigin
 	properties, body []byte
 	tag              uint64       // at the source
 	size             int          // that it has of the pool
@@ -48,7 +49,7 @@ func newOutlet(c *connection) *outlet {
 		defer close(o.written)
 		for batch := range o.batches {
 			for _, p := range batch {
-				c.SendMessage(&p.publish, p.properties, p.body)
+				c.SendMessage(&p.publish, p.origin, p.properties, p.body)
 			}
 			c.Flush()
 		}

@@ -16,7 +16,7 @@ func TestServerPropertiesAndTuning(t *testing.T) {
 	conn := start(t).Conn
 	check.Equal(t, []any{conn.Major, conn.Minor, conn.Config.ChannelMax, conn.Config.FrameSize}, []any{0, 9, uint16(2047), 131072})
 	for name := range strings.FieldsSeq(`authentication_failure_close basic.nack connection.blocked consumer_cancel_notify
-		consumer_priorities direct_reply_to exchange_exchange_bindings per_consumer_qos publisher_confirms uncounted_requeue`) {
+		consumer_priorities direct_reply_to exchange_exchange_bindings per_consumer_qos publisher_confirms uncounted_requeue basic.origin`) {
 		if conn.Properties["capabilities"].(amqp.Table)[name] != true {
 			t.Errorf("capability %s is not offered", name)
 		}

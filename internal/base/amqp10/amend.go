@@ -11,13 +11,14 @@ import (
 type Amendment struct {
 	headers headers
 	names   map[string]bool
-	entries []byte // encoded keys and values
+	entries Value // a map
 }
 
 // NewAmendment takes a valid map. It returns nil if that has nothing which a consumer may set:
 // an annotation that begins with "x-", and that the broker neither writes nor routes by.
 func NewAmendment(annotations Value) *Amendment {
 	a := &Amendment{names: map[string]bool{}}
+	b, entries := Begin(nil, CodeMap8)
 	for key, v := range annotations.Entries() {
 		name, _ := shortText(key)
 		switch text := string(name); text {
@@ -26,13 +27,14 @@ func NewAmendment(annotations Value) *Amendment {
 			if isExtension(name) && !bytes.HasPrefix(name, []byte(annotationBasic)) && !isDeathSummary(text) && !a.names[text] {
 				a.names[text] = true
 				a.headers.add(text, v)
-				a.entries = AppendValue(AppendSized(a.entries, CodeSymbol8, name), v)
+				b = AppendValue(entries.Key(b, CodeSymbol8, name), v)
 			}
 		}
 	}
 	if len(a.names) == 0 {
 		return nil
 	}
+	a.entries = Of(entries.End(b))
 	return a
 }
 
@@ -50,19 +52,29 @@ func (a *Amendment) Apply(m message.Message, room int) message.Message {
 
 	var o origin
 	if o.read(m) {
-		b, entries := Begin(nil, CodeMap8)
-		b, entries.Count = append(b, a.entries...), 2*len(a.names)
-		for key, v := range o.annotations.Entries() {
-			if name, _ := key.Text(); !a.names[string(name)] {
-				b = AppendValue(AppendValue(b, key), v)
-				entries.Count += 2
-			}
-		}
-		o.annotations = Of(entries.End(b))
+		o.annotations = overlay(a.entries, o.annotations, a.names)
 		e.Origin = o.append(nil)
 	}
 	if max(len(e.Properties), len(e.Origin)) > room {
 		return m
 	}
 	return m.Copy(&e, m.Arrival())
+}
+
+// overlay returns a map of the entries in over, and of those in under that are not replaced.
+func overlay(over, under Value, replaced map[string]bool) Value {
+	b, entries := Begin(nil, CodeMap8)
+	add := func(key, v Value) {
+		b = AppendValue(AppendValue(b, key), v)
+		entries.Count += 2
+	}
+	for key, v := range over.Entries() {
+		add(key, v)
+	}
+	for key, v := range under.Entries() {
+		if name, _ := key.Text(); !replaced[string(name)] {
+			add(key, v)
+		}
+	}
+	return Of(entries.End(b))
 }

@@ -39,6 +39,11 @@ func Convert(m message.Message, routingKey string) message.Message {
 	if key, ok := shortText(s.annotations.Get(annotationRoutingKey)); ok {
 		e.RoutingKey = key
 	}
+	if s.tail != nil && !s.misordered && s.needsOrigin(body) { // for a link or a copy to carry on
+		if origin := s.appendOrigin(nil); len(origin) <= maxHeadersSize {
+			e.Origin = origin
+		}
+	}
 	converted := message.New(&e, len(body)).AppendBody(body, 0)
 	converted.Stamp(m.Arrival())
 	return converted

@@ -27,13 +27,9 @@ type Publish struct {
 // Read checks and converts a message. Its delivery annotations are for the broker, which has no use for any.
 func (p *Publish) Read(b []byte) error {
 	var s sections
-	switch err := s.parse(b); {
+	switch err := s.parseWhole(b); {
 	case err != nil:
 		return err
-	case s.tail == nil:
-		return errNoBody
-	case s.misordered:
-		return errOrder
 	case s.annotations.Code != 0 && !isStrings(s.annotations.Get(annotationCC)):
 		return errCC
 	}
@@ -47,6 +43,19 @@ func (p *Publish) Read(b []byte) error {
 	var fields [PropertySubject + 1]Value
 	s.properties.Fields(fields[:])
 	p.To, p.Subject, p.UserID = fields[PropertyTo], fields[PropertySubject], fields[PropertyUserID]
+	return nil
+}
+
+// parseWhole is parse for a message that must have a body, and its sections in order.
+func (s *sections) parseWhole(b []byte) error {
+	switch err := s.parse(b); {
+	case err != nil:
+		return err
+	case s.tail == nil:
+		return errNoBody
+	case s.misordered:
+		return errOrder
+	}
 	return nil
 }
 

@@ -30,8 +30,7 @@ func (v *View) Look(m message.Message) {
 	if !o.read(m) {
 		o.properties, o.applicationProperties = appendProperties(nil, &p), appendApplicationProperties(nil, p.Headers)
 	}
-	_, properties, _, _ := cutSection(o.properties)
-	properties.Fields(v.Properties[:])
+	v.Properties = propertyFields(o.properties)
 	_, v.ApplicationProperties, _, _ = cutSection(o.applicationProperties)
 	v.Priority = defaultPriority
 	if p.Flags&message.HasPriority != 0 {

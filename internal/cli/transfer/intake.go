@@ -37,6 +37,7 @@ const (
 // A delivery is a message of the source, with its properties wrapped for [message.CopyExchange].
 type delivery struct {
 	tag              uint64
+	origin           *wire.BasicOrigin
 	properties, body []byte
 }
 
@@ -171,7 +172,7 @@ func (in *intake) take(tag uint64, exchange, key string, e amqpclient.Event) (d 
 	if err != nil {
 		in.fail(err)
 	}
-	return delivery{tag, properties, e.Body}, err == nil
+	return delivery{tag, e.Origin, properties, e.Body}, err == nil
 }
 
 func (in *intake) checked(ready int) {

@@ -52,7 +52,7 @@ func (o *outlet) publish(d delivery) {
 	if o.encode != nil {
 		properties = o.encode(properties)
 	}
-	o.conn.Publish(o.exchange, o.queue, properties, d.body)
+	o.conn.SendMessage(&wire.BasicPublish{Exchange: o.exchange, RoutingKey: o.queue, Mandatory: true}, d.origin, properties, d.body)
 	o.published++
 	o.unanswered[o.published] = d
 	o.unansweredBytes += len(d.properties) + len(d.body)

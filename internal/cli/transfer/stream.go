@@ -183,7 +183,7 @@ func (s *streamCopy) take(m *wire.BasicDeliver, e amqpclient.Event) error {
 		s.Ready -= int(min(offset, s.last) - s.next)
 		s.afterGap = cmp.Or(s.afterGap, offset)
 	}
-	s.destination.publish(delivery{uint64(offset), properties, e.Body})
+	s.destination.publish(delivery{uint64(offset), e.Origin, properties, e.Body})
 	s.next, s.NextMark = offset+1, new(bridges.MarkOf(offset, m.RoutingKey, &p, e.Body))
 	return nil
 }

@@ -31,8 +31,9 @@ func (ch *Channel) NewMessage(d *Draft) (message.Message, error) {
 		return nil, fault.New(fault.PreconditionFailed, "an exchange's name and a routing key are each at most %d bytes", spec.MaxNameSize)
 	case len(d.Properties) > limits.PropertiesSize():
 		return nil, fault.New(fault.PreconditionFailed, "the message's properties take %d bytes, and the limit is %d", len(d.Properties), limits.PropertiesSize())
-	case len(d.Origin) > limits.PropertiesSize():
-		return nil, fault.New(fault.PreconditionFailed, "the message's properties take %d bytes as they were sent, and the limit is %d", len(d.Origin), limits.PropertiesSize())
+	}
+	if err := limits.CheckOrigin(len(d.Origin)); err != nil {
+		return nil, err
 	}
 	var p message.Properties
 	if err := p.Parse(d.Properties, limits.TableDepth); err != nil {

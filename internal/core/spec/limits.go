@@ -66,6 +66,14 @@ func (l *Limits) CheckArguments(arguments field.Table) error {
 // PropertiesSize is what fits in a content header's frame.
 func (l *Limits) PropertiesSize() int { return l.FrameSize - 20 }
 
+// CheckOrigin refuses a message whose properties, in its publisher's protocol, take more than PropertiesSize.
+func (l *Limits) CheckOrigin(size int) error {
+	if size <= l.PropertiesSize() {
+		return nil
+	}
+	return fault.New(fault.PreconditionFailed, "the message's properties take %d bytes as they were sent, and the limit is %d", size, l.PropertiesSize())
+}
+
 // AllUnacked bounds the unacked deliveries of all connections together.
 func (l *Limits) AllUnacked() int64 { return max(int64(l.Unacked), l.Share(1024, 4_000_000)) }
 

@@ -51,6 +51,8 @@ func (ch *channel) serveFrame(f wire.Frame) error {
 	switch ch.conn.method {
 	case wire.BasicPublishID:
 		return ch.beginPublish(f.Payload)
+	case wire.BasicOriginID:
+		return ch.conn.expectOrigin(f.Payload)
 	case wire.BasicAckID:
 		tag, multiple, err := wire.ParseAck(f.Payload)
 		if err != nil {
@@ -84,7 +86,9 @@ func (ch *channel) header(payload []byte) error {
 	if err != nil {
 		return err
 	}
-	ch.message, err = ch.core.NewMessage(&session.Draft{Exchange: ch.exchange, RoutingKey: ch.key, Properties: properties, BodySize: size})
+	draft := session.Draft{Exchange: ch.exchange, RoutingKey: ch.key, Properties: properties, BodySize: size}
+	ch.conn.takeOrigin(&draft)
+	ch.message, err = ch.core.NewMessage(&draft)
 	if err != nil {
 		return err
 	}
@@ -108,7 +112,11 @@ func (ch *channel) body(part []byte) error {
 		}
 		return nil
 	}
-	return ch.publish(ch.takeMessage(), ch.mandatory)
+	m, err := c.adopt(ch.takeMessage())
+	if err != nil {
+		return err
+	}
+	return ch.publish(m, ch.mandatory)
 }
 
 // serveWholePublishes serves those at the front of input in one step each, which is how nearly all arrive.
@@ -116,7 +124,7 @@ func (ch *channel) serveWholePublishes(input []byte) (used int, err error) {
 	c := ch.conn
 	var p wire.WholePublish
 	var draft session.Draft
-	for ch.expected == 0 && !ch.closing {
+	for ch.expected == 0 && !ch.closing && c.origin == nil {
 		size := p.Parse(input[used:], ch.id, c.frameMax)
 		if size == 0 || c.MustWait() {
 			break
@@ -151,6 +159,7 @@ func (ch *channel) takeMessage() (m message.Message) {
 func (ch *channel) refuse(cause error, method wire.MethodID) *wire.ChannelClose {
 	ch.closing = true
 	ch.takeMessage()
+	ch.conn.origin = nil // the publish that it was for will be dropped
 	refusal := replyTo(cause)
 	return &wire.ChannelClose{ReplyCode: uint16(refusal.Code), ReplyText: refusal.Error(), ClassID: method.Class(), MethodID: method.Method()}
 }

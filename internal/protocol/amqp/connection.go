@@ -33,14 +33,16 @@ type connection struct {
 	takesClose                bool // the client can be told why it is closed
 	wantsCancels, wantsBlocks bool
 	uncountedRequeue          bool
+	wantsOrigins              bool
 
 	channels    map[uint16]*channel
 	recent      *channel
-	method      wire.MethodID   // the one being served, for a close to name
-	partial     int             // bytes of bodies that are not complete
-	began       int             // size of the largest body that began in this call of Serve
-	unpipelined int             // see pipelinePause
-	refused     *refusedRequest // nil unless refusalDelay is passing
+	method      wire.MethodID     // the one being served, for a close to name
+	partial     int               // bytes of bodies that are not complete
+	began       int               // size of the largest body that began in this call of Serve
+	unpipelined int               // see pipelinePause
+	origin      *wire.BasicOrigin // of the next publish, or nil
+	refused     *refusedRequest   // nil unless refusalDelay is passing
 }
 
 // A refusedRequest has closed its channel, and the client has yet to be told.

@@ -94,7 +94,7 @@ func (c *connection) signIn(answer *wire.ConnectionStartOk) error {
 		return yes
 	}
 	c.wantsCancels, c.wantsBlocks = can(capCancelNotify), can(capBlocked)
-	c.uncountedRequeue = can(capUncountedRequeue)
+	c.uncountedRequeue, c.wantsOrigins = can(capUncountedRequeue), can(wire.CapabilityOrigins)
 	c.client = session.Client{Protocol: "AMQP 0-9-1", Mechanism: answer.Mechanism, Properties: answer.ClientProperties}
 	credentials, err := c.credentials(answer)
 	if err != nil {

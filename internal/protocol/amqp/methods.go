@@ -91,10 +91,14 @@ func (ch *channel) serveBasic(method wire.Method) error {
 
 func (ch *channel) get(queue string, noAck bool) error {
 	got, err := ch.core.Pull(ch.conn.vhost, queue, noAck, func(d session.Delivery, remaining int) {
-		ch.sendContent(&wire.BasicGetOk{
-			DeliveryTag: d.Tag, Redelivered: d.Redelivered, MessageCount: uint32(remaining),
-			Exchange: string(d.Head().Exchange()), RoutingKey: string(d.Head().RoutingKey()),
-		}, d.Head(), d.Body())
+		head := d.Head()
+		ch.conn.Append(func(b []byte) []byte {
+			b = wire.AppendMethod(ch.appendOrigin(b, head), ch.id, &wire.BasicGetOk{
+				DeliveryTag: d.Tag, Redelivered: d.Redelivered, MessageCount: uint32(remaining),
+				Exchange: string(head.Exchange()), RoutingKey: string(head.RoutingKey()),
+			})
+			return ch.appendContent(b, head, d.Body())
+		})
 	})
 	return ch.answer(err, got, &wire.BasicGetEmpty{})
 }

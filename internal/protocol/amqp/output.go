@@ -20,15 +20,11 @@ func (ch *channel) appendContent(b []byte, head message.Message, body []byte) []
 	return b
 }
 
-func (ch *channel) sendContent(method wire.Method, head message.Message, body []byte) {
-	ch.conn.Append(func(b []byte) []byte { return ch.appendContent(wire.AppendMethod(b, ch.id, method), head, body) })
-}
-
 // Deliver implements [session.Output].
 func (ch *channel) Deliver(k *session.Consumer, d session.Delivery) bool {
 	return ch.conn.AppendDelivery(d.Size(), func(b []byte) []byte {
 		head := d.Head()
-		b = wire.AppendDeliver(b, ch.id, k.Tag(), d.Tag, d.Redelivered, head.Exchange(), head.RoutingKey())
+		b = wire.AppendDeliver(ch.appendOrigin(b, head), ch.id, k.Tag(), d.Tag, d.Redelivered, head.Exchange(), head.RoutingKey())
 		return ch.appendContent(b, head, d.Body())
 	})
 }
@@ -37,7 +33,7 @@ func (ch *channel) Deliver(k *session.Consumer, d session.Delivery) bool {
 func (ch *channel) DeliverRun(k *session.Consumer, run session.Run) bool {
 	return ch.conn.AppendDelivery(run.Size(), func(b []byte) []byte {
 		for i, m := range run.Messages {
-			b = wire.AppendDeliver(b, ch.id, k.Tag(), run.FirstTag+uint64(i), false, m.Exchange(), m.RoutingKey())
+			b = wire.AppendDeliver(ch.appendOrigin(b, m), ch.id, k.Tag(), run.FirstTag+uint64(i), false, m.Exchange(), m.RoutingKey())
 			b = ch.appendContent(b, m, m.Body())
 		}
 		return b
@@ -57,9 +53,8 @@ func (ch *channel) Return(m message.Message, why string) {
 	if why != "" {
 		text += " - " + why
 	}
-	ch.sendContent(&wire.BasicReturn{
-		ReplyCode: uint16(wire.NoRoute), ReplyText: text, Exchange: string(m.Exchange()), RoutingKey: string(m.RoutingKey()),
-	}, m, m.Body())
+	method := &wire.BasicReturn{ReplyCode: uint16(wire.NoRoute), ReplyText: text, Exchange: string(m.Exchange()), RoutingKey: string(m.RoutingKey())}
+	ch.conn.Append(func(b []byte) []byte { return ch.appendContent(wire.AppendMethod(b, ch.id, method), m, m.Body()) })
 }
 
 // Confirm implements [session.Output]. Receipts come in order, so one frame answers a run of them.

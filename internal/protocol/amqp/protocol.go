@@ -10,6 +10,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/version"
 	"github.com/leveret-mq/leveret/internal/core/broker"
 	"github.com/leveret-mq/leveret/internal/core/spec"
+	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 	"github.com/leveret-mq/leveret/internal/protocol/driver"
 )
 
@@ -33,7 +34,7 @@ func serverProperties(ownName bool) field.Table {
 	var capabilities field.Table
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", capCancelNotify, capBlocked,
-		"consumer_priorities", capAuthFailureClose, "per_consumer_qos", "direct_reply_to", capUncountedRequeue,
+		"consumer_priorities", capAuthFailureClose, "per_consumer_qos", "direct_reply_to", capUncountedRequeue, wire.CapabilityOrigins,
 	} {
 		capabilities = capabilities.Append(name, field.Bool(true))
 	}

@@ -28,6 +28,11 @@ const (
 // that the connection gives back counts as a failed delivery.
 const UncountedRequeue = "uncounted_requeue"
 
+// ownCapabilities are those of every Conn.
+var ownCapabilities = []string{
+	"authentication_failure_close", "basic.nack", "connection.blocked", "consumer_cancel_notify", "publisher_confirms", wire.CapabilityOrigins,
+}
+
 // A Conn is a connection whose input arrives as events. One goroutine uses it.
 //
 // It is in one of three states:
@@ -58,7 +63,7 @@ type Config struct {
 	Heartbeat    time.Duration // 0 for none
 	// These are as in [Options], and 0 for a default.
 	FrameMax, ReadSize int
-	// Admit, unless nil, is told the size of a delivery's properties and body before the body is
+	// Admit, unless nil, is told the [Event.Size] of a delivery before its body is
 	// read. It may wait, and heartbeats go on meanwhile. If it reports false the delivery is skipped.
 	Admit func(size int) bool
 }
@@ -82,7 +87,7 @@ func Open(ctx context.Context, socket net.Conn, address Address, config Config) 
 	c.transport = NewTransport(socket, Options{
 		Product:             "leveret",
 		Name:                config.Name,
-		Capabilities:        append([]string{"authentication_failure_close", "basic.nack", "connection.blocked", "consumer_cancel_notify", "publisher_confirms"}, config.Capabilities...),
+		Capabilities:        slices.Concat(ownCapabilities, config.Capabilities),
 		FrameMax:            max(cmp.Or(config.FrameMax, connFrameMax), wire.FrameMinSize),
 		ReadSize:            config.ReadSize,
 		Heartbeat:           uint16(config.Heartbeat / time.Second),
@@ -134,14 +139,17 @@ func (c *Conn) Send(m wire.Method) {
 
 // Publish buffers a mandatory publish.
 func (c *Conn) Publish(exchange, key string, properties, body []byte) {
-	c.SendMessage(&wire.BasicPublish{Exchange: exchange, RoutingKey: key, Mandatory: true}, properties, body)
+	c.SendMessage(&wire.BasicPublish{Exchange: exchange, RoutingKey: key, Mandatory: true}, nil, properties, body)
 }
 
-// SendMessage buffers a publish.
-func (c *Conn) SendMessage(publish *wire.BasicPublish, properties, body []byte) {
+// SendMessage buffers a publish. Its origin may be nil, and only a Leveret gets it.
+func (c *Conn) SendMessage(publish *wire.BasicPublish, origin *wire.BasicOrigin, properties, body []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.transport
+	if origin != nil && c.Can(wire.CapabilityOrigins) {
+		t.Send(origin)
+	}
 	t.unflushed = AppendPublish(t.unflushed, publish, properties, len(body))
 	// A frame at a time, so that the buffer never holds a copy of a large body.
 	for part := range slices.Chunk(body, t.maxPayload()) {

@@ -17,8 +17,19 @@ const maxBody = 512 << 20
 type Event struct {
 	Method           wire.Method
 	Properties, Body []byte
+	// Origin is what else a Leveret knows of a delivery, or nil.
+	Origin *wire.BasicOrigin
 	// Returned stands for the message of a return, so that a long backlog of answers stays small.
 	Returned Digest
+}
+
+// Size returns how many bytes a delivery takes.
+func (e *Event) Size() int {
+	size := len(e.Properties) + len(e.Body)
+	if e.Origin != nil {
+		size += len(e.Origin.Sections)
+	}
+	return size
 }
 
 // A Digest tells messages apart, within this process.
@@ -56,6 +67,10 @@ func (c *Conn) readEvents(events chan<- Event) error {
 // readEvent returns one with no method for a delivery that is skipped.
 func (c *Conn) readEvent() (e Event, err error) {
 	e.Method, err = c.transport.readMethod()
+	if origin, ok := e.Method.(*wire.BasicOrigin); ok && err == nil {
+		e.Origin = origin
+		e.Method, err = c.transport.readMethod()
+	}
 	switch e.Method.(type) {
 	case *wire.BasicDeliver, *wire.BasicGetOk:
 		err = c.readContent(&e)
@@ -73,7 +88,7 @@ func (c *Conn) readContent(e *Event) error {
 		return err
 	case admit == nil:
 		e.Properties = slices.Clone(properties)
-	case admit(len(properties) + size):
+	case admit(e.Size() + len(properties) + size):
 		both := append(make([]byte, 0, len(properties)+size), properties...)
 		e.Properties, e.Body = slices.Clip(both), both[len(both):]
 	default:

@@ -62,6 +62,7 @@ const (
 	BasicRecoverID      MethodID = 60<<16 | 110
 	BasicRecoverOkID    MethodID = 60<<16 | 111
 	BasicNackID         MethodID = 60<<16 | 120
+	BasicOriginID       MethodID = 60<<16 | 1000
 
 	ConfirmSelectID   MethodID = 85<<16 | 10
 	ConfirmSelectOkID MethodID = 85<<16 | 11
@@ -134,6 +135,7 @@ var methods = map[MethodID]struct {
 	BasicRecoverID:             {"basic.recover", func() Method { return new(BasicRecover) }},
 	BasicRecoverOkID:           {"basic.recover-ok", func() Method { return new(BasicRecoverOk) }},
 	BasicNackID:                {"basic.nack", func() Method { return new(BasicNack) }},
+	BasicOriginID:              {"basic.origin", func() Method { return new(BasicOrigin) }},
 	ConfirmSelectID:            {"confirm.select", func() Method { return new(ConfirmSelect) }},
 	ConfirmSelectOkID:          {"confirm.select-ok", func() Method { return new(ConfirmSelectOk) }},
 	TxSelectID:                 {"tx.select", func() Method { return new(TxSelect) }},

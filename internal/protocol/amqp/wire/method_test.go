@@ -36,7 +36,7 @@ type sample struct {
 
 // samples reads one line per method: its name, its payload as the Python client
 // pika encodes it, and the arguments that pika was given. The two update-secret
-// lines, which pika 1.2 lacks, follow the layout in amqp091-go.
+// lines, which pika 1.2 lacks, follow the layout in amqp091-go, and basic.origin that in the docs.
 func samples(tb testing.TB) (all []sample) {
 	text, err := os.ReadFile("testdata/methods.txt")
 	if err != nil {
