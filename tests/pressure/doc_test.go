@@ -11,6 +11,7 @@ package pressure_test
 import (
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"testing"
 	"time"
@@ -57,7 +58,15 @@ var (
 	publishRate = flag.Int("publish-rate", 40_000, "messages a second that this machine can surely publish, which sets TTLs and delays")
 )
 
-func TestMain(m *testing.M) { os.Exit(built.Main(m)) }
+func TestMain(m *testing.M) {
+	url := os.Getenv(quietURL)
+	if url == "" {
+		os.Exit(built.Main(m))
+	}
+	if err := publishQuietly(url); err != nil {
+		log.Fatal("the quiet publisher: ", err)
+	}
+}
 
 // BenchmarkPressure also reports how long a quiet publisher waits for
 // its slowest confirm, first on the idle broker and then under the load.

@@ -47,6 +47,7 @@ type Storage struct {
 	store          *store.Store
 	savedClock     atomic.Pointer[clock.Reading] // the last that went to the catalog
 	nextClockCheck atomic.Int64
+	firstInLine    chan struct{} // held by the one caller of KeepPace who watches the disk
 }
 
 // Logs are the messages that were recovered, by the id of their queue or delay log.
@@ -70,7 +71,7 @@ func OpenCatalog(fs vfs.FS, seed catalog.Seed) (c *catalog.Catalog, d *catalog.D
 
 // Open recovers the messages of what a catalog defines. It takes the catalog over, and closes it on failure.
 func Open(c Catalog, d *catalog.Definitions, options Options) (*Storage, Logs, error) {
-	s := &Storage{options: options, catalog: c}
+	s := &Storage{options: options, catalog: c, firstInLine: make(chan struct{}, 1)}
 	s.startClock(clock.Reading(d.Clock))
 	messages, logs, err := options.openStore(d)
 	if err != nil {

@@ -46,7 +46,21 @@ func (s *Storage) Congested() bool { return s.store.Congested() != nil }
 
 // KeepPace waits while the disk is congested, or until one of the channels closes. Either may be nil.
 // It does not wait for a disk that is full, since the caller may be the one whose acks would free it.
+//
+// Callers go on one by one. If a thousand woke together, each would append before
+// it saw the disk fall behind again, and a quiet publisher would wait for them all.
 func (s *Storage) KeepPace(cancel, alternative <-chan struct{}) {
+	if !s.Congested() {
+		return
+	}
+	select {
+	case s.firstInLine <- struct{}{}:
+		defer func() { <-s.firstInLine }()
+	case <-cancel:
+		return
+	case <-alternative:
+		return
+	}
 	for relief := s.store.Congested(); relief != nil && s.Trouble() == nil; relief = s.store.Congested() {
 		s.store.StartCommit() // what a timer appended has no publisher to ask for it
 		select {

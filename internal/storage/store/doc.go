@@ -45,6 +45,6 @@
 //
 // The package calls format, message and vfs.
 //
-// Lock order: journal.cut, then one [QueueLog], then the journal or the keeper's lists, then the
+// Lock order: journal.cut, then one [QueueLog], then a turn to read, then the journal or the keeper's lists, then the
 // store's congestion lock. The reserve's lock is never held with another.
 package store

@@ -47,6 +47,22 @@ func (l *QueueLog) evictIfShortOfMemory() {
 	l.justLoaded = nil
 }
 
+// readTurns bound the pages that are being read. The budget hears of a page only once it is loaded, and
+// a goroutine loses its processor in each read. So a thousand consumers could hold a thousand pages at once.
+type readTurns struct{ ordinary, large chan struct{} }
+
+// largeRead is the size from which a page has a large message. It must not keep ordinary ones waiting.
+const largeRead = 1 << 20
+
+func newReadTurns() readTurns { return readTurns{make(chan struct{}, 16), make(chan struct{}, 2)} }
+
+func (t readTurns) of(size int) chan struct{} {
+	if size >= largeRead {
+		return t.large
+	}
+	return t.ordinary
+}
+
 // spill brings memory down to half the budget, once it is over the budget.
 func (k *keeper) spill() error {
 	if !k.overBudget() {

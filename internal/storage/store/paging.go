@@ -13,12 +13,20 @@ func (p *page) load() error {
 	if p.resident {
 		return nil
 	}
-	return p.read(p.extent.length, func(r *extentReader) error {
+	return p.readInTurn(p.extent.length, func(r *extentReader) error {
 		if err := r.readAll(); err != nil {
 			return err
 		}
 		return p.fill(r)
 	})
+}
+
+// readInTurn is read for work that loads p, or a part of it.
+func (p *page) readInTurn(chunk int, work func(*extentReader) error) error {
+	turns := p.lane.log.store.readTurns.of(p.loadedSize())
+	turns <- struct{}{}
+	defer func() { <-turns }()
+	return p.read(chunk, work)
 }
 
 // read opens p's extent for some work, and keeps note of whether it can be read.

@@ -61,6 +61,8 @@ type Store struct {
 	reserve *reserve
 	owed    atomic.Int64 // the sum over the pages
 
+	readTurns readTurns
+
 	// The error of a write that the writer or the keeper is trying again, or nil.
 	writerStall, keeperStall atomic.Pointer[error]
 
@@ -84,6 +86,7 @@ func newStore(disk vfs.FS, options Options) *Store {
 		options:     options,
 		logger:      options.Logger,
 		reserve:     &reserve{disk: disk, size: options.JournalFileSize},
+		readTurns:   newReadTurns(),
 		closing:     make(chan struct{}),
 		stopJournal: make(chan struct{}),
 	}

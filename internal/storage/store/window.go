@@ -27,7 +27,7 @@ func (ln *Lane) loadHead() error {
 	if p.extent.count == 1 || p.loadedSize() <= 2*window {
 		err = p.load()
 	} else {
-		err = p.read(window, func(r *extentReader) error { return p.loadFront(r, window) })
+		err = p.readInTurn(window, func(r *extentReader) error { return p.loadFront(r, window) })
 	}
 	if err != nil {
 		return err
