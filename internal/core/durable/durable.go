@@ -2,7 +2,8 @@
 // which keeps definitions, and the store, which keeps messages. A caller commits
 // a change to the one, or waits for a position in the other's journal.
 //
-// It calls catalog, store and backup, whose locks come after all of the core's. It has none of its own.
+// It calls catalog, store and backup, whose locks come after all of the core's. Its
+// only own lock is the line in [Storage.KeepPace].
 package durable
 
 import (

@@ -3,8 +3,10 @@ package store
 import (
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/storage/format"
@@ -47,6 +49,38 @@ func TestReadsAreInProportionToDeliveries(t *testing.T) {
 		check.Equal(t, r.drain(1), upTo(backlog)[delivered:])
 		atMost(t, "bytes read to drain a queue", read.Load(), 2*backlog*size)
 	})
+}
+
+func TestOnlyAFewPagesAreReadAtOnce(t *testing.T) {
+	const queues = 20
+	for size, want := range map[int]int64{1000: 16, largeRead: 2} {
+		simulate(t, queues, Options{}, func(t *testing.T, r *rig) {
+			for _, id := range r.queues.IDs {
+				r.publish(text(int(id), size), Durable, id)
+			}
+			r.stop()
+			r.open(r.disk)
+			r.rest()
+			var begun atomic.Int64
+			finish := make(chan struct{})
+			r.disk.Intercept(func(op sim.Op) error {
+				if op.Kind == sim.Read {
+					begun.Add(1)
+					<-finish
+				}
+				return nil
+			})
+			var consumers sync.WaitGroup
+			for _, id := range r.queues.IDs {
+				consumers.Go(func() { check.Equal(t, r.drain(id), []int{int(id)}) })
+			}
+			synctest.Wait()
+			atOnce := begun.Load()
+			close(finish)
+			consumers.Wait()
+			check.Equal(t, atOnce, want)
+		})
+	}
 }
 
 // expiring returns a message like text's, whose life ends at the given time.
