@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -60,11 +61,17 @@ func rabbitAt(t testing.TB, amqpAddr, httpAddr string) site {
 	return s
 }
 
+// rabbitInUse keeps scenarios apart. When an upstream is set, RabbitMQ restarts the links
+// of every upstream with that name, in any virtual host, and their queues go with their messages.
+var rabbitInUse sync.Mutex
+
 // withEachPeer runs a scenario between two Leverets and, if there is one, with a RabbitMQ at either end. The links are set up here.
 func withEachPeer(t *testing.T, scenario func(t *testing.T, here, there site)) {
 	t.Parallel()
 	t.Run("leveret", func(t *testing.T) { scenario(t, start(t), start(t)) })
 	if *rabbitAMQP != "" {
+		rabbitInUse.Lock()
+		defer rabbitInUse.Unlock()
 		t.Run("rabbitmq there", func(t *testing.T) { scenario(t, start(t), rabbit(t)) })
 		t.Run("rabbitmq here", func(t *testing.T) { scenario(t, rabbit(t), start(t)) })
 	}
