@@ -45,8 +45,8 @@ type inputBudget struct {
 //
 // `backlog` is all that may wait for a peer. Peers that never read can keep it full for
 // ever, so nobody waits for it. Instead the budget is then tight: a socket takes only
-// what the kernel will accept at once. That stops the backlog from growing, and is no
-// hindrance to a peer that reads.
+// what the kernel will accept at once, and only between writes. That stops the backlog
+// from growing, and is no hindrance to a peer that reads.
 //
 // So output takes at most about three times the limit, as what was gathered may join a full
 // backlog. Beyond that, a socket may hold a message that is larger than the kernel's room.

@@ -213,9 +213,13 @@ func (o *output) stopIfDone() bool {
 	if !o.ended && (o.next != nil || o.refused) {
 		return false
 	}
+	o.stopWriting()
+	return true
+}
+
+func (o *output) stopWriting() {
 	o.writing = false
 	o.changed.Broadcast()
-	return true
 }
 
 // drain is the writer that may wait for the peer. It starts with the rest of c, unless that is nil.
@@ -229,11 +233,23 @@ func (o *output) drain(c *chunk) {
 			return
 		}
 		o.mu.Lock()
-		refused := o.refused
-		c, o.refused = o.take(), false
+		c = o.take()
+		// While the budget is tight, no delivery is taken until the writing has stopped.
+		tight := o.budget.tight()
+		resumes := o.refused && (c == nil || !tight)
+		stops := resumes && tight
+		if resumes {
+			o.refused = false
+		}
+		if stops {
+			o.stopWriting()
+		}
 		o.mu.Unlock()
-		if refused {
+		if resumes {
 			o.onRoom()
+		}
+		if stops {
+			return
 		}
 	}
 }

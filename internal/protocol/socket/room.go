@@ -18,7 +18,8 @@ const (
 // once there is. The caller holds the lock.
 func (o *output) admit(size int) bool {
 	budget := o.budget
-	if o.ended || o.next.size() >= maxDeliveries {
+	// A writer may be waiting for the lock of the queue that makes this offer, so the kernel's room would not help.
+	if o.ended || o.next.size() >= maxDeliveries || o.writing && budget.tight() {
 		o.refused = true
 		return false
 	}

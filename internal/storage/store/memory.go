@@ -1,5 +1,7 @@
 package store
 
+import "slices"
+
 // This file keeps pages within [Options.MemoryBudget]. Over the budget, the keeper
 // spills them to disk. Over the ceiling, publishers also wait.
 
@@ -7,7 +9,7 @@ package store
 // a wait ahead, so they should go to disk sooner than others.
 const delayedWeight = 8
 
-// setMemoryUsed sets what p counts for against the budget. The keeper hears of it when the log is unlocked.
+// setMemoryUsed sets what p counts for against the budget. The keeper hears of it from reportMemory.
 func (p *page) setMemoryUsed(bytes int) {
 	if p.lane.delayed() {
 		bytes *= delayedWeight
@@ -39,12 +41,38 @@ func (l *QueueLog) evictIfShortOfMemory() {
 	if l.justLoaded == nil {
 		return
 	}
-	if l.store.keeper.memoryUsed.Load()+l.memoryDelta > l.store.options.MemoryBudget*7/4 {
+	if l.shortOfMemory() {
 		for _, p := range l.justLoaded {
 			p.evictIfLive()
 		}
 	}
 	l.justLoaded = nil
+}
+
+func (l *QueueLog) shortOfMemory() bool {
+	return l.store.keeper.memoryUsed.Load()+l.memoryDelta > l.store.options.MemoryBudget*7/4
+}
+
+// evictDelivered comes before a lane reads on. Consumers that keep up can be given a whole
+// backlog under one hold of the lock, and meanwhile the keeper can evict none of it.
+func (l *QueueLog) evictDelivered() {
+	if l.shortOfMemory() {
+		l.justLoaded = slices.DeleteFunc(l.justLoaded, func(p *page) bool {
+			delivered := p.readAhead && p.ready == 0
+			if delivered {
+				p.evictIfLive()
+			}
+			return delivered
+		})
+	}
+	l.reportMemory() // to other queues that are doing the same
+}
+
+func (l *QueueLog) reportMemory() {
+	if l.memoryDelta != 0 {
+		l.store.keeper.addMemoryUsed(l.memoryDelta)
+		l.memoryDelta = 0
+	}
 }
 
 // readTurns bound the pages that are being read. The budget hears of a page only once it is loaded, and

@@ -88,13 +88,11 @@ func (l *QueueLog) passOnChanges() {
 	}()
 	l.journalSettled()
 	l.evictIfShortOfMemory()
-	if l.memoryDelta != 0 {
-		l.store.keeper.addMemoryUsed(l.memoryDelta)
-	}
+	l.reportMemory()
 	if l.owedDelta != 0 {
 		l.store.owed.Add(l.owedDelta)
 	}
-	l.memoryDelta, l.owedDelta = 0, 0
+	l.owedDelta = 0
 }
 
 // Poison fails the store after a panic under the log's lock. The log may be half

@@ -83,6 +83,27 @@ func TestOnlyAFewPagesAreReadAtOnce(t *testing.T) {
 	}
 }
 
+func TestOneHoldOfTheLockKeepsLittleOfWhatItDelivers(t *testing.T) {
+	const backlog, size, budget = 40, 100 << 10, 256 << 10
+	simulate(t, 1, Options{MemoryBudget: budget}, func(t *testing.T, r *rig) {
+		for n := range backlog {
+			r.publish(text(n, size), Durable, 1)
+		}
+		r.stop()
+		r.open(r.disk)
+		l := r.logs[1]
+		l.Lock()
+		defer l.Unlock()
+		for n := range backlog {
+			item, err := l.lane(Durable).Peek()
+			check.OK(t, err)
+			check.Equal(t, numbersOf(t, []Item{item}), []int{n})
+			l.lane(Durable).Take()
+			atMost(t, "memory", r.keeper.memoryUsed.Load()+l.memoryDelta, 2*budget+2*maxPageSize)
+		}
+	})
+}
+
 // expiring returns a message like text's, whose life ends at the given time.
 func expiring(n, size int, at int64) message.Message {
 	body := text(n, size).Body()

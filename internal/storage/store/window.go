@@ -21,6 +21,7 @@ func (ln *Lane) narrowWindow() { ln.windowDoubled -= min(ln.windowDoubled, 2) }
 
 // loadHead makes the lane's first ready message resident. It may then be in a new page.
 func (ln *Lane) loadHead() error {
+	ln.log.evictDelivered()
 	p := ln.headPage()
 	window := leastWindow << ln.windowDoubled
 	var err error
