@@ -2,6 +2,7 @@ package amqp10_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/Azure/go-amqp"
@@ -72,6 +73,7 @@ func TestTheBareMessageReachesAnotherLeveret(t *testing.T) {
 				check.Equal(t, to.bare(got), to.bare(m))
 				check.Equal(t, got.Annotations["x-uuid"], m.Annotations["x-uuid"])
 				check.Equal(t, got.Annotations[way.adds] != nil, true)
+				check.Equal(t, got.Annotations["x-leveret-copy"], nil)
 			}
 		})
 	}
@@ -100,13 +102,37 @@ func TestWhatALinkChangesShowsInAMQP10Too(t *testing.T) {
 	}
 }
 
+func TestADeadLetterKeepsItsHistoryAtAnotherLeveret(t *testing.T) {
+	from, to := twoSites(t, nil)
+	from.old.Queue("dying", amqp091.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "q"})
+	from.send("/queues/dying", rich())
+	r := from.receiver("/queues/q", manual())
+	check.OK(t, r.IssueCredit(1))
+	dead := r.next()
+	check.OK(t, r.ReleaseMessage(from.ctx, dead))
+	from.shovel(to, "")
+	got := to.receiver("/queues/q", nil).next().Annotations
+	check.Equal(t, got["x-opt-deaths"] != nil && got["x-death"] == nil, true)
+	check.Equal(t, got["x-opt-deaths"], dead.Annotations["x-opt-deaths"])
+}
+
+func TestSectionsMayBeLargerThanALinksFrames(t *testing.T) {
+	from, to := twoSites(t, nil)
+	m := &amqp.Message{Properties: &amqp.MessageProperties{Subject: new(strings.Repeat("s", 130_900))}, Value: "v"}
+	from.send("/queues/q", m)
+	from.API("PUT parameters/shovel/V/s", fmt.Sprintf(`{"value":{"src-uri":"%s/%%2F?frame_max=4096","src-queue":"q",
+		"dest-uri":"%s/%s?frame_max=4096","dest-queue":"q","dest-add-forward-headers":true}}`, from.uri(), to.uri(), to.VHostName))
+	check.Equal(t, to.bare(to.receiver("/queues/q", nil).next()), to.bare(m))
+}
+
 func TestAnInvalidOriginCostsOnlyItsChannel(t *testing.T) {
 	w, _ := startOwn(t)
 	w.old.Queue("q", nil)
 	for origin, want := range map[wire.BasicOrigin]string{
-		{Kind: 3}:                        "must be 0, 1 or 2",
-		{Sections: "\x02\x00\x00"}:       "is not that of an AMQP 1.0 message",
-		{Sections: "\x01\x00\x02no\x00"}: "not one of a message's sections",
+		{Sections: strings.Repeat("x", 200_000)}: "and the limit is",
+		{Kind: 3}:                                "must be 0, 1 or 2",
+		{Sections: "\x02\x00\x00"}:               "is not that of an AMQP 1.0 message",
+		{Sections: "\x01\x00\x02no\x00"}:         "not one of a message's sections",
 	} {
 		c, err := amqpclient.Dial(w.ctx, w.address(), 1)
 		check.OK(t, err)

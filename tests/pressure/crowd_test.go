@@ -11,7 +11,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/Azure/go-amqp"
+
 	"github.com/leveret-mq/leveret/client"
+	"github.com/leveret-mq/leveret/internal/base/field"
+	"github.com/leveret-mq/leveret/internal/base/message"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/amqpclient"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp/wire"
 	"github.com/leveret-mq/leveret/internal/testkit/check"
@@ -22,13 +26,14 @@ const fullCrowd = 1000
 // A crowd is many clients that all send or take messages at the same moment, each with a queue of its own.
 type crowd struct {
 	each, size   int // messages for each client, and their size
+	headers      int // the size of each message's header
 	transactions bool
 }
 
 // scaled returns how many clients there are. Beyond the full size, each has more messages instead.
 func (c *crowd) scaled(t *trial) (clients int) {
 	clients = min(t.scaled(fullCrowd), fullCrowd)
-	c.each = min(c.each*t.scaled(fullCrowd)/clients, maxBacklog/clients/c.size)
+	c.each = min(c.each*t.scaled(fullCrowd)/clients, maxBacklog/clients/(c.size+c.headers))
 	return clients
 }
 
@@ -69,8 +74,13 @@ func (c crowd) publish(t *trial) {
 }
 
 func (c crowd) send(conn *amqpclient.Conn, i int) {
+	p := message.Properties{Flags: message.HasDeliveryMode, DeliveryMode: message.PersistentMode}
+	if c.headers > 0 {
+		p.SetHeaders(field.Table(nil).Append("h", field.Bytes(noise[:c.headers])))
+	}
+	properties := p.Append(nil)
 	for n := range c.each {
-		conn.Publish("", name(i), persistent, body(n, c.size))
+		conn.Publish("", name(i), properties, body(n, c.size))
 	}
 }
 
@@ -82,6 +92,28 @@ func (c crowd) sendConfirmed(t *trial, conn *amqpclient.Conn, i int) error {
 			return err
 		}
 	}
+}
+
+func (c crowd) publishOverAMQP10(t *trial) {
+	clients := c.scaled(t)
+	t.declareMany(t.dial(1), clients, nil)
+	t.together(clients, func(i int) func() error {
+		conn, err := amqp.Dial(t.Context(), t.server.URL, nil)
+		check.OK(t, err)
+		session, err := conn.NewSession(t.Context(), nil)
+		check.OK(t, err)
+		sender, err := session.NewSender(t.Context(), "/queues/"+name(i), nil)
+		check.OK(t, err)
+		return func() error {
+			for n := range c.each {
+				if err := sender.Send(t.Context(), &amqp.Message{Header: &amqp.MessageHeader{Durable: true}, Data: [][]byte{body(n, c.size)}}, nil); err != nil {
+					return err
+				}
+			}
+			return conn.Close()
+		}
+	})
+	c.drain(t, clients)
 }
 
 // commit takes 406 for an answer, since the transactions do not all fit. The queue is then filled without one.

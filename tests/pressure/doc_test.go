@@ -39,6 +39,8 @@ var loads = []load{
 	{"publishers-small", crowd{each: 500, size: kib}.publish, 20},
 	{"publishers-medium", crowd{each: 2, size: 250_000}.publish, 50},
 	{"publishers-tx", crowd{each: 36, size: 16 * kib, transactions: true}.publish, 50},
+	{"publishers-headers", crowd{each: 3, size: 16 * kib, headers: 120_000}.publish, 50},
+	{"publishers-amqp10", crowd{each: 1, size: 600_000}.publishOverAMQP10, 50},
 	{"gets", crowd{each: 1, size: 1_000_000}.get, 50},
 	{"pulls", crowd{each: 1, size: 1_000_000}.pull, 50},
 	{"stalled-small", crowd{each: 40, size: 16 * kib}.stallConsumers, 20},

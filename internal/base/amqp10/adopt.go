@@ -34,7 +34,7 @@ func Adopt(m message.Message) (message.Origin, error) {
 	}
 	p := m.Properties()
 	s.rawProperties = s.propertiesAs(&sent.Properties, &p)
-	s.annotations = s.annotationsAs(&sent.Properties, &p, m)
+	s.annotations = s.annotationsAs(&sent.Properties, &p)
 	return s.appendOrigin(nil), nil
 }
 
@@ -68,13 +68,13 @@ func propertyFields(section []byte) (fields [PropertyFields]Value) {
 }
 
 // annotationsAs returns the annotations, with those for the headers and the type that have changed from sent to now.
-func (s *sections) annotationsAs(sent, now *message.Properties, m message.Message) Value {
+func (s *sections) annotationsAs(sent, now *message.Properties) Value {
 	before := map[string]field.Value{}
 	for name, v := range sent.Headers.All() {
 		before[string(name)] = v
 	}
 	var changed message.Properties
-	for name, v := range now.Headers.All() {
+	for name, v := range now.Headers.Without(message.HeaderCopy).All() {
 		if old := before[string(name)]; old.Type != v.Type || !bytes.Equal(old.Data, v.Data) {
 			changed.Headers = changed.Headers.Append(string(name), v)
 		}
@@ -83,7 +83,8 @@ func (s *sections) annotationsAs(sent, now *message.Properties, m message.Messag
 		changed.Flags, changed.Type = now.Flags&message.HasType, now.Type
 	}
 	b, entries := Begin(nil, CodeMap8)
-	b = appendExtensions(b, &entries, m, &changed, &Delivery{})
+	const dead = true // an x-death that it was not sent with is the other broker's
+	b = appendExtensions(b, &entries, &changed, dead, &Delivery{})
 	fresh := Of(entries.End(b))
 
 	replaced := map[string]bool{}

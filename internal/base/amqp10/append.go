@@ -48,7 +48,7 @@ func appendTTL(b, expiration []byte) []byte {
 }
 
 // appendExtensions adds to a map the headers that begin with "x-", and the type.
-func appendExtensions(b []byte, entries *Compound, m message.Message, p *message.Properties, d *Delivery) []byte {
+func appendExtensions(b []byte, entries *Compound, p *message.Properties, dead bool, d *Delivery) []byte {
 	hasType := p.Flags&message.HasType != 0
 	if hasType {
 		b = AppendSized(entries.Key(b, CodeSymbol8, []byte(annotationType)), CodeString8, validText(p.Type))
@@ -58,7 +58,7 @@ func appendExtensions(b []byte, entries *Compound, m message.Message, p *message
 		case d.adds(text), text == annotationType && hasType:
 		case text == message.HeaderCC && v.Type == 'A':
 			b = appendField(entries.Key(b, CodeSymbol8, []byte(annotationCC)), v)
-		case text == headerDeath && m.Dead():
+		case text == headerDeath && dead:
 			b = appendDeaths(entries.Key(b, CodeSymbol8, []byte(annotationDeaths)), v)
 		case isAnnotation(name):
 			b = appendField(entries.Key(b, CodeSymbol8, name), v)

@@ -46,7 +46,7 @@ func AppendFront(b []byte, m message.Message, d *Delivery) ([]byte, Back) {
 	if hasOrigin {
 		return o.appendFront(entries.End(appendOwn(b, &entries, o.annotations, p.Headers, m.Dead(), d)), body)
 	}
-	b = entries.End(appendExtensions(b, &entries, m, &p, d))
+	b = entries.End(appendExtensions(b, &entries, &p, m.Dead(), d))
 	b = appendApplicationProperties(appendProperties(b, &p), p.Headers)
 	if string(p.Type) != encodedType || !isBody(body) {
 		b = appendDataHead(b, len(body))

@@ -10,8 +10,10 @@ import (
 // holds the exchange and the key that consumers are to see.
 const CopyExchange = "amq.leveret.copy"
 
+// HeaderCopy is that header.
+const HeaderCopy = "x-leveret-copy"
+
 const (
-	headerCopy    = "x-leveret-copy"
 	copyExchange  = "exchange"
 	copyKey       = "routing-key"
 	copyNoHeaders = "no-headers" // the original has no headers property, not even an empty one
@@ -30,22 +32,22 @@ func WrapProperties(raw []byte, exchange, key string) ([]byte, error) {
 		Append(copyExchange, field.String(exchange)).
 		Append(copyKey, field.String(key)).
 		Append(copyNoHeaders, field.Bool(p.Flags&HasHeaders == 0))
-	p.SetHeaders(p.Headers.With(headerCopy, field.Nested(origin)))
+	p.SetHeaders(p.Headers.With(HeaderCopy, field.Nested(origin)))
 	return p.Append(nil), nil
 }
 
 // Unwrap returns the original of a message that was published to CopyExchange.
 func (m Message) Unwrap() (Message, error) {
 	p, e := m.Properties(), m.Envelope()
-	value, _ := p.Headers.Get(headerCopy)
+	value, _ := p.Headers.Get(HeaderCopy)
 	origin, _ := value.AsTable()
 	exchange, _ := origin.Get(copyExchange)
 	key, _ := origin.Get(copyKey)
 	if exchange.Type != 'S' || key.Type != 'S' || max(len(exchange.Data), len(key.Data)) > maxNameSize {
 		return nil, fault.New(fault.PreconditionFailed, "a message for %s needs the header %s: a table of the strings %s and %s, each of at most %d bytes",
-			CopyExchange, headerCopy, copyExchange, copyKey, maxNameSize)
+			CopyExchange, HeaderCopy, copyExchange, copyKey, maxNameSize)
 	}
-	p.Headers = p.Headers.Without(headerCopy)
+	p.Headers = p.Headers.Without(HeaderCopy)
 	value, _ = origin.Get(copyNoHeaders)
 	if none, _ := value.AsBool(); none && len(p.Headers) == 0 {
 		p.Flags &^= HasHeaders

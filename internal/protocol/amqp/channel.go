@@ -52,7 +52,7 @@ func (ch *channel) serveFrame(f wire.Frame) error {
 	case wire.BasicPublishID:
 		return ch.beginPublish(f.Payload)
 	case wire.BasicOriginID:
-		return ch.conn.expectOrigin(f.Payload)
+		return ch.conn.addToOrigin(f.Payload)
 	case wire.BasicAckID:
 		tag, multiple, err := wire.ParseAck(f.Payload)
 		if err != nil {
@@ -86,14 +86,16 @@ func (ch *channel) header(payload []byte) error {
 	if err != nil {
 		return err
 	}
+	c := ch.conn
 	draft := session.Draft{Exchange: ch.exchange, RoutingKey: ch.key, Properties: properties, BodySize: size}
-	ch.conn.takeOrigin(&draft)
+	c.takeOrigin(&draft)
 	ch.message, err = ch.core.NewMessage(&draft)
 	if err != nil {
 		return err
 	}
 	ch.remaining, ch.expected = int(size), wire.FrameBody
-	ch.conn.began = max(ch.conn.began, ch.remaining)
+	c.began = max(c.began, len(ch.message)+ch.remaining)
+	c.continues, c.frameHasTurn = c.frameHasTurn, false
 	return ch.body(nil)
 }
 
@@ -112,7 +114,7 @@ func (ch *channel) body(part []byte) error {
 		}
 		return nil
 	}
-	m, err := c.adopt(ch.takeMessage())
+	m, err := adopt(ch.takeMessage())
 	if err != nil {
 		return err
 	}

@@ -35,14 +35,16 @@ type connection struct {
 	uncountedRequeue          bool
 	wantsOrigins              bool
 
-	channels    map[uint16]*channel
-	recent      *channel
-	method      wire.MethodID     // the one being served, for a close to name
-	partial     int               // bytes of bodies that are not complete
-	began       int               // size of the largest body that began in this call of Serve
-	unpipelined int               // see pipelinePause
-	origin      *wire.BasicOrigin // of the next publish, or nil
-	refused     *refusedRequest   // nil unless refusalDelay is passing
+	channels     map[uint16]*channel
+	recent       *channel
+	method       wire.MethodID   // the one being served, for a close to name
+	partial      int             // bytes of bodies that are not complete
+	began        int             // size of the largest message that began in this call of Serve
+	continues    bool            // the last that began had a turn for its header
+	frameHasTurn bool            // the next frame is large, and is no part of a body
+	unpipelined  int             // see pipelinePause
+	origin       *arrivingOrigin // of the next publish, or nil
+	refused      *refusedRequest // nil unless refusalDelay is passing
 }
 
 // A refusedRequest has closed its channel, and the client has yet to be told.
@@ -56,9 +58,16 @@ func (c *connection) Serve(input []byte) (driver.Progress, error) {
 	if c.refused != nil {
 		c.send(c.refused.channel, c.refused.reply)
 	}
-	c.began, c.refused = 0, nil
+	c.began, c.continues, c.refused = 0, false, nil
 	used, need, err := c.serveFrames(input)
-	progress := driver.Progress{Used: used, Need: need, Began: c.began, Unfinished: c.partial > 0}
+	progress := driver.Progress{Used: used, Need: need, Began: c.began, Unfinished: c.partial > 0, Continues: c.continues}
+	if c.partial == 0 && need > driver.SmallMessage { // such as a large header
+		progress.Began, progress.Unfinished, progress.Continues = 0, true, false
+		if used > 0 || !c.frameHasTurn {
+			progress.Began = need
+		}
+	}
+	c.frameHasTurn = c.partial == 0 && progress.Unfinished
 	if c.refused != nil {
 		progress.Pause = refusalDelay
 	}

@@ -13,13 +13,13 @@ import (
 // appendOrigin comes before each delivery. It is small enough to be inlined, so other clients pay no call for it.
 func (ch *channel) appendOrigin(b []byte, m message.Message) []byte {
 	if ch.conn.wantsOrigins {
-		return appendOriginOf(b, ch.id, m)
+		return ch.appendOriginOf(b, m)
 	}
 	return b
 }
 
 // appendOriginOf appends nothing if the properties say it all.
-func appendOriginOf(b []byte, channel uint16, m message.Message) []byte {
+func (ch *channel) appendOriginOf(b []byte, m message.Message) []byte {
 	origin := wire.BasicOrigin{Kind: uint8(m.Kind())}
 	if _, ok := m.Origin().In(message.FromAMQP10); ok {
 		origin.Sections = string(m.Origin())
@@ -27,42 +27,47 @@ func appendOriginOf(b []byte, channel uint16, m message.Message) []byte {
 	if origin == (wire.BasicOrigin{}) {
 		return b
 	}
-	return wire.AppendMethod(b, channel, new(origin))
+	return wire.AppendOrigin(b, ch.id, origin, ch.conn.frameMax)
 }
 
-// expectOrigin keeps an origin for the next publish. A connection has one, not each channel, which bounds their memory.
-func (c *connection) expectOrigin(payload []byte) error {
+// An arrivingOrigin is for the next publish. A connection has one, not each channel, which bounds their memory.
+type arrivingOrigin struct {
+	kind     message.Kind
+	sections message.Origin
+}
+
+func (c *connection) addToOrigin(payload []byte) error {
 	m, err := wire.Decode(payload)
 	if err != nil {
 		return err
 	}
-	origin := m.(*wire.BasicOrigin)
-	if message.Kind(origin.Kind) > message.Pull {
-		return fault.New(fault.PreconditionFailed, "basic.origin has the kind %d, and it must be 0, 1 or 2", origin.Kind)
+	part := m.(*wire.BasicOrigin)
+	if message.Kind(part.Kind) > message.Pull {
+		return fault.New(fault.PreconditionFailed, "basic.origin has the kind %d, and it must be 0, 1 or 2", part.Kind)
 	}
-	c.origin = origin
-	return nil
+	if c.origin == nil {
+		c.origin = &arrivingOrigin{kind: message.Kind(part.Kind)}
+	}
+	c.origin.sections = append(c.origin.sections, part.Sections...)
+	return c.server.limits.CheckOrigin(len(c.origin.sections))
 }
 
 // takeOrigin adds the origin that has come, if any, to a draft. adopt must check it once the body is there.
 func (c *connection) takeOrigin(d *session.Draft) {
-	if origin := c.origin; origin != nil {
-		d.Kind, d.Origin = message.Kind(origin.Kind), message.Origin(origin.Sections)
+	if c.origin != nil {
+		d.Kind, d.Origin = c.origin.kind, c.origin.sections
 		c.origin = nil
 	}
 }
 
 // adopt returns m with an origin that can be trusted.
-func (c *connection) adopt(m message.Message) (message.Message, error) {
+func adopt(m message.Message) (message.Message, error) {
 	if len(m.Origin()) == 0 {
 		return m, nil
 	}
 	origin, err := amqp10.Adopt(m)
 	if err != nil {
 		return nil, fault.New(fault.PreconditionFailed, "the message's basic.origin is invalid: %v", err)
-	}
-	if err := c.server.limits.CheckOrigin(len(origin)); err != nil {
-		return nil, err
 	}
 	e := m.Envelope()
 	e.Origin = origin

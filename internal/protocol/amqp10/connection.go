@@ -56,6 +56,7 @@ func (c *connection) Serve(input []byte) (driver.Progress, error) {
 	c.publish.Rest()
 
 	progress := driver.Progress{Used: used, Need: need, Began: c.began, Unfinished: c.partials > 0 || c.wantsTurn}
+	progress.Continues = c.wantsTurn && used == 0 && c.need > driver.SmallMessage
 	if !progress.Unfinished && need > wire.HeadSize { // a message of one frame may need a turn too
 		progress.Unfinished = true
 		if used > 0 || need != c.need {

@@ -10,6 +10,7 @@ import (
 	"github.com/leveret-mq/leveret/internal/base/field"
 	"github.com/leveret-mq/leveret/internal/core/session"
 	"github.com/leveret-mq/leveret/internal/protocol/amqp10/wire"
+	"github.com/leveret-mq/leveret/internal/protocol/driver"
 )
 
 // A delivery is what the transfers of one message have in common.
@@ -109,16 +110,13 @@ func (ch *channel) receive(l *link, t *wire.Transfer, payload []byte) error {
 	return nil
 }
 
-// smallMessage is the size up to which the driver takes a message without a turn.
-const smallMessage = 32 << 10
-
 // awaitsTurn lets the driver find room for a message of several frames before the first of them is kept.
 func (c *connection) awaitsTurn(size int) bool {
 	if c.hasTurn {
 		c.hasTurn = false
 		return false
 	}
-	c.began, c.wantsTurn = max(c.began, size), c.partials == 0 && size > smallMessage
+	c.began, c.wantsTurn = max(c.began, size), c.partials == 0 && size > driver.SmallMessage
 	return c.wantsTurn
 }
 

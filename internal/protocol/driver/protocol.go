@@ -53,6 +53,8 @@ type Progress struct {
 	// again, as the largest allowed, once it has outgrown [SmallMessage].
 	Began      int
 	Unfinished bool
+	// Continues says that the first frame of the message that began has had the last turn.
+	Continues bool
 	// Pause is how long to wait before the next call. Nothing is locked meanwhile.
 	Pause time.Duration
 }

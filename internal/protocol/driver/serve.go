@@ -52,7 +52,11 @@ func (c *Conn) await(p Progress) error {
 		p.Began = 0 // all that began has arrived
 	}
 	if p.Began > 0 || !p.Unfinished {
-		if err := c.socket.Expect(p.Began); err != nil {
+		expect := c.socket.Expect
+		if p.Continues && p.Began > 0 {
+			expect = c.socket.ExpectMore
+		}
+		if err := expect(p.Began); err != nil {
 			return err
 		}
 	}

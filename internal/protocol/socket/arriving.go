@@ -16,6 +16,7 @@ func (s *Socket) Expect(size int) error {
 	in := &s.in
 	in.endLease()
 	in.trim()
+	in.expected = size
 	switch {
 	case size <= smallMessage, size > largeMessage && in.slow.Load():
 		return nil
@@ -28,6 +29,21 @@ func (s *Socket) Expect(size int) error {
 		return s.Cause()
 	}
 	return nil
+}
+
+// ExpectMore is Expect for a message whose first frame has had the last turn. It keeps that room while
+// it waits, or every socket could pass the first turn and then hold its frame in line for the second.
+func (s *Socket) ExpectMore(size int) error {
+	in := &s.in
+	if size <= min(2*in.expected, largeMessage) {
+		return nil
+	}
+	if held := in.lease; held != nil {
+		in.lease = nil
+		held.lapse.Reset(leaseTime) // so that large messages do not hold up medium ones for long
+		defer held.end()
+	}
+	return s.Expect(max(size, largeMessage+1)) // to wait for medium room while holding some would deadlock
 }
 
 // leaseMedium leaves a peer that was late out of one turn, but still times it. So a slow

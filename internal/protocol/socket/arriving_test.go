@@ -2,6 +2,7 @@ package socket
 
 import (
 	"net"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,4 +55,32 @@ func TestReadingAheadIsSharedAndGivenBack(t *testing.T) {
 		}
 		check.Equal(t, budget.input.used.Load(), 0)
 	})
+}
+
+func TestAMessageKeepsTheTurnOfItsFirstFrame(t *testing.T) {
+	for name, test := range map[string]struct {
+		size           int
+		waits, holdsUp time.Duration
+	}{
+		"about as large": {2 * medium, 0, time.Minute},
+		"much larger":    {3 * medium, time.Minute, leaseTime},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sharing(t, func(t *testing.T, first, second *Socket, _ net.Conn) {
+				first.budget.arriving = newAllowances(medium)
+				other := first.budget.arriving.large.take(t.Context(), 2*largeMessage, nil)
+				check.OK(t, first.Expect(medium))
+				var waiting sync.WaitGroup
+				waiting.Go(func() {
+					began := time.Now()
+					check.Equal(t, waited(t, func() error { return first.ExpectMore(test.size) }), test.waits)
+					time.Sleep(time.Minute - time.Since(began))
+					check.OK(t, first.Expect(0))
+				})
+				time.AfterFunc(time.Minute, other.end)
+				check.Equal(t, waited(t, func() error { return second.Expect(medium) }), test.holdsUp)
+				waiting.Wait()
+			})
+		})
+	}
 }

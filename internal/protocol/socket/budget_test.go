@@ -90,3 +90,19 @@ func TestSmallOutputWaitsWithoutALargeBuffer(t *testing.T) {
 		}
 	})
 }
+
+func TestATightBudgetTakesNoDeliveryBehindAWrite(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *Socket, peer net.Conn) {
+		s.budget.output.backlog.Store(s.budget.output.limit)
+		deliver := func() bool {
+			defer s.Flush()
+			return s.AppendDelivery(1, func(b []byte) []byte { return append(b, 'x') })
+		}
+		again := make(chan bool)
+		s.OnRoom(func() { again <- deliver() })
+		check.Equal(t, []bool{deliver(), deliver()}, []bool{true, false})
+		check.OK(t, check.Err(peer.Read(make([]byte, 1))))
+		check.Equal(t, <-again, true)
+		check.OK(t, check.Err(peer.Read(make([]byte, 1))))
+	})
+}

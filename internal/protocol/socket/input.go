@@ -38,9 +38,10 @@ type input struct {
 	period       time.Duration
 	armed, heard bool
 
-	lease *lease      // of the message that is arriving
-	late  atomic.Bool // the peer has let the lease of its last medium message lapse
-	slow  atomic.Bool // the peer has let that of a large one lapse, and gets no more
+	lease    *lease      // of the message that is arriving
+	expected int         // its size
+	late     atomic.Bool // the peer has let the lease of its last medium message lapse
+	slow     atomic.Bool // the peer has let that of a large one lapse, and gets no more
 }
 
 // Buffered returns the input that has not been consumed. It is valid until the next Fill.

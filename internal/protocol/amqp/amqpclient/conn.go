@@ -148,7 +148,7 @@ func (c *Conn) SendMessage(publish *wire.BasicPublish, origin *wire.BasicOrigin,
 	defer c.mu.Unlock()
 	t := c.transport
 	if origin != nil && c.Can(wire.CapabilityOrigins) {
-		t.Send(origin)
+		t.unflushed = wire.AppendOrigin(t.unflushed, Channel, *origin, t.frameMax)
 	}
 	t.unflushed = AppendPublish(t.unflushed, publish, properties, len(body))
 	// A frame at a time, so that the buffer never holds a copy of a large body.

@@ -13,6 +13,9 @@ import (
 // maxBody is the most that RabbitMQ or Leveret can be set to allow.
 const maxBody = 512 << 20
 
+// maxOrigin has room for the largest properties that a Conn takes, and for what links have added to them.
+const maxOrigin = 4 * connFrameMax
+
 // An Event is a method, with its message if it is a delivery. It is the receiver's to keep.
 type Event struct {
 	Method           wire.Method
@@ -69,7 +72,7 @@ func (c *Conn) readEvent() (e Event, err error) {
 	e.Method, err = c.transport.readMethod()
 	if origin, ok := e.Method.(*wire.BasicOrigin); ok && err == nil {
 		e.Origin = origin
-		e.Method, err = c.transport.readMethod()
+		e.Method, err = c.readRestOf(origin)
 	}
 	switch e.Method.(type) {
 	case *wire.BasicDeliver, *wire.BasicGetOk:
@@ -78,6 +81,20 @@ func (c *Conn) readEvent() (e Event, err error) {
 		e.Returned, err = c.readDigest()
 	}
 	return e, err
+}
+
+// readRestOf adds an origin's further parts to it, and returns the method that follows them.
+func (c *Conn) readRestOf(origin *wire.BasicOrigin) (wire.Method, error) {
+	for sections := []byte(origin.Sections); len(sections) <= maxOrigin; {
+		m, err := c.transport.readMethod()
+		part, ok := m.(*wire.BasicOrigin)
+		if !ok || err != nil {
+			origin.Sections = string(sections)
+			return m, err
+		}
+		sections = append(sections, part.Sections...)
+	}
+	return nil, fmt.Errorf("a message's basic.origin takes over %d bytes", maxOrigin)
 }
 
 // readContent copies a message out of the transport's buffer.

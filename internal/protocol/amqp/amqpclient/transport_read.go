@@ -34,8 +34,11 @@ func (e *CloseError) Error() string { return e.ReplyText }
 func (t *Transport) ReadFrame() (wire.Frame, error) {
 	for {
 		frame, size, err := wire.ParseFrame(t.unread, t.frameMax)
+		if err != nil && t.serverProperties == nil { // it has not said hello yet
+			err = fmt.Errorf("this is not AMQP 0-9-1; %s: %w", t.options.WrongProtocolAdvice, err)
+		}
 		if err != nil {
-			return frame, fmt.Errorf("this is not AMQP 0-9-1; %s: %w", t.options.WrongProtocolAdvice, err)
+			return frame, err
 		}
 		if size > len(t.unread) {
 			if err := t.fill(size); err != nil {

@@ -243,21 +243,3 @@ func (m *BasicNack) fields(c *codec) {
 	c.longLong(&m.DeliveryTag)
 	c.bits(&m.Multiple, &m.Requeue)
 }
-
-// CapabilityOrigins is announced by a peer that takes [BasicOrigin].
-const CapabilityOrigins = "basic.origin"
-
-// BasicOrigin is Leveret's own method, for a client that passes messages from one Leveret to another.
-// It comes just before a delivery or a publish, and has what that message's properties cannot say.
-type BasicOrigin struct {
-	Kind     uint8  // a message.Kind
-	Sections string // the message.Origin of a message from AMQP 1.0, or ""
-}
-
-// ID implements Method.
-func (*BasicOrigin) ID() MethodID { return BasicOriginID }
-
-func (m *BasicOrigin) fields(c *codec) {
-	c.octet(&m.Kind)
-	c.longString(&m.Sections)
-}
