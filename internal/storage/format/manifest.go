@@ -118,6 +118,9 @@ func (m *Manifest) ensureOpen() error {
 		return nil
 	}
 	f, h, err := Open(m.disk, ManifestName, KindManifest)
+	if IsDamage(err) { // another try would fail too
+		return vfs.Final(err)
+	}
 	if err != nil {
 		return err
 	}

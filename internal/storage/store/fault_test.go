@@ -213,6 +213,22 @@ func TestManifestThatIsDamagedInUseStopsCommits(t *testing.T) {
 	})
 }
 
+func TestManifestThatCannotBeOpenedAgainStopsCommits(t *testing.T) {
+	simulate(t, 1, Options{JournalFileSize: 4 << 10}, func(t *testing.T, r *rig) {
+		r.backlog(100, 1000, 1)
+		r.failing(sim.Write, format.ManifestName+".new", syscall.ENOSPC) // a compaction that fails has closed the file
+		r.drain(1)
+		r.rest()
+		f, err := r.disk.Open(format.ManifestName)
+		check.OK(t, err)
+		check.OK(t, check.Err(f.WriteAt([]byte("damage"), format.HeaderSize-8)))
+		r.append(text(0, 5000), Durable, 1)
+		r.StartCommit()
+		r.rest()
+		check.Equal(t, format.IsDamage(r.Err()), true)
+	})
+}
+
 func TestSyncDoesNotWaitOutAFullDisk(t *testing.T) {
 	simulate(t, 1, small, func(t *testing.T, r *rig) {
 		r.disk.SetFree(0)

@@ -6,8 +6,8 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
-// Final marks the error of a sync, which must not be tried again: the kernel may
-// have dropped the pages, and would report success. Final(nil) is nil.
+// Final marks an error after which nothing must be tried again, such as that of a sync:
+// the kernel may have dropped the pages, and would report success. Final(nil) is nil.
 func Final(err error) error {
 	if err != nil {
 		return finalError{err}
