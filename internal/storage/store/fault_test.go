@@ -229,6 +229,18 @@ func TestManifestThatCannotBeOpenedAgainStopsCommits(t *testing.T) {
 	})
 }
 
+func TestAStateThatAFailedStoreRefusesFailsTheNextSync(t *testing.T) {
+	simulate(t, 1, small, func(t *testing.T, r *rig) {
+		r.backlog(1, 10, 1)
+		r.Fail(syscall.EIO)
+		l := r.logs[1]
+		l.Lock()
+		_, refusal := l.AppendState(NewState{Lane: State | Durable, Message: StateMessage([]byte("offset"), 0)})
+		l.Unlock()
+		check.Equal(t, []bool{errors.Is(refusal, syscall.EIO), errors.Is(r.Sync(), syscall.EIO)}, []bool{true, true})
+	})
+}
+
 func TestSyncDoesNotWaitOutAFullDisk(t *testing.T) {
 	simulate(t, 1, small, func(t *testing.T, r *rig) {
 		r.disk.SetFree(0)

@@ -90,7 +90,11 @@ func newJournal(s *Store) *journal {
 func (j *journal) appendRuns(runs []run) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	isState := runs[0].lane.id&State != 0
 	if j.err != nil {
+		if isState { // such as a consumer's offset, which has no receipt of its own
+			j.noteUnstored()
+		}
 		return j.err
 	}
 	if len(runs) > 1 {
@@ -101,12 +105,16 @@ func (j *journal) appendRuns(runs []run) error {
 	for _, r := range runs {
 		j.appendMessages(r.lane.place(r.first), r.entries)
 	}
-	if runs[0].lane.id&State != 0 { // no publisher may be about to ask for a commit
+	if isState { // no publisher may be about to ask for a commit
 		j.armIdleTimer()
 	}
 	j.checkLimits()
 	return nil
 }
+
+// noteUnstored follows a change that a failed journal has dropped. It takes a position that will
+// never be committed, so that whoever waits for that change hears that it is not stored.
+func (j *journal) noteUnstored() { j.appended++ }
 
 func sizeOfRuns(runs []run) (size int) {
 	for _, r := range runs {
@@ -147,9 +155,7 @@ func (j *journal) appendSettled(first format.Place, last uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.err != nil {
-		// Take a position that will never be committed, so that whoever waits for
-		// this settlement hears that it is not stored.
-		j.appended++
+		j.noteUnstored()
 		return
 	}
 	b := j.batchFor(format.MaxRecordOverhead)
