@@ -69,7 +69,7 @@ func (r *run) handOver(name string) {
 		to, _ = r.successor(view, "") // with none, its id is 0
 	}
 	if to.ID != 0 {
-		r.group.Transfer(to.ID)
+		r.group.Transfer(view.Term, to.ID)
 		r.awaitAnotherLeader()
 	}
 	// A term has one broker, and a transfer that was given up may yet take effect. So only a new election can follow.

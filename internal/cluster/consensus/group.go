@@ -331,4 +331,13 @@ func (g *Group) Matches() map[uint64]uint64 {
 func (g *Group) Unreachable(id uint64) { g.do(func() { g.node.ReportUnreachable(id) }) }
 
 // Transfer asks a voter to take the lead. The lease no longer holds, so nothing may rely on it afterwards.
-func (g *Group) Transfer(to uint64) { g.do(func() { g.node.TransferLeader(to) }) }
+//
+// It does nothing once the term is over. Raft would pass the request on to the next leader,
+// which would then drop its broker's proposals without having stopped that.
+func (g *Group) Transfer(term, to uint64) {
+	g.do(func() {
+		if g.leads(term) {
+			g.node.TransferLeader(to)
+		}
+	})
+}
