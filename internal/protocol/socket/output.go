@@ -148,7 +148,8 @@ func (s *Socket) AppendBody(b, body []byte) []byte {
 
 func (o *output) beat(frame []byte) {
 	o.mu.Lock()
-	if o.writing || o.next != nil { // then one would only wait behind the rest
+	// A beat would only wait behind other output. One that fell due as the socket began to linger must not follow the goodbye.
+	if o.writing || o.next != nil || o.socket.heartbeat.Load() == nil {
 		o.mu.Unlock()
 		return
 	}

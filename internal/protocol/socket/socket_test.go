@@ -140,3 +140,12 @@ func TestStrangerGetsNoLargeBuffer(t *testing.T) {
 		check.Equal(t, len(s.in.buffer), smallInput)
 	})
 }
+
+func TestABeatThatIsLateDoesNotFollowTheGoodbye(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *Socket, _ net.Conn) {
+		s.SendBeats(time.Minute, []byte("beat"))
+		s.Linger()
+		s.out.beat([]byte("beat"))
+		check.Equal(t, s.sent.Load(), 0)
+	})
+}
